@@ -1,0 +1,94 @@
+"""Checks of the options that the public functions share."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import warnings
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+
+class ClusteringWarning(UserWarning):
+    """The result is right, but may not be what was expected."""
+
+
+def warn_fewer_clusters(found: int, asked: int) -> None:
+    """Call from the public function, so that the warning points at its caller."""
+    if found < asked:
+        message = f"{asked} clusters were asked for, but X has only {found} distinct rows to split"
+        warnings.warn(message, ClusteringWarning, stacklevel=3)
+
+
+def whole_number(name: str, value: Any, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if value > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}")
+    return int(value)
+
+
+def non_negative(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, not {value}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def callback(name: str, value: Any) -> None:
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be callable, not {value!r}")
+
+
+def seed_bits(seed: Seed, *, deterministic: bool) -> int:
+    """64 random bits from the user's `seed`; 0 for a start that does not depend on one."""
+    if seed is None and deterministic:
+        return 0
+    if seed is not None and not isinstance(seed, (np.random.Generator, np.random.RandomState)):
+        seed = whole_number("seed", seed, 0, 2**128)
+    if deterministic:
+        return 0
+    rng = seed if isinstance(seed, np.random.RandomState) else np.random.default_rng(seed)
+    return int.from_bytes(rng.bytes(8), "little")
+
+
+def numeric_array(name: str, value: Any) -> NDArray[Any]:
+    """`value` as an array of real numbers, without a copy if it is one."""
+    if hasattr(value, "__dask_graph__"):
+        raise TypeError(f"{name} is a Dask collection: use bisectkm.dask, or call .compute() first")
+    if hasattr(value, "_mask") and np.ma.is_masked(value):
+        row = np.argwhere(np.ma.getmaskarray(value))[0][0]
+        raise ValueError(f"{name} has a masked value in row {row}")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if array.dtype.kind == "O":
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise TypeError(f"{name} must hold real numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array

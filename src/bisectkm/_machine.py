@@ -1,0 +1,65 @@
+"""What of the machine a call uses: the CPU level of its kernels, and how many threads."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+
+from ._checks import whole_number
+from ._handles import Team, cpu_levels
+
+_REQUESTED_LEVEL = os.environ.get("BISECTKM_CPU")
+_WORK_PER_THREAD = 40_000  # Values read; less than this does not repay starting a thread.
+
+
+def cpu_level() -> str:
+    """The instruction set in use: "baseline", "avx2" or "avx512". Results do not depend on it.
+
+    It is the fastest that the processor has, unless BISECTKM_CPU named another at import.
+    """
+    levels = cpu_levels()
+    if _REQUESTED_LEVEL and _REQUESTED_LEVEL not in levels:
+        raise ValueError(
+            f"BISECTKM_CPU is {_REQUESTED_LEVEL!r}, but this processor has {', '.join(levels)}"
+        )
+    return _REQUESTED_LEVEL or levels[-1]
+
+
+@functools.cache
+def kernels(family: str) -> object:
+    """The capsule with the function table of src/kernel/<family>_level.pyx at the level in use."""
+    return importlib.import_module(f"bisectkm._{family}_{cpu_level()}").table
+
+
+def _quota() -> int | None:
+    """The CPUs that a container's time quota amounts to, if there is one."""
+    v1 = "/sys/fs/cgroup/cpu/cpu.cfs_"
+    for paths in (["/sys/fs/cgroup/cpu.max"], [v1 + "quota_us", v1 + "period_us"]):
+        try:
+            words = []
+            for path in paths:
+                with open(path, "rb") as file:
+                    words += file.read().split()
+            quota, period = map(int, words)
+        except (OSError, ValueError):
+            continue
+        if quota > 0:
+            return -(-quota // period)
+    return None
+
+
+def available_threads() -> int:
+    """The least of the CPU affinity, the container's quota and OMP_NUM_THREADS."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cpus = len(affinity(0)) if affinity else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cpus, _quota() or cpus, (asked.isdecimal() and int(asked)) or cpus)
+
+
+def team(threads: int | None, work: int) -> Team:
+    """A team for a job that reads about `work` values; `threads` is the user's option."""
+    useful = min(work // _WORK_PER_THREAD, 1024)
+    if threads is not None:
+        threads = whole_number("threads", threads, 1)
+    return Team(1 if useful < 2 else min(useful, threads or available_threads()))

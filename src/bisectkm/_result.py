@@ -1,0 +1,132 @@
+"""What every fitted clustering has and does."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _machine
+from ._checks import numeric_array
+from ._data import Data
+from ._files import StrPath
+from ._metrics import Floats, sse_unit, to_degrees, user_distances
+from ._rowwise import squared_distances
+from ._sparse import SparseRows, Vectors, dense, sparse
+
+Labels = NDArray[np.int32]
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+class Clustering:
+    """An immutable result. Its whole state is `metric` and the arrays that `_FIELDS` names.
+
+    A subclass gives `_vectors`, `sizes`, `weights` and `_sse`, all in the engine's space.
+    """
+
+    #: For each field: its dtype and number of dimensions. "vectors" may be dense or sparse.
+    _FIELDS: ClassVar[dict[str, tuple[str, int]]]
+
+    metric: str
+    labels: Labels  #: The cluster of each row of the data that was fitted.
+    sizes: NDArray[np.int64]  #: The rows in each cluster.
+    weights: Floats  #: The total weight of each cluster.
+    _vectors: Vectors
+    _sse: float
+
+    def __init__(self, metric: str, fields: dict[str, Any]) -> None:
+        for value in fields.values():
+            for array in value[:3] if isinstance(value, SparseRows) else [value]:
+                frozen(array)
+        vars(self).update(fields, metric=metric)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
+        return type(self), (self.metric, {name: vars(self)[name] for name in self._FIELDS})
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(n_clusters={self.n_clusters}, rows={self.sizes.sum()}, "
+            f"n_features={self.n_features}, metric={self.metric!r}, sse={self.sse:.6g})"
+        )
+
+    def _check_fields(self) -> None:
+        """Raise ValueError unless fields of the right types, read from a file, fit together."""
+        raise NotImplementedError
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def n_features(self) -> int:
+        return 2 if self.metric == "haversine" else self._vectors.shape[1]
+
+    @property
+    def sse(self) -> float:
+        """The weighted sum of squared distances from the rows to the centres of their clusters."""
+        return float(self._sse) * sse_unit(self.metric)
+
+    @cached_property
+    def centers(self) -> Floats:
+        """One row for each cluster: its weighted mean, or on a sphere the mean's direction."""
+        return self._user_centers(self._vectors)
+
+    def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
+        """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
+        data = self._data(X, threads)
+        given = self.predict(X, threads=threads) if labels is None else labels
+        given = numeric_array("labels", given)
+        if given.shape != (data.n,) or given.dtype.kind not in "iu":
+            raise ValueError(f"labels must be {data.n} whole numbers, one a row")
+        if data.n and not 0 <= given.min() <= given.max() < self.n_clusters:
+            raise ValueError(f"labels must lie between 0 and {self.n_clusters - 1}")
+        squares = distances_to(data, self._vectors, given.astype(np.int32), threads)
+        return user_distances(self.metric, np.sqrt(squares))
+
+    def predict(self, X: Any, *, threads: int | None = None) -> Labels:
+        """The cluster of each row of X."""
+        raise NotImplementedError
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, atomically, that `bisectkm.load` reads."""
+        from ._storage import save
+
+        save(self, path)
+
+    def _user_centers(self, vectors: Vectors) -> Floats:
+        array = dense(vectors)
+        return frozen(to_degrees(array) if self.metric == "haversine" else array)
+
+    def _data(self, X: Any, threads: int | None) -> Data:
+        data = Data(X, None, self.metric, threads)
+        if data.n_features != self.n_features:
+            raise ValueError(
+                f"X has {data.n_features} columns, but the model was fitted on {self.n_features}"
+            )
+        return data
+
+
+def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+    """Each row's squared distance to the centre of its label, in the engine's space."""
+    squares = np.empty(data.n)
+    same_form = sparse(centers) if isinstance(data.values, SparseRows) else dense(centers)
+    with _machine.team(threads, data.size) as team:
+        squared_distances(
+            _machine.kernels("split"), data.matrix, team, Data(same_form).matrix, labels, squares
+        )
+    if not squares.max(initial=0) < np.inf:
+        data.refuse()
+    return squares

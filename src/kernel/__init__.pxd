@@ -1,0 +1,1 @@
+# Inline kernels, compiled once for each CPU level.
