@@ -1,0 +1,101 @@
+"""The `bisectkm` command: choose a command, run it, and turn what goes wrong into one line.
+
+A command is a module of this package with `add_arguments(parser)` and `run(args)`. Only the one
+that was asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import bisectkm
+from bisectkm.cli._console import note
+
+COMMANDS = {
+    "sizes": "print the cluster sizes after each split of a list of points",
+    "fit": "cluster the rows of a table and add a column of labels",
+    "predict": "label the rows of a table with a saved model",
+    "demo": "run a built-in example and draw every step",
+}
+EXAMPLES = """\
+examples:
+  echo 3 5  0 0  1 0  10 0  11 0  12 0 | bisectkm sizes
+  bisectkm fit customers.csv -k 5 --scale -o labelled.csv --save model.npz
+  bisectkm predict model.npz next_month.csv
+
+'bisectkm COMMAND --help' lists a command's options."""
+
+BAD_INPUT = 2
+INTERRUPTED = 130  # As a shell reports SIGINT,
+PIPE_CLOSED = 141  # and SIGPIPE.
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see '{self.prog} --help')")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _drop_pending_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        place = "" if error.filename is None else f"{error.filename}: "
+        note(f"bisectkm: {place}{error.strerror or error}")
+        _drop_pending_output()
+    except MemoryError:
+        note("bisectkm: there is not enough memory for this input")
+    except (ValueError, ModuleNotFoundError) as error:
+        note(f"bisectkm: {error}")
+    else:
+        return 0
+    return BAD_INPUT
+
+
+def _run(argv: Sequence[str]) -> None:
+    # A set width spares argparse the import of shutil, a fifth of our start-up time.
+    layout = functools.partial(argparse.RawDescriptionHelpFormatter, width=88)
+    parser = _Parser(
+        prog="bisectkm",
+        description="Bisecting k-means and k-means.",
+        epilog=EXAMPLES,
+        formatter_class=layout,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and CPU level")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=layout)
+        if name in argv[:1]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    if args.version:
+        print(f"bisectkm {bisectkm.__version__} ({bisectkm.cpu_level()})")
+    elif "run" in args:
+        args.run(args)
+    else:
+        parser.error(f"start with a command: {', '.join(COMMANDS)}")
+
+
+def _drop_pending_output() -> None:
+    """Keep Python from reporting a broken standard output once more as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
