@@ -83,12 +83,11 @@ def _run(argv: Sequence[str]) -> None:
         if name in argv[:1]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
-    if args.version:
+            # This lets options stand between the files, which a subcommand's own parsing doesn't.
+            module.run(command.parse_intermixed_args(argv[1:]))
+            return
+    if parser.parse_args(argv).version:
         print(f"bisectkm {bisectkm.__version__} ({bisectkm.cpu_level()})")
-    elif "run" in args:
-        args.run(args)
     else:
         parser.error(f"start with a command: {', '.join(COMMANDS)}")
 

@@ -1,12 +1,15 @@
-"""Talking to the user: notes on standard error, and the types of arguments."""
+"""Talking to the user: notes and progress bars on standard error, and the types of arguments."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 
 _LONGEST_QUOTE = 40
+_SECONDS_BEFORE_A_BAR = 0.5
 
 
 def note(line: str) -> None:
@@ -33,6 +36,30 @@ def quote(text: str) -> str:
 def count(number: int, noun: str) -> str:
     """Return "1 row" or "2,000 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextlib.contextmanager
+def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts work done. On a terminal, long work gets a bar."""
+    due = time.monotonic() + _SECONDS_BEFORE_A_BAR if sys.stderr.isatty() else float("inf")
+    done = 0
+    bar = None
+
+    def advance(amount: int) -> None:
+        nonlocal done, bar
+        done += amount
+        if bar is not None:
+            bar.update(amount)
+        elif time.monotonic() >= due:
+            from tqdm import tqdm
+
+            bar = tqdm(desc=title, total=total, initial=done, leave=False, unit="", unit_scale=True)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:

@@ -1,0 +1,164 @@
+"""From a table to the numbers that are clustered, and from their labels back to its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm.cli import _columns
+from bisectkm.cli._console import quote
+from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
+from bisectkm.cli.tables.column import Column
+from bisectkm.cli.tables.margins import find_body
+from bisectkm.cli.tables.spelling import dissect
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclass
+class Data:
+    """The data rows of a table, in the user's units, with NaN for what is missing."""
+
+    table: Table
+    body: slice  # Which rows of the table these are
+    columns: list[int]
+    left_out: dict[int, str]  # The reason, by column
+    X: NDArray[Any]
+    weight_column: int | None
+    weights: NDArray[np.float64] | None
+    complete: NDArray[np.bool_]  # The rows that lack nothing
+    gaps: dict[int, int]  # How many values are missing, by column
+
+    def of_complete_rows(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values[self.complete] if self.gaps else values
+
+    def table_labels(self, labels: Labels) -> Labels:
+        """Extend the labels of the data rows to all rows of the table."""
+        padding = (self.body.start, self.table.n_rows - self.body.stop)
+        return np.pad(labels, padding, constant_values=NO_LABEL)
+
+    def refuse_any(self, faults: NDArray[np.bool_], column: int, complaint: str) -> None:
+        if faults.any():
+            cell = self.table.describe_cell(self.body.start + int(faults.argmax()), column)
+            raise ValueError(f"{cell} {complaint}")
+
+
+def read_data(
+    table: Table,
+    named: Sequence[int] | None,
+    *,
+    exclude: Sequence[int] = (),
+    weight: int | None = None,
+    totals: bool = True,
+) -> Data:
+    """Read the named columns, or choose columns if none are named."""
+    everything = range(len(table.names))
+    left_out = dict.fromkeys(exclude, "--exclude")
+    if named is None:
+        candidates = [index for index in everything if index not in left_out and index != weight]
+    else:
+        candidates = [index for index in named if index not in left_out]
+        left_out |= dict.fromkeys(set(everything) - set(named), "not asked for")
+    wanted = set(candidates)
+    if weight is not None:
+        left_out.pop(weight, None)
+        wanted.add(weight)
+    columns = table.read(sorted(wanted))
+    if table.n_rows == 0:
+        raise ValueError("the table has no data rows")
+
+    measures = {
+        index: column
+        for index, column in columns.items()
+        if not column.is_text and not _columns.is_named_as_id(table.names[index])
+    }
+    body = find_body(table, measures, totals)
+    columns = {index: column[body] for index, column in columns.items()}
+    if named is None:
+        left_out |= _reasons_to_leave_out(table, {i: columns[i] for i in candidates}, body)
+    used = [index for index in candidates if index not in left_out]
+    if not used:
+        raise ValueError(_why_no_columns(table, left_out))
+    for index, column in columns.items():
+        if index not in left_out:
+            _refuse_words(table, index, column, body, may_exclude=named is None)
+
+    X = table.stack({index: columns[index] for index in used})
+    data = Data(table, body, used, left_out, X, weight, None, np.ones(len(X), np.bool_), {})
+    _find_gaps(data, X, used)
+    if weight is not None:
+        data.weights = np.array(columns[weight].values, np.float64)
+        _find_gaps(data, data.weights[:, None], [weight])
+        advice = "is a negative weight: if it stands for a missing value, name it with --na"
+        data.refuse_any(data.weights < 0, weight, advice)
+    return data
+
+
+def check_positions(data: Data) -> None:
+    """Refuse what cannot be latitudes and longitudes, naming the cell."""
+    if len(data.columns) != 2:
+        raise ValueError("positions take two columns: name them with --latlon LAT,LON")
+    latitude, longitude = data.columns
+    advice = "is not a latitude, from -90 to 90 (latitude comes first)"
+    data.refuse_any(np.abs(data.X[:, 0]) > 90, latitude, advice)
+    data.refuse_any(np.abs(data.X[:, 1]) > 360, longitude, "is not a longitude in degrees")
+
+
+def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: slice) -> dict[int, str]:
+    reasons = {}
+    for index, column in columns.items():
+        reason = _columns.why_not_numeric(table, index, column, body.start)
+        if reason := reason or _columns.why_an_id(table, index, column):
+            reasons[index] = reason
+    if len(reasons) == len(columns) == 1 and table.header is None:  # Nothing else is there.
+        return {index: why for index, why in reasons.items() if why != _columns.ROW_NUMBER}
+    return reasons
+
+
+def _why_no_columns(table: Table, left_out: dict[int, str]) -> str:
+    reasons = "; ".join(f"{table.title(i)[:40]}: {why}" for i, why in sorted(left_out.items())[:8])
+    advice = "--columns" + ", or check --sep, --header and --encoding" * (table.kind == "text")
+    return f"no numeric column to cluster on ({reasons}): name one with {advice}"
+
+
+def _refuse_words(table: Table, index: int, column: Column, body: slice, may_exclude: bool) -> None:
+    if column.first_word is None:
+        return
+    row = body.start + column.first_word
+    line, cell = table.row(row).line, table.row(row).cell(index)
+    written = dissect(cell)
+    if written and column.spelling.is_unsettled(cell):
+        complaint = "could have a decimal mark or a thousands mark: add --decimal . or --decimal ,"
+    elif written and column.spelling.decimal not in written.values:
+        complaint = (
+            f"does not fit the decimal mark {quote(column.spelling.decimal)}: "
+            "correct it, or set --decimal"
+        )
+    else:
+        remedies = ["correct it", "call it missing with --na"]
+        remedies += [f"leave the {table.line_word} out with --skip {line}"] * (not table.is_typed)
+        remedies += [f"name the header with --header {line}"] * (row < 3 and not table.is_typed)
+        remedies += ["leave the column out with --exclude"] * may_exclude
+        fault = "has another unit than the rest of its column" if written else "is not a number"
+        complaint = f"{fault}: {', '.join(remedies[:-1])}, or {remedies[-1]}"
+    raise ValueError(f"{table.describe_cell(row, index)} {complaint}")
+
+
+def _find_gaps(data: Data, values: NDArray[Any], columns: Sequence[int]) -> None:
+    """Mark the rows with missing values, and refuse infinite ones."""
+    counts = np.zeros(len(columns), np.int64)
+    step = max(1, _CELLS_AT_ONCE // len(columns))
+    for start in range(0, len(values), step):
+        part = values[start : start + step]
+        if np.isfinite(part).all():
+            continue
+        for position in np.flatnonzero(np.isinf(part).any(axis=0)):
+            data.refuse_any(np.isinf(values[:, position]), columns[position], "is not finite")
+        missing = np.isnan(part)
+        counts += missing.sum(axis=0)
+        data.complete[start : start + step] &= ~missing.any(axis=1)
+    data.gaps |= {index: n for index, n in zip(columns, counts.tolist(), strict=True) if n}

@@ -1,0 +1,64 @@
+"""The pictures that `fit` can write."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+from numpy.typing import NDArray
+
+from bisectkm._extras import needs_extra
+from bisectkm.cli._console import printable
+from bisectkm.cli._data import Data
+from bisectkm.cli._model import Model
+
+_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
+
+
+def picture_paths(args: argparse.Namespace) -> dict[str, str]:
+    """Return the files by option. Fails now, not after the work, if they can't be drawn."""
+    options = {"--plot": args.plot, "--elbow": args.elbow, "--dendrogram": args.dendrogram}
+    paths = {option: path for option, path in options.items() if path is not None}
+    for option, path in paths.items():
+        if _format(path) not in _FORMATS:
+            raise ValueError(f"{option} {path}: the name must end in .{', .'.join(_FORMATS)}")
+        with needs_extra("plot"):
+            import matplotlib  # noqa: F401
+    return paths
+
+
+def picture_writers(
+    args: argparse.Namespace, data: Data, X: NDArray[Any], model: Model
+) -> dict[str, Callable[[BinaryIO], object]]:
+    """Return a function for each file that draws it. X is what the model was fitted on."""
+    if not (paths := picture_paths(args)):
+        return {}
+    from bisectkm import plot
+
+    suffix = " (scaled)" if model.scaling else ""
+    names = [printable(data.table.title(index)) + suffix for index in data.columns]
+    result: Any = model.result
+    drawings = {
+        "--plot": functools.partial(plot.clusters, X, result, names=names),
+        "--elbow": functools.partial(plot.elbow, result),
+        "--dendrogram": functools.partial(plot.dendrogram, result),
+    }
+    return {
+        path: functools.partial(_write, drawings[option], _format(path))
+        for option, path in paths.items()
+    }
+
+
+def _format(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def _write(draw: Callable[..., object], kind: str, file: BinaryIO) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    draw(ax=figure.add_subplot())
+    figure.savefig(file, format=kind, dpi=150)

@@ -1,0 +1,195 @@
+"""`bisectkm fit`: cluster the rows of a table, and write it back with a column of labels."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import bisectkm
+from bisectkm._result import Clustering
+from bisectkm.cli._columns import find_columns
+from bisectkm.cli._console import note, quote, whole_number
+from bisectkm.cli._data import Data, check_positions, read_data
+from bisectkm.cli._labels import label_all_rows
+from bisectkm.cli._model import Model, Scaling
+from bisectkm.cli._options import add_table_arguments, open_input
+from bisectkm.cli._outputs import check_outputs, write_outputs
+from bisectkm.cli._pictures import picture_paths, picture_writers
+from bisectkm.cli._summary import Summary, summarize
+
+DESCRIPTION = """\
+Cluster the rows of a table. The same table is written with a last column 'cluster',
+and a summary goes to standard error. By default the numeric columns are used, apart
+from ids and row numbers."""
+EXAMPLES = """\
+examples:
+  bisectkm fit customers.csv -k 5 --scale -o labelled.csv --save model.npz --plot k5.png
+  bisectkm fit sites.csv --latlon lat,lng --weight load --max-size 1000 --max-radius 400
+  bisectkm fit survey.xlsx -k 8 --columns age,income --method kmeans -o labelled.xlsx
+  bisectkm fit vectors.npy -k 256 --metric cosine --elbow elbow.png -o labelled.npy"""
+
+_STARTS = {
+    "bisect": ("principal", "extremes", "k-means++", "random"),
+    "kmeans": ("bisect", "k-means++", "random"),
+}
+_SHARED_OPTIONS = ("metric", "init", "n_init", "max_iter", "tol", "seed", "threads")
+_BISECT_OPTIONS = ("select", "max_size", "max_radius", "balanced")
+_LONG_WORK = 50_000_000  # Values times passes over them, from which a fit gets a progress bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [FILE] (-k K | --max-size LOAD | --max-radius R) [options]"
+    parser.description = DESCRIPTION
+    parser.epilog = EXAMPLES
+
+    add = parser.add_argument_group("clusters").add_argument
+    add("-k", "--n-clusters", "--clusters", type=whole_number(1), metavar="K", help="how many")
+    add("--max-size", type=_amount, metavar="LOAD", help="most rows, or weight, in a cluster")
+    add("--max-radius", type=_amount, metavar="R", help="farthest from a centre; km for --latlon")
+    add("--balanced", action="store_true", default=None, help="clusters of equal size or weight")
+    add("--method", choices=list(_STARTS), default="bisect", help="default: bisect")
+
+    add = parser.add_argument_group("columns, by name or by number from 1").add_argument
+    add("--columns", metavar="A,B", help="cluster on these; ranges such as 2-5 work too")
+    add("--exclude", metavar="A,B", help="leave these out")
+    add("--latlon", metavar="LAT,LON", help="cluster positions on the globe, in degrees")
+    add("--weight", "--weights", metavar="COLUMN", help="each row's load (default: 1)")
+    add("--scale", action="store_true", help="give each column mean 0 and standard deviation 1")
+
+    add = parser.add_argument_group("algorithm").add_argument
+    add("--metric", choices=["euclidean", "cosine", "haversine"], help="default: euclidean")
+    add("--select", choices=["sse", "gain", "size"], help="which cluster to split (default: sse)")
+    starts = "; ".join(f"for {method}: {', '.join(names)}" for method, names in _STARTS.items())
+    add("--init", metavar="START", help=f"{starts} (default: the first)")
+    add("--n-init", type=whole_number(1), metavar="N", help="keep the best of N starts")
+    add("--max-iter", type=whole_number(1), metavar="N", help="most iterations from one start")
+    add("--tol", type=_amount, help="relative tolerance; 0 runs until the labels repeat")
+    add("--seed", type=whole_number(0), metavar="N", help="makes random starts repeatable")
+
+    add = add_table_arguments(parser).add_argument
+    add("--save", metavar="MODEL", help="save the model, for 'bisectkm predict'")
+    add("--plot", metavar="IMAGE", help="draw the clusters")
+    add("--elbow", metavar="IMAGE", help="draw the SSE for each number of clusters up to K")
+    add("--dendrogram", metavar="IMAGE", help="draw the tree of splits")
+
+
+def run(args: argparse.Namespace) -> None:
+    _check_options(args)
+    check_outputs(args, {"--save": args.save, **picture_paths(args)})
+    data = _read(args)
+
+    X = data.of_complete_rows(data.X)
+    scaling = Scaling.of(X) if args.scale else None
+    X = scaling.apply(X) if scaling else X
+    model = Model(_cluster(X, data, args), data.table.names, data.columns, scaling)
+    labels = label_all_rows(data, model, model.result.labels, args.missing)
+
+    summary = {"method": args.method, "sse": model.result.sse}
+    summary |= summarize(data, model, labels, args.threads)
+    _comment_on_limits(summary, args)
+    pictures = picture_writers(args, data, X, model)
+    write_outputs(
+        args, data, labels, summary, pictures, lambda: args.save and model.save(args.save)
+    )
+
+
+def _amount(text: str) -> float:
+    try:
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"needs a number of 0 or more, not {quote(text)}")
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    if args.method == "kmeans":
+        for option in (*_BISECT_OPTIONS, "elbow", "dendrogram"):
+            if getattr(args, option) is not None:
+                raise ValueError(f"{_flag(option)} needs --method bisect")
+    if args.n_clusters is None and args.max_size is None and args.max_radius is None:
+        raise ValueError("say how many clusters with -k, or set --max-size or --max-radius")
+    if args.init not in (None, *_STARTS[args.method]):
+        raise ValueError(f"--init for {args.method} is one of {', '.join(_STARTS[args.method])}")
+    if args.latlon is not None:
+        if args.columns is not None or args.metric not in (None, "haversine"):
+            raise ValueError(
+                "--latlon sets the columns and the metric: drop --columns and --metric"
+            )
+        args.metric = "haversine"
+    if args.scale and args.metric not in (None, "euclidean"):
+        raise ValueError("--scale would distort directions and positions: use the Euclidean metric")
+
+
+def _read(args: argparse.Namespace) -> Data:
+    table = open_input(args)
+    named, exclude, weight = (
+        None if spec is None else find_columns(table, spec, option)
+        for option, spec in [
+            ("--columns", args.columns) if args.latlon is None else ("--latlon", args.latlon),
+            ("--exclude", args.exclude),
+            ("--weight", args.weight),
+        ]
+    )
+    if weight and len(weight) > 1:
+        raise ValueError("--weight takes one column")
+    data = read_data(
+        table,
+        named,
+        exclude=exclude or (),
+        weight=weight[0] if weight else None,
+        totals=not args.no_totals,
+    )
+    if args.metric == "haversine":
+        check_positions(data)
+    if not data.complete.any():
+        worst = max(data.gaps, key=data.gaps.__getitem__)
+        raise ValueError(
+            f"every row has a missing value, {data.gaps[worst]:,} of them in "
+            f"{quote(table.title(worst))}: choose other columns with --columns or --exclude"
+        )
+    return data
+
+
+def _cluster(X: NDArray[Any], data: Data, args: argparse.Namespace) -> Clustering:
+    given = {name: getattr(args, name) for name in _SHARED_OPTIONS + _BISECT_OPTIONS}
+    options = {name: value for name, value in given.items() if value is not None}
+    if data.weights is not None:
+        options["weights"] = data.of_complete_rows(data.weights)
+    k = args.n_clusters or len(X)
+    passes = (args.n_init or 1) * (k if args.method == "kmeans" else k.bit_length())
+    options["progress"] = sys.stderr.isatty() and X.size * passes >= _LONG_WORK
+    try:
+        result: Clustering = getattr(bisectkm, args.method)(X, args.n_clusters, **options)
+    except ValueError as error:
+        raise ValueError(_in_table_terms(str(error), data)) from None
+    return result
+
+
+def _in_table_terms(message: str, data: Data) -> str:
+    """Reword a message of the library, which knows options and rows by other names."""
+
+    def place(match: re.Match[str]) -> str:
+        row = data.body.start + int(np.flatnonzero(data.complete)[int(match[1])])
+        return f"{data.table.line_word} {data.table.row(row).line}"
+
+    message = re.sub(r"\brow (\d+)", place, message)
+    return re.sub(r"\b(max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message)
+
+
+def _comment_on_limits(summary: Summary, args: argparse.Namespace) -> None:
+    if args.scale and args.max_radius is not None:
+        summary["notes"].append("--max-radius is in scaled units; the radii below are not")
+    is_limited = args.max_size is not None or args.max_radius is not None or args.balanced
+    if is_limited and summary["incomplete"] > summary["unlabelled"]:
+        note("warning: rows labelled by --missing nearest may take a cluster past its limits")

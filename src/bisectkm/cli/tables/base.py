@@ -1,0 +1,114 @@
+"""What every kind of table offers, and the options for reading one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm.cli._console import quote
+from bisectkm.cli.tables.column import Column, ColumnReader
+from bisectkm.cli.tables.spelling import learn_spellings
+
+MAX_COLUMNS = 100_000
+NO_LABEL = -1
+
+Labels = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has settled. None leaves a choice to the reader."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None  # The header's line, or 0 for a table without one
+    skip: Sequence[range] = ()  # Lines that are not data
+    na: Sequence[str] = ()
+    sheet: str | None = None
+
+    def skips(self, line: int) -> bool:
+        return any(line in lines for lines in self.skip)
+
+
+class Row(NamedTuple):
+    line: int  # As an editor or a spreadsheet numbers it
+    cells: Sequence[str]
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
+
+
+class Table(ABC):
+    """A table that can be read as numbers once, and then written back with labels."""
+
+    kind: str  # The format that `write` gives
+    line_word = "row"
+    is_typed = False  # Whether the format itself says where the header and the data are
+
+    def __init__(self, header: Sequence[str] | None, width: int) -> None:
+        check_width(width)
+        self.header = header
+        self.full_header = [*(header or ()), *[""] * (width - len(header or ()))]
+        self.names = [cell.strip() for cell in self.full_header]
+        self.n_rows = 0  # Known after `read`
+        self.notes: list[str] = []  # What the summary should say about how it was read
+
+    @abstractmethod
+    def read(self, wanted: Sequence[int]) -> dict[int, Column]:
+        """Return these columns of all data rows."""
+
+    @abstractmethod
+    def row(self, index: int) -> Row:
+        """Return one data row as text, for a message or a closer look."""
+
+    @abstractmethod
+    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
+        """Write the table in its own format, with a last column of labels."""
+
+    @abstractmethod
+    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
+        """Yield the rows below the header, each with its label or None, for another format."""
+
+    def stack(self, columns: dict[int, Column]) -> NDArray[Any]:
+        """Put columns side by side."""
+        matrix = np.empty((len(next(iter(columns.values())).values), len(columns)))
+        for target, column in zip(matrix.T, columns.values(), strict=True):
+            target[:] = column.values
+        return matrix
+
+    def title(self, column: int) -> str:
+        return self.names[column] or f"column {column + 1}"
+
+    def describe_cell(self, index: int, column: int) -> str:
+        """Return "line 7, column 'age': 'ten'"."""
+        row = self.row(index)
+        name = quote(self.names[column]) if self.names[column] else column + 1
+        return f"{self.line_word} {row.line}, column {name}: {quote(row.cell(column))}"
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise ValueError(f"the table has {width:,} columns; the limit is {MAX_COLUMNS:,}")
+
+
+def column_readers(
+    samples: Sequence[Sequence[str]], options: ReadOptions, separator: str | None = None
+) -> list[ColumnReader]:
+    """Return a reader for each column, given the first cells of each."""
+    samples = [[cell for cell in sample if cell.strip() not in options.na] for sample in samples]
+    spellings = learn_spellings(samples, options.decimal, separator)
+    return [ColumnReader(*pair, options.na) for pair in zip(spellings, samples, strict=True)]
+
+
+def optional_labels(labels: Labels) -> list[int | None]:
+    return [None if label == NO_LABEL else label for label in labels.tolist()]
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else str(value)

@@ -1,0 +1,133 @@
+"""A column as numbers, and the reader that collects one from cells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm.cli.tables.spelling import Spelling, dissect
+
+_WORDS_THAT_PROVE_TEXT = 10_000
+
+
+@dataclass(frozen=True)
+class Column:
+    values: NDArray[Any]  # NaN where a cell has no number
+    words: NDArray[np.bool_] | None = None  # The cells that are neither numbers nor missing
+    spelling: Spelling = Spelling()  # noqa: RUF009 (it is immutable)
+    zero_padded: bool = False  # Has cells such as 007074
+
+    @classmethod
+    def of_text(cls, n_rows: int) -> Column:
+        return cls(np.broadcast_to(np.nan, n_rows), np.broadcast_to(True, n_rows))
+
+    def __getitem__(self, rows: slice) -> Column:
+        words = None if self.words is None else self.words[rows]
+        return replace(self, values=self.values[rows], words=words)
+
+    @property
+    def first_word(self) -> int | None:
+        return int(self.words.argmax()) if self.words is not None and self.words.any() else None
+
+    @property
+    def is_empty(self) -> bool:
+        starts_empty = np.isnan(self.values[:1]).all()
+        return bool(starts_empty and self.first_word is None and np.isnan(self.values).all())
+
+    @property
+    def is_text(self) -> bool:
+        if self.words is None or self.spelling.looks_numeric:
+            return False
+        return bool(self.words.sum() > np.count_nonzero(~np.isnan(self.values)))
+
+
+class ColumnReader:
+    """Takes a column's cells block by block."""
+
+    def __init__(self, spelling: Spelling, sample: Sequence[str], na: Sequence[str]) -> None:
+        self._spelling = spelling
+        self._zero_padded = any(
+            len(cell) > 2 and cell[0] == "0" and cell.isdecimal() for cell in map(str.strip, sample)
+        )
+        self._na = na
+        self._gaps = dict.fromkeys(["", "NA", *na], "nan")
+        self._values: list[NDArray[np.float64]] = [np.empty(0)]
+        self._words: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
+        self._n_rows = 0
+        self._n_words = 0
+        self._has_numbers = spelling.looks_numeric
+        self._float_may_try = not spelling.unit and "." not in spelling.unsettled
+        # Whether NumPy may parse the next block's cells itself, for `add_numbers`.
+        self.is_plain = self._float_may_try and spelling.decimal == "."
+
+    @property
+    def is_dismissed(self) -> bool:
+        """Whether the column is so clearly text that its other cells don't matter."""
+        return not self._has_numbers and self._n_words >= _WORDS_THAT_PROVE_TEXT
+
+    def add_numbers(self, values: NDArray[np.float64]) -> None:
+        self._has_numbers = self._has_numbers or not np.isnan(values).all()
+        self._values.append(values)
+        self._n_rows += len(values)
+
+    def add_cells(self, cells: Sequence[str]) -> None:
+        if self.is_dismissed:
+            return
+        values = self._read_with_float(cells) if self._float_may_try else None
+        if values is None:
+            self.is_plain = False
+            values = self._read_one_by_one(cells)
+        elif np.isnan(values).any():
+            self.is_plain = False
+        self.add_numbers(values)
+
+    def _read_with_float(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
+        cells = list(map(self._gaps.get, cells, cells))
+        joined = "\0".join(cells)
+        if "_" in joined:  # Python alone reads 2024_01 as a number.
+            return None
+        if self._spelling.decimal == ",":
+            if "." in joined or joined.count("\0") != len(cells) - 1:
+                return None
+            cells = joined.replace(",", ".").split("\0")
+        try:
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+        except ValueError:
+            return None
+
+    def _read_one_by_one(self, cells: Sequence[str]) -> NDArray[np.float64]:
+        known = {
+            cell: math.nan if cell.strip() in self._na else self._spelling.read(cell)
+            for cell in set(cells)
+        }
+        readings = list(map(known.__getitem__, cells))
+        words = np.flatnonzero([reading is None for reading in readings])
+        self._words.append(words + self._n_rows)
+        self._n_words += len(words)
+        return np.array(readings, np.float64)
+
+    def finish(self, n_rows: int) -> Column:
+        values = np.concatenate(self._values)
+        self._values.clear()
+        words = None
+        if self._n_words:
+            words = np.ones(n_rows, np.bool_)  # Rows after a dismissal count as words.
+            words[: len(values)] = False
+            words[np.concatenate(self._words)] = True
+        if len(values) < n_rows:
+            values = Column.of_text(n_rows).values
+        return Column(without_sentinels(values, self._na), words, self._spelling, self._zero_padded)
+
+
+def without_sentinels(values: NDArray[Any], na: Sequence[str]) -> NDArray[Any]:
+    """Turn the numbers that stand for "missing", such as -99, into NaN."""
+    for word in na:
+        written = dissect(word)
+        if written and not written.unit:
+            values = np.where(values == next(iter(written.values.values())), np.nan, values)
+    return values

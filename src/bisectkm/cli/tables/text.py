@@ -1,0 +1,237 @@
+"""CSV, TSV and white-space text. The output is the input's own text, with labels put in."""
+
+from __future__ import annotations
+
+import bisect
+import codecs
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from bisectkm.cli._console import count, progress
+from bisectkm.cli._input import BLOCK, open_text
+from bisectkm.cli.tables.base import (
+    Labels,
+    ReadOptions,
+    Row,
+    Table,
+    column_readers,
+    optional_labels,
+)
+from bisectkm.cli.tables.column import Column, ColumnReader
+from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
+from bisectkm.cli.tables.layout import find_layout, rows_with_numbers, take_top
+
+_FEWEST_BLOCK_LINES = 64
+
+
+class _Block(NamedTuple):
+    """A run of whole records."""
+
+    text: str
+    first_line: int
+    first_row: int
+    n_rows: int
+    newline: str | None  # If set, every line is one full data row, and ends in this
+
+
+class TextTable(Table):
+    kind = "text"
+    line_word = "line"
+
+    def __init__(self, data: bytes, options: ReadOptions) -> None:
+        self._options = options
+        self._size = len(data)
+        self._stream = open_text(data, options.encoding)
+        self._dialect = find_dialect(open_text(data, options.encoding), options)
+        self._separator = self._dialect.separator
+        records = self._dialect.records(open_text(data, options.encoding))
+        top = take_top((row for row, _ in records), options)
+        self._layout = layout = find_layout(top, options, self.line_word)
+        super().__init__(layout.header and layout.header.cells, layout.width)
+        self.notes += layout.notes
+        self._check_header(top)
+        self._readers = column_readers(layout.samples(top), options, self._separator)
+        self._filler = f'{self._separator} \t\r\n"\x1a'  # What empty rows are made of
+        self._blocks: list[_Block] = []
+
+    def _check_header(self, top: Sequence[Row]) -> None:
+        if self.header is not None:
+            for row in rows_with_numbers(top):
+                if row.line >= self._layout.first_line and self._overflows(row, len(self.header)):
+                    raise self._misfit(row, len(self.header))
+
+    @staticmethod
+    def _overflows(row: Row, width: int) -> bool:
+        return any(map(str.strip, row.cells[width:]))
+
+    def _misfit(self, row: Row, width: int) -> ValueError:
+        separator = "white space" if self._separator == WHITE_SPACE else repr(self._separator)
+        return ValueError(
+            f"line {row.line} has {count(len(row.cells), 'cell')} separated by {separator}, but "
+            f"the {'table' if self.header is None else 'header'} has {width}: quote cells that "
+            f"contain the separator, or use --sep, --header or --skip {row.line}"
+        )
+
+    def read(self, wanted: Sequence[int]) -> dict[int, Column]:
+        readers = {index: self._readers[index] for index in wanted}
+        line = 1
+        with self._stream as stream, progress("reading", self._size) as advance:
+            while text := stream.read(BLOCK):
+                text += "".join(itertools.islice(stream, _FEWEST_BLOCK_LINES))
+                block = self._read_regular(text, line, readers)
+                if block is None:
+                    block = self._read_any(text, line, readers)
+                self._blocks.append(block)
+                self.n_rows += block.n_rows
+                line += block.n_rows if block.newline else len(_lines(block.text))
+                advance(len(block.text))
+        return {index: reader.finish(self.n_rows) for index, reader in readers.items()}
+
+    def _read_regular(
+        self, text: str, line: int, readers: dict[int, ColumnReader]
+    ) -> _Block | None:
+        """Read with NumPy's C tokeniser, if every line is one full data row. Else return None."""
+        newline = "\r\n" if "\r" in text else "\n"
+        lines = text.split(newline)
+        if lines.pop() or not self._is_regular(text, lines, line, newline):
+            return None
+        types = ["U1"] * len(self.names)
+        for index, reader in readers.items():
+            if not reader.is_dismissed:
+                types[index] = "f8" if reader.is_plain else "O"
+        # An empty row fails as a number, but not as text.
+        suspects = lines[:1] if "f8" in types else lines
+        if not all(map(str.strip, suspects, itertools.repeat(self._filler))):
+            return None
+        try:
+            cells = np.loadtxt(
+                lines,
+                dtype=[("", code) for code in types],
+                delimiter=None if self._separator == WHITE_SPACE else self._separator,
+                quotechar='"',
+                comments=None,
+                ndmin=1,
+            )
+        except ValueError:
+            return None
+        if len(cells) != len(lines):  # Empty lines, or a line break inside quotes
+            return None
+        for index, reader in readers.items():
+            if types[index] == "f8":
+                reader.add_numbers(cells[f"f{index}"].copy())
+            elif types[index] == "O":
+                reader.add_cells(cells[f"f{index}"].tolist())
+        return _Block(text, line, self.n_rows, len(lines), newline)
+
+    def _is_regular(self, text: str, lines: Sequence[str], line: int, newline: str) -> bool:
+        """Rule out what NumPy would accept, but read otherwise than the csv module does."""
+        if line < self._layout.first_line or self._dialect.spaced_quotes:
+            return False
+        if any(skip.start < line + len(lines) and line < skip.stop for skip in self._options.skip):
+            return False
+        if newline == "\r\n" and not text.count("\r") == text.count("\n") == len(lines):
+            return False
+        if self._separator == WHITE_SPACE:
+            return text.isascii() and not any(map(text.__contains__, '"\v\f\x1c\x1d\x1e\x1f'))
+        try:
+            next(self._dialect.records(lines[-1:]))  # Its quote may close in the next block.
+        except ValueError:
+            return False
+        return True
+
+    def _read_any(self, text: str, line: int, readers: dict[int, ColumnReader]) -> _Block:
+        """Read with the csv module, and on into the stream if the text ends inside quotes."""
+        lines = _lines(text)
+        more = iter(self._stream.readline, "")
+        texts, rows = [], []
+        size = 0
+        for row, record in self._dialect.records(itertools.chain(lines, more), line):
+            texts.append(record)
+            if self._is_data(row, record):
+                rows.append(row.cells if len(row.cells) == len(self.names) else self._fit(row))
+            size += len(record)
+            if size >= len(text):
+                break
+        for index, reader in readers.items():
+            reader.add_cells([cells[index] for cells in rows])
+        return _Block("".join(texts), line, self.n_rows, len(rows), None)
+
+    def _is_data(self, row: Row, record: str) -> bool:
+        if row.line < self._layout.first_line or not record.strip(self._filler):
+            return False
+        return not (self._options.skip and self._options.skips(row.line))
+
+    def _fit(self, row: Row) -> list[str]:
+        """Pad a short row, or trim a long one's empty cells."""
+        width = len(self.names)
+        has_gap = self._separator == WHITE_SPACE and rows_with_numbers([row])  # But where?
+        if has_gap or any(row.cells[width:]):
+            raise self._misfit(row, width)
+        return [row.cell(index) for index in range(width)]
+
+    def _records(self, block: _Block) -> Iterator[tuple[Row, str]]:
+        return self._dialect.records(_lines(block.text), block.first_line)
+
+    def row(self, index: int) -> Row:
+        block = self._blocks[bisect.bisect(self._blocks, index, key=lambda b: b.first_row) - 1]
+        offset = index - block.first_row
+        if block.newline:
+            text = block.text.split(block.newline)[offset]
+            return next(self._dialect.records([text], block.first_line + offset))[0]
+        rows = (row for row, record in self._records(block) if self._is_data(row, record))
+        return next(itertools.islice(rows, offset, None))
+
+    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
+        encoder = codecs.getincrementalencoder(self._stream.encoding)("surrogateescape")
+        is_white = self._separator == WHITE_SPACE
+        gap = "\t" if is_white and "\t" in self._blocks[0].text else self._separator
+        blank = gap + "NA" * is_white  # White space cannot hold an empty cell.
+        tails = np.array([*(f"{gap}{label}" for label in range(labels.max() + 1)), blank], object)
+        with progress("writing", self.n_rows) as advance:
+            for block in self._blocks:
+                own = tails[labels[block.first_row : block.first_row + block.n_rows]].tolist()
+                if block.newline:
+                    template = block.text.replace("%", "%%")
+                    text = template.replace(block.newline, "%s" + block.newline) % tuple(own)
+                else:
+                    text = "".join(self._label_records(block, iter(own), gap + name, blank))
+                file.write(encoder.encode(text))
+                advance(block.n_rows)
+        file.write(encoder.encode("", final=True))
+
+    def _label_records(
+        self, block: _Block, tails: Iterator[str], heading: str, blank: str
+    ) -> Iterator[str]:
+        header = self._layout.header
+        newline = "\r\n" if "\r\n" in block.text else "\r" if "\r" in block.text else "\n"
+        for row, record in self._records(block):
+            body = record.rstrip("\r\n")
+            end = record[len(body) :] or newline
+            missing = len(self.names) - len(row.cells)
+            if self._is_data(row, record):
+                tail = next(tails)
+            elif header and row.line == header.line:
+                tail, missing = heading, len(self.names) - len(header.cells)
+            else:
+                tail, missing = blank * (missing == 0 and bool(body.strip())), 0
+            if missing < 0:
+                body = body.rsplit(self._separator, -missing)[0]
+            yield body + blank * missing + tail + end
+
+    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
+        remaining = iter(optional_labels(labels))
+        header_line = self._layout.header.line if self._layout.header else 0
+        for block in self._blocks:
+            for row, record in self._records(block):
+                if self._is_data(row, record):
+                    yield [*map(row.cell, range(len(self.names))), next(remaining)]
+                elif 0 < header_line < row.line and record.strip(self._filler):
+                    yield [*map(row.cell, range(len(self.names))), None]
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
