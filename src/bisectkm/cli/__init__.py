@@ -60,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _drop_pending_output()
     except MemoryError:
         note("bisectkm: there is not enough memory for this input")
+    except UnicodeDecodeError as error:
+        note(f"bisectkm: the input is not valid {error.encoding} text: {error.reason}")
     except (ValueError, ModuleNotFoundError) as error:
         note(f"bisectkm: {error}")
     else:

@@ -22,7 +22,7 @@ _ID_WORDS = frozenset(
 )
 _SERIAL_WORDS = frozenset(["no", "nr", "number", "idx", "key", "#"])
 _PREPOSITIONS = frozenset(["of", "to", "on", "per", "by", "since"])
-_INDEX_NAMES = re.compile(r"unnamed: \d+|__index_level_\d+__|index|row(.?(index|names|num))?")
+_INDEX_NAMES = re.compile(r"unnamed:_\d+|__index_level_\d+__|index|row(.?(index|names|num))?")
 _WORDS_ENDING_IN_ID = re.compile(r".*(aid|acid|oid|lipid|[lm]id|uid|grid|hybrid|bid|covid|rapid)")
 _COORDINATES = frozenset("xyz")
 _FEWEST_ROWS = 5  # With fewer, 1, 2, 3 may well be data.
@@ -88,7 +88,8 @@ def _positions(names: Sequence[str], name: str) -> list[int]:
 
 
 def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().removeprefix("# ").split())
+    name = unicodedata.normalize("NFKC", name).casefold().removeprefix("# ")
+    return "_".join(name.split())
 
 
 def is_named_as_id(name: str) -> bool:

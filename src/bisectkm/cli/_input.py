@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 import os
@@ -42,8 +43,13 @@ def _check_size(size: int) -> None:
 def open_text(data: bytes, encoding: str | None = None) -> io.TextIOWrapper:
     """Decode as `encoding`, or else as the Unicode form that the first bytes announce.
 
-    Line ends stay as they are, and bytes that the encoding lacks survive a round trip.
+    Line ends stay as they are, and bytes that the encoding lacks survive a round trip. So does a
+    byte-order mark: either the codec writes it again, or the stream starts just past it.
     """
-    return io.TextIOWrapper(
-        io.BytesIO(data), encoding or json.detect_encoding(data), "surrogateescape", newline=""
-    )
+    if data.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would write it back in the other order.
+        encoding = "utf-16-be"
+    encoding = encoding or json.detect_encoding(data)
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding, "surrogateescape", newline="")
+    if stream.read(1) != "\ufeff":
+        stream.seek(0)
+    return stream

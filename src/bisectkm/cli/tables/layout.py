@@ -32,10 +32,11 @@ class Layout:
 def take_top(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
     """Take enough of the first non-empty rows to judge a table by."""
     top: list[Row] = []
+    gaps = set(filter(is_word, options.na))
     cells = 0
     for row in rows:
         if row.line >= (options.header or 0) and not options.skips(row.line) and _filled(row):
-            top.append(row)
+            top.append(Row(row.line, ["NA" if c.strip() in gaps else c for c in row.cells]))
             cells += len(row.cells)
             if len(top) >= _FEWEST_SAMPLE_ROWS and cells >= _SAMPLE_CELLS:
                 break
@@ -105,7 +106,7 @@ class _NumericColumns:
     def is_heading(self, row: Row) -> bool:
         """Whether a row has names for the columns, as opposed to a title in one cell."""
         named = self.words(row)
-        is_title = _filled(row) == 1 and self.width > 1 and row.cells[0].strip()
+        is_title = _filled(row) == 1 and row.cells[0].strip() and self.indices != [0]
         return named > 0 and not is_title and 2 * len(row.cells) > self.width
 
 
@@ -119,7 +120,7 @@ def _find_header(
         header = next((i for i, row in enumerate(top) if len(row.cells) >= numeric.width), 0)
         return header, header + 1
     headings = [index for index in range(start, first) if numeric.is_heading(top[index])]
-    is_named = any(numeric.words(top[index]) == len(numeric.indices) for index in headings)
+    is_named = any(2 * numeric.words(top[index]) >= len(numeric.indices) for index in headings)
     if not is_named and _has_numbers_for_names(top[first:], numeric, line_word):
         return first, first + 1
     if not headings:
@@ -130,8 +131,9 @@ def _find_header(
         return None, first
     header = _choose_heading(top, headings, numeric)
     below = top[header + 1]
-    has_units = numeric.words(below) > 1 and not numeric.numbers(below)
-    return header, header + 1 + has_units
+    marks = {below.cell(index).strip() for index in numeric.indices}
+    has_units = numeric.words(below) > 1 and not numeric.numbers(below) and marks - set("?-.")
+    return header, header + 1 + bool(has_units)
 
 
 def _choose_heading(top: Sequence[Row], headings: Sequence[int], numeric: _NumericColumns) -> int:
@@ -164,8 +166,9 @@ def _has_numbers_for_names(rows: Sequence[Row], numeric: _NumericColumns, line_w
     below = [numeric.numbers(row) for row in rows[1:_FEWEST_SAMPLE_ROWS]]
     if not below or not _is_progression(names):
         return False
-    if all(map(_is_year, names)) and not any(map(_is_year, itertools.chain(*below[:3]))):
-        is_clear = len(names) > 1
+    others = list(itertools.chain(*below))
+    if all(map(_is_year, names)) and 4 * sum(map(_is_year, others)) < len(others):
+        is_clear = len(names) > 1 and abs(names[1] - names[0]) in (1, 2, 5, 10)
     elif (names[:2] == [0, 1] or len(names) > 3) and not _is_progression(below[0]):
         is_clear = not any(all(map(float.is_integer, values)) for values in below)
         if not is_clear and len(names) == 2:

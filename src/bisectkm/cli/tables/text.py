@@ -46,6 +46,7 @@ class TextTable(Table):
         self._options = options
         self._size = len(data)
         self._stream = open_text(data, options.encoding)
+        self._mark = "\ufeff" if self._stream.tell() else ""
         self._dialect = find_dialect(open_text(data, options.encoding), options)
         self._separator = self._dialect.separator
         records = self._dialect.records(open_text(data, options.encoding))
@@ -188,9 +189,10 @@ class TextTable(Table):
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
         encoder = codecs.getincrementalencoder(self._stream.encoding)("surrogateescape")
         is_white = self._separator == WHITE_SPACE
-        gap = "\t" if is_white and "\t" in self._blocks[0].text else self._separator
+        gap = "\t" if self._dialect.has_tabs else self._separator
         blank = gap + "NA" * is_white  # White space cannot hold an empty cell.
         tails = np.array([*(f"{gap}{label}" for label in range(labels.max() + 1)), blank], object)
+        file.write(encoder.encode(self._mark))
         with progress("writing", self.n_rows) as advance:
             for block in self._blocks:
                 own = tails[labels[block.first_row : block.first_row + block.n_rows]].tolist()

@@ -1,0 +1,184 @@
+""".npy, Parquet and workbooks, and conversions between formats."""
+
+import datetime
+import io
+import random
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+TEXT = "id,note,x,n\n007074,=1+1,1.50,43\n007075,#N/A,0.30000000000000004,\n007076,@a,9,5\n"
+
+
+def save_book(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+def cells(path, title=None):
+    book = openpyxl.load_workbook(path)
+    return [list(row) for row in (book[title] if title else book.active).values]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "u1", ">i4"])
+def test_npy_keeps_its_values(run, dtype):
+    X = np.array([[0, 9], [1, 9], [50, 0], [51, 0]], dtype)
+    np.save("in.npy", np.asfortranarray(X))
+    assert run("fit", "in.npy", "-k", 2, "-o", "out.npy").code == 0
+    out = np.load("out.npy")
+    assert out.dtype.kind == X.dtype.kind
+    assert out[:, :2].tolist() == X.tolist()
+    assert out[0, 2] == out[1, 2] != out[2, 2] == out[3, 2]
+
+
+def test_npy_type_widens_to_hold_the_labels(run):
+    np.save("in.npy", np.indices((20, 20), np.uint8).reshape(2, -1).T)
+    run("fit", "in.npy", "-k", 400, "-o", "out.npy")
+    assert sorted(np.load("out.npy")[:, 2]) == list(range(400))
+
+
+def test_npy_with_a_gap_from_standard_input(run):
+    file = io.BytesIO()
+    np.save(file, [1.5, np.nan, 2.0])
+    assert run("fit", "-k", 1, stdin=file.getvalue()).out == b"1.5,0\nnan,\n2.0,0\n"
+    run("fit", "-k", 1, "-o", "out.npy", stdin=file.getvalue())
+    np.testing.assert_array_equal(np.load("out.npy")[:, 1], [0, np.nan, 0])
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.zeros((2, 2, 2)), np.array(["a"]), np.array([{}]), np.ones(2, complex), np.zeros(0)],
+)
+def test_npy_that_is_no_table(run, array):
+    np.save("in.npy", array)
+    run("fit", "in.npy", "-k", 1).refused()
+
+
+def test_parquet_keeps_its_types(run):
+    table = pa.table(
+        {
+            "id": ["007074", "007075", "007076"],
+            "n": [43, None, 5],
+            "price": [Decimal("1.500"), Decimal("2.250"), Decimal("3.000")],
+            "text": pa.array(["1,5", "2,5", "3"]).dictionary_encode(),
+            "at": pa.array([1, 2, 3], pa.timestamp("ns")),
+            "tags": [["a"], [], None],
+        }
+    )
+    pq.write_table(table, "in.parquet")
+    assert "columns: n, price, text" in run("fit", "in.parquet", "-k", 1, "-o", "out.parquet").err
+    out = pq.read_table("out.parquet")
+    assert out.drop(["cluster"]).equals(pq.read_table("in.parquet"))
+    assert out["cluster"].to_pylist() == [0, None, 0]
+    assert (
+        run("fit", "in.parquet", "-k", 1).out.splitlines()[1].startswith(b'007074,43,1.500,"1,5"')
+    )
+
+
+def test_text_to_parquet(run):
+    run("fit", "-k", 1, "-o", "out.parquet", stdin=TEXT)
+    assert pq.read_table("out.parquet").to_pydict() == {
+        "id": ["007074", "007075", "007076"],
+        "note": ["=1+1", "#N/A", "@a"],
+        "x": [1.5, 0.30000000000000004, 9],
+        "n": [43, None, 5],
+        "cluster": [0, None, 0],
+    }
+
+
+def test_text_stays_text_in_a_workbook(run):
+    run("fit", "-k", 1, "-o", "out.xlsx", stdin=TEXT.replace("note", "=A2"))
+    run("fit", "out.xlsx", "-k", 1, "-o", "again.xlsx")
+    for path in ("out.xlsx", "again.xlsx"):
+        assert [row[:5] for row in cells(path)] == [
+            ["id", "=A2", "x", "n", "cluster"],
+            ["007074", "=1+1", 1.5, 43, 0],
+            ["007075", "#N/A", 0.30000000000000004, None, None],
+            ["007076", "@a", 9, 5, 0],
+        ]
+        sheet = openpyxl.load_workbook(path).active
+        assert {cell.data_type for cell in sheet["B"]} == {"s"}
+        assert sheet["C2"].number_format == "0.00"
+
+
+def test_workbook_keeps_its_other_cells_and_sheets(run):
+    day = datetime.datetime(2024, 1, 2)
+    rows = [["Title"], [], [None, "day", "x", "y"], [None, day, 1, "2,5"], [None, day, 3, 4.125]]
+    save_book("in.xlsx", notes=[["Read me"], ["=1+1"]], data=[*rows, [None, "Total", 4, 6.625]])
+    assert "sheet 'data'" in run("fit", "in.xlsx", "-k", 1, "-o", "out.xlsx").err
+    assert [row[:-1] for row in cells("out.xlsx", "data")] == cells("in.xlsx", "data")
+    assert [row[-1] for row in cells("out.xlsx", "data")] == [None, None, "cluster", 0, 0, None]
+    assert cells("out.xlsx", "notes") == cells("in.xlsx", "notes")
+    run("fit", "in.xlsx", "-k", 1, "-o", "in.xlsx").refused("new workbook")
+
+
+def test_two_sheets_with_tables_need_the_flag(run):
+    save_book("in.xlsx", a=[["x"], [1], [5]], b=[["y"], [7], [9]])
+    run("fit", "in.xlsx", "-k", 1).refused("--sheet", "'a', 'b'")
+    run("fit", "in.xlsx", "-k", 1, "--sheet", "c").refused("no sheet 'c'")
+    assert run("fit", "in.xlsx", "-k", 1, "--sheet", "b").out == b"y,cluster\n7,0\n9,0\n"
+
+
+def test_uncalculated_formulas_are_not_blanks(run):
+    save_book("in.xlsx", a=[["x", "y"], [1, "=A2"], [5, "=A3"]])
+    run("fit", "in.xlsx", "-k", 1).refused("row 2", "formula")
+
+
+@pytest.mark.parametrize(
+    ("content", "path", "phrase"),
+    [
+        (TEXT, "out.npy", "cannot hold"),
+        (TEXT, "out.xls", "cannot write .xls"),
+        (TEXT.replace("@a", "a\x1b"), "out.xlsx", "cannot hold"),
+        (TEXT.replace("@a", "é").encode("cp1252"), "out.xlsx", "--encoding"),
+        (TEXT.replace("@a", "é").encode("cp1252"), "out.parquet", "--encoding"),
+    ],
+)
+def test_a_conversion_that_would_lose_cells_is_refused(run, content, path, phrase):
+    Path(path).write_bytes(b"old")
+    run("fit", "-k", 1, "-o", path, stdin=content).refused(phrase)
+    assert [(file.name, file.read_bytes()) for file in Path().iterdir()] == [(path, b"old")]
+
+
+@pytest.mark.parametrize("suffix", ["npy", "parquet", "xlsx"])
+def test_damaged_files_get_a_message(run, suffix):
+    run("fit", "-k", 1, "-o", f"good.{suffix}", stdin="x,y\n1.5,2\n3,7\n9,4\n")
+    good = Path(f"good.{suffix}").read_bytes()
+    rng = random.Random(0)
+    for _ in range(60):
+        data = bytearray(good)
+        data[rng.randrange(8, len(data))] = rng.randrange(256)
+        outcome = run("fit", "-k", 1, stdin=bytes(data[: rng.choice([None, None, len(data) // 2])]))
+        if outcome.code:
+            assert (outcome.code, outcome.out) == (2, b"")
+            assert outcome.err.splitlines()[-1].startswith("bisectkm: ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "extra"),
+    [(["-o", "a.xlsx"], "tables"), (["-o", "a.parquet"], "tables"), (["--plot", "a.png"], "plot")],
+)
+def test_base_install_names_the_missing_extra(tmp_path, flags, extra):
+    script = f"""
+import os, sys
+sys.modules.update(dict.fromkeys(["pyarrow", "openpyxl", "matplotlib", "pandas", "scipy"]))
+from bisectkm.cli import main
+os.chdir({str(tmp_path)!r})
+print(main(["fit", "in.csv", "-k", "1", "-q"]), main(["fit", "in.csv", "-k", "1", *{flags}]))"""
+    (tmp_path / "in.csv").write_text("1.5\n")
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "1.5,0\n0 2\n"
+    assert f"bisectkm[{extra}]" in done.stderr

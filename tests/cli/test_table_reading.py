@@ -1,0 +1,278 @@
+"""Text tables as people save them: the same numbers as the clean file, or a message."""
+
+import csv
+import io
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bisectkm.cli._data import read_data
+from bisectkm.cli.tables import text
+from bisectkm.cli.tables.base import ReadOptions
+from bisectkm.cli.tables.text import TextTable
+
+CLEAN = "name,x,y\nal,1.5,2000\nbo,-3.25,4\ncy,10,11\ndi,12.5,13\ned,7,1500\nfi,8,9\n"
+NUMBERS = [[1.5, 2000], [-3.25, 4], [10, 11], [12.5, 13], [7, 1500], [8, 9]]
+HEADER, *ROWS = CLEAN.splitlines(keepends=True)
+BODY = "".join(ROWS)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+VARIANTS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "bom": "\ufeff" + CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": "".join(" " + line.replace(",", " \t ") for line in [HEADER, *ROWS]),
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "spaces": CLEAN.replace(",", ", "),
+    "spaced quotes": CLEAN.replace("1.5", ' "1.5"'),
+    "decimal comma": GERMAN,
+    "decimal comma in white space": GERMAN.replace(";", " "),
+    "thousands commas": CLEAN.replace("2000", '"2,000"'),
+    "thousands points": GERMAN.replace("2000", "2.000"),
+    "thousands spaces": GERMAN.replace("2000", "2\xa0000"),
+    "sep line": "sep=;\n" + GERMAN,
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "brackets": CLEAN.replace("-3.25", "(3.25)"),
+    "late minus": CLEAN.replace("-3.25", "3.25-"),
+    "full width": CLEAN.replace("12.5", "\uff11\uff12\uff0e\uff15"),
+    "units": HEADER + BODY.replace("\n", " kg\n"),
+    "currency": HEADER + BODY.replace("\n", " €\n"),
+    "title": "Sites, spring 2024\n\n" + CLEAN,
+    "padded title": "Sites,,\n" + CLEAN,
+    "export details": "Exported,today\nRows,6\n\n" + CLEAN,
+    "group names": ",Position,\n" + CLEAN,
+    "units row": HEADER + ",km,km\n" + BODY,
+    "no header": BODY,
+    "title and no header": "Sites\n" + BODY,
+    "years for names": "name,2019,2020\n" + BODY,
+    "empty rows": "\n" + CLEAN.replace("cy", "\n  \n,,\ncy") + ",,\n\n",
+    "trailing separators": HEADER + BODY.replace("\n", ",\n"),
+    "one trailing separator": CLEAN.replace("11\n", "11,\n"),
+    "totals": CLEAN + "Total,35.75,3537\n",
+    "totals first": HEADER + "All,35.75,3537\n" + BODY,
+    "totals without a caption": CLEAN + ",35.75,3537\n",
+    "totals in one column": CLEAN + "合计,,3537\n",
+    "totals and averages": CLEAN + "Total,35.75,3537\nAverage,5.96,589.5\n",
+    "footnote": CLEAN + "Total,35.75,3537\n\nSource: a survey\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "line break in a cell": CLEAN.replace("cy", '"c\ny, ""z"""'),
+    "percent in a cell": CLEAN.replace("cy", "100%s%"),
+}
+
+
+def read(content, **options):
+    data = content if isinstance(content, bytes) else content.encode()
+    return read_data(TextTable(data, ReadOptions(**options)), None)
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    """Small files then take the route of large ones."""
+    monkeypatch.setattr(text, "BLOCK", 12)
+    monkeypatch.setattr(text, "_FEWEST_BLOCK_LINES", 2)
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variant_gives_the_clean_numbers(request, name, in_blocks):
+    if in_blocks:
+        request.getfixturevalue("tiny_blocks")
+    assert read(VARIANTS[name]).X.tolist() == NUMBERS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "gb18030", "cp932"])
+def test_output_keeps_the_encoding(run, encoding):
+    content = "名,年,金\r\n表,1,1\r\n中,1,2\r\n"
+    expected = "名,年,金,cluster\r\n表,1,1,0\r\n中,1,2,0\r\n"
+    if encoding == "utf-16-be":
+        content, expected = "\ufeff" + content, "\ufeff" + expected
+    assert run("fit", "-k", 1, stdin=content.encode(encoding)).out == expected.encode(encoding)
+
+
+def test_names_in_a_legacy_encoding_need_the_flag(run):
+    content = "größe,b\n1,7\n3,5\n".encode("cp1252")
+    run("fit", "-k", 1, "--columns", "größe", stdin=content).refused("--encoding")
+    outcome = run("fit", "-k", 1, "--columns", "größe", "--encoding", "cp1252", stdin=content)
+    assert outcome.out == "größe,b,cluster\n1,7,0\n3,5,0\n".encode("cp1252")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('T\n\nid,n,x\n007074,43,"1.50"\n,,\n7075,,2\n7076,1,3\n7077,2\nTotal,46,6.5',
+         'T\n\nid,n,x,cluster\n007074,43,"1.50",0\n,,,\n7075,,2,\n7076,1,3,0\n7077,2,,\n'
+         "Total,46,6.5,\n"),
+        ("x y\n1  NA\n 2   3\n4 5\n", "x y cluster\n1  NA NA\n 2   3 0\n4 5 0\n"),
+        ("x;y\r\n1,5;2;\r\n3;4;\n", "x;y;;cluster\r\n1,5;2;;0\r\n3;4;;0\n"),
+        ("x\n1,5\n2,5\n", "x;cluster\n1,5;0\n2,5;0\n"),
+        ("1,5\n2,7\n", "1,5,0\n2,7,0\n"),
+        ("# a\n1,5\n2,7\n", "# a\n1,5,0\n2,7,0\n"),
+        ("x,y\n1,5\n4\n2,7\n", "x,y,cluster\n1,5,0\n4,,\n2,7,0\n"),
+        ("x\n1.5\n4\n", "x,cluster\n1.5,0\n4,0\n"),
+        ("x,cluster\n1,5\n2,7\n", "x,cluster,cluster_2\n1,5,0\n2,7,0\n"),
+    ],
+)  # fmt: skip
+def test_output_is_the_input_with_labels(run, content, expected):
+    assert run("fit", "-k", 1, stdin=content).out.decode() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "phrases", "flags"),
+    [
+        (CLEAN.replace("12.5", "twelve"), ["line 5", "'x'", "'twelve'"], ["--na", "twelve"]),
+        (CLEAN.replace("1.5", "?"), ["line 2", "'?'"], ["--exclude", "x"]),
+        (CLEAN.replace("1.5,2000", "?,?"), ["line 2", "'?'"], ["--na", "?"]),
+        (CLEAN.replace("12.5", "1_2"), ["'1_2'"], ["--skip", "5"]),
+        (CLEAN.replace("12.5", "12 kg"), ["unit"], ["--skip", "4-5"]),
+        (CLEAN.replace("12.5", "1e999"), ["line 5", "finite"], ["--skip", "5"]),
+        (CLEAN.replace("cy", "c,y"), ["line 4", "4 cells"], ["--skip", "4"]),
+        (CLEAN + "Total,1,1\n", ["line 8", "totals"], ["--no-totals"]),
+        (CLEAN + CLEAN, ["line 8", "'x'"], ["--skip", "8"]),
+        ("a;b\n1,234;5\n2,345;6\n", ["line 2", "--decimal"], ["--decimal", ","]),
+        ("a;b\n1.234;5\n950;6\n", ["line 2", "--decimal"], ["--decimal", "."]),
+        ("0,1,2\n5,3,9\n7,7,1\n", ["--header 1", "--no-header"], ["--no-header"]),
+        ("x y z\n1 2 3\n4 6\n7 8 1\n", ["line 3", "2 cells"], ["--skip", "3"]),
+        ("x:y\n1:2\n3:5\n", ["no numeric column", "--sep"], ["--sep", ":"]),
+        ("id\n1\n2\n3\n", ["no numeric column", "an id"], ["--columns", "id"]),
+    ],
+)
+def test_message_names_the_cause_and_a_flag_settles_it(run, content, phrases, flags):
+    run("fit", "-k", 1, stdin=content).refused(*phrases)
+    assert run("fit", "-k", 1, *flags, stdin=content).code == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "phrase"),
+    [
+        (b"", "empty"),
+        (b"x,y\n", "no data rows"),
+        (b"x,y\n1,\n,2\n", "every row has a missing value"),
+        (CLEAN.replace("cy", '"cy'), "line 4: a quote"),
+        (CLEAN.replace("cy", '"cy').replace("ed", '"ed"'), "line 4: a quote"),
+        (b"\x1f\x8b\x08\0", "compressed"),
+        (b"\xd0\xcf\x11\xe0\0", ".xls"),
+        ("1," * 100_001, "the limit is 100,000"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_unusable_input(run, content, phrase):
+    run("fit", "-k", 1, stdin=content).refused(phrase)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_used"),
+    [
+        ("CustomerID", [5, 3, 3, 9, 1], False),
+        ("customerid", [5, 3, 4, 9, 1], False),
+        ("order no", [5, 3, 4, 9, 1], False),
+        ("id", [5, "A7", 4, 9, 1], False),
+        ("", [0, 1, 2, 7, 9], False),
+        ("n", [1, 2, 3, 4, 5], False),
+        ("shop", ["007074", 12, 4, 9, 1], False),
+        ("cluster", [0, 1, 1, 0, 2], False),
+        ("note", ["", "", "", "", ""], False),
+        ("x", [0, 1, 2, 3, 4], True),
+        ("paid", [5, 3, 4, 9, 1], True),
+        ("citric acid", [5, 3, 4, 9, 1], True),
+        ("lines of code", [5, 3, 4, 9, 1], True),
+        ("price index", [105, 103, 104, 109, 101], True),
+        ("ID", [1.5, 2.25, 3, 4, 5], True),
+    ],
+)
+def test_default_columns(name, cells, is_used):
+    content = f"{name},v\n" + "".join(f"{cell},{i * i}.5\n" for i, cell in enumerate(cells))
+    assert read(content).columns == [0, 1][not is_used :]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[0, 0], [1, 1], [2, 2], [3, 3]],
+        [[2**i, 2**i] for i in range(40)],
+        [[0, 1], [5, 3], [9, 9]],
+        [[1, 2, 3], [4, 5, 6], [9, 9, 1]],
+    ],
+)
+def test_data_is_not_mistaken_for_a_header_or_totals(rows):
+    assert read("".join(",".join(map(str, row)) + "\n" for row in rows)).X.tolist() == rows
+
+
+def test_a_stray_word_far_down_is_named(run):
+    rows = [f"{i % 7}.5,{i % 11}\n" for i in range(60_000)]
+    rows[55_000] = "1.5,oops\n"
+    run("fit", "-k", 2, stdin="a,b\n" + "".join(rows)).refused("line 55002", "'b'", "'oops'")
+
+
+def test_long_text_columns_are_left_out(run):
+    content = "who,v\n" + "".join(f"user{i},{i % 5}\n" for i in range(40_000))
+    outcome = run("fit", "-k", 1, "--json", "s.json", stdin=content)
+    assert outcome.out.count(b",0\n") == 40_000
+    assert json.loads(Path("s.json").read_text())["columns"] == ["v"]
+
+
+def test_random_tables_round_trip(tiny_blocks):
+    rng = random.Random(1)
+    words = ["a", "b c", "x,y", "p;q", 'say "hi"', "two\nlines", "cr\r\nlf", "%s", "é", "", "\0"]
+    for _ in range(150):
+        numbers = [[rng.randrange(-999, 999) / 4 for _ in "xy"] for _ in range(rng.randint(3, 25))]
+        for row in numbers[2:]:
+            if rng.random() < 0.1:
+                row[0] = None
+        rows = [["x", "t", "y"]] + [[x, "w" + rng.choice(words), y] for x, y in numbers]
+        style = {
+            "delimiter": rng.choice(",;\t|"),
+            "lineterminator": rng.choice(["\n", "\r\n"]),
+            "quoting": rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        }
+        content = io.StringIO(newline="")
+        csv.writer(content, **style).writerows(rows)
+        data = read(content.getvalue())
+        np.testing.assert_array_equal(data.X, np.array(numbers, float))
+
+        output = io.BytesIO()
+        data.table.write(output, "cluster", np.arange(len(numbers), dtype=np.int32))
+        before, after = (
+            list(csv.reader(io.StringIO(written, newline=""), **style))
+            for written in (content.getvalue(), output.getvalue().decode())
+        )
+        assert [row[:-1] for row in after] == before
+        assert [row[-1] for row in after] == ["cluster", *map(str, range(len(numbers)))]
+
+
+def damaged_tables(seed, n):
+    rng = random.Random(seed)
+    pieces = [*',;\t|"\n\r .-e0\0#%\xa0\x0c\x1a', "\r\n", "NA", "inf", "1e308", "Total", ""]
+    for _ in range(n):
+        content = rng.choice(list(VARIANTS.values()))
+        for _ in range(rng.randint(1, 5)):
+            at = rng.randrange(len(content) + 1)
+            content = (
+                content[:at] + rng.choice(pieces) + content[at + rng.choice([0, 0, 1, 9, 60]) :]
+            )
+        yield content
+
+
+def outcome_of(content):
+    try:
+        data = read(content)
+    except ValueError as error:
+        return str(error)
+    output = io.BytesIO()
+    data.table.write(output, "cluster", np.arange(data.table.n_rows, dtype=np.int32))
+    return data.X.tobytes(), output.getvalue().rstrip(b"\r\n")
+
+
+def test_both_tokenisers_agree_on_damaged_tables(request):
+    contents = list(damaged_tables(0, 600))
+    by_csv_module = list(map(outcome_of, contents))
+    assert sum(isinstance(outcome, tuple) for outcome in by_csv_module) > 150
+    request.getfixturevalue("tiny_blocks")
+    for content, expected in zip(contents, by_csv_module, strict=True):
+        assert outcome_of(content) == expected, content
