@@ -1,0 +1,104 @@
+"""One assignment of rows to their nearest centres."""
+
+from __future__ import annotations
+
+import mmap
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _machine
+from ._data import Data
+from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, label_nearest
+from ._handles import Team
+from ._metrics import Floats
+from ._result import Labels, distances_to
+from ._sparse import SparseRows, Vectors, dense
+from ._sparse_lloyd import SparseLloyd
+
+_CENTERS_FOR_BOXES = 400  # With fewer, one pass does not repay sorting the rows.
+
+
+class BlockSums(NamedTuple):
+    labels: Labels
+    sums: Floats  #: For each centre, the weighted sum of its rows.
+    weights: Floats
+    sse: float  #: About the given centres.
+
+
+def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
+    return _machine.team(threads, data.size * (1 + k // 16) * passes)
+
+
+def dense_engine(data: Data, team: Team) -> DenseLloyd:
+    shared = _machine.kernels("nearest"), data.matrix, team, data.spherical
+    if _fits_boxes(data):
+        return BoxedLloyd(*shared)
+    return BoundedLloyd(*shared, _most_groups(data))
+
+
+def _fits_boxes(data: Data) -> bool:
+    return data.d <= WIDEST_BOX and data.n < 2**31
+
+
+def _most_groups(data: Data) -> int:
+    """The lower bounds that a row may keep: few, if the data's form says that memory is tight."""
+    values = dense(data.values)
+    owner: object = values
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    row_bytes = data.d * values.itemsize
+    if row_bytes >= 64 and (values.itemsize < 4 or isinstance(owner, mmap.mmap)):
+        return 6
+    return min(64, max(16, data.d // 4))
+
+
+def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
+    """The nearest centre of each row, the first among equals; 0 for a row without a direction."""
+    k = centers.shape[0]
+    labels = np.zeros(data.n, np.int32)
+    with team_for(data, k, threads) as team:
+        if data.n == 0:
+            return labels
+        try:
+            if isinstance(data.values, SparseRows):
+                index = SparseLloyd(data, team)
+                index.start(centers)
+                return index.nearest()
+            array = np.ascontiguousarray(dense(centers), np.float64)
+            if _fits_boxes(data) and min(k, data.n // 8) >= _CENTERS_FOR_BOXES:
+                engine = dense_engine(data, team)
+                engine.start(array)
+                engine.assign()
+                return engine.labels()
+            if label_nearest(_machine.kernels("nearest"), data.matrix, team, array, labels):
+                return labels
+        except FloatingPointError:
+            pass
+    data.refuse()
+
+
+def block_sums(data: Data, centers: Floats, threads: int | None) -> BlockSums:
+    """One assignment of dense rows, with what is needed to combine it with other blocks'."""
+    k = len(centers)
+    if data.n == 0:
+        return BlockSums(np.empty(0, np.int32), np.zeros(centers.shape), np.zeros(k), 0.0)
+    labels = nearest(data, centers, threads)
+    with _machine.team(threads, data.size) as team:
+        engine = BoundedLloyd(_machine.kernels("nearest"), data.matrix, team, data.spherical, 1)
+        engine.start(centers)
+        engine.relabel(labels)
+        totals = engine.totals()
+    sse = float(weighted_squares(data, centers, labels, threads).sum())
+    return BlockSums(labels, totals[:, :-1], totals[:, -1], sse)
+
+
+def weighted_squares(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+    """Each row's share of the SSE."""
+    squares = distances_to(data, centers, labels, threads)
+    if data.scale is not None:
+        squares[data.scale == 0] = 0
+    if data.weights is not None:
+        with np.errstate(over="ignore"):
+            squares *= data.weights
+    return squares

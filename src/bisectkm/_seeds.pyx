@@ -1,0 +1,128 @@
+"""The compiled parts of the starts: greedy k-means++ on dense rows, and Ward's merging."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.string cimport memcpy
+
+from bisectkm._handles cimport Matrix, Team
+from engine.team cimport Crew
+from kernel.lanes cimport lane_distance
+from kernel.nearest_types cimport (
+    MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, NearestKernels, Trials, say_of,
+)
+from kernel.source cimport padded
+from kernel.tiles cimport Tile, load_tile
+
+
+cdef int64_t _draw(const Trials* trials, int64_t blocks, double target) noexcept nogil:
+    """The row at which the running sum of weighted distances passes `target`."""
+    cdef int64_t i, block = 0, row = 0
+    cdef double share
+    for i in range(blocks):
+        if trials.totals[i] > 0:
+            block = i
+            if target < trials.totals[i]:
+                break
+            target -= trials.totals[i]
+    for i in range(block * TRIAL_ROWS, min((block + 1) * TRIAL_ROWS, trials.source.n)):
+        share = trials.closest[i] * say_of(trials.source, i)
+        if share > 0:
+            row = i
+            target -= share
+            if target < 0:
+                break
+    return row
+
+
+cdef int64_t _best_candidate(const Trials* trials, int64_t blocks) noexcept nogil:
+    cdef int64_t t, block, best = 0
+    cdef double gain, most = 0
+    for t in range(trials.count):
+        gain = 0
+        for block in range(blocks):
+            gain += trials.gains[block * MOST_TRIALS + t]
+        if gain > most:
+            best, most = t, gain
+    return best
+
+
+def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::1] draws):
+    """Rows for centres, from `first` on; and for every row, the index of the nearest of them.
+
+    Each row of `draws` has a uniform number for each candidate of one step. It stops early when
+    every row sits on a centre.
+    """
+    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
+    cdef int64_t n = matrix.source.n, stride = padded(matrix.source.d, 8), k = draws.shape[0] + 1
+    cdef int64_t blocks = (n + TRIAL_ROWS - 1) // TRIAL_ROWS, count = draws.shape[1], c, t, step
+    cdef double[:, ::1] vectors = np.zeros((k + count + 1, stride))  # Chosen, candidates, zeros.
+    cdef double[:, ::1] reach = np.full((k, MOST_TRIALS), INFINITY)
+    cdef double[::1] closest = np.empty(n), gains = np.empty(blocks * (MOST_TRIALS + 1))
+    cdef double[::1] scratch = np.zeros(team.crew.size * (TALLY_ROWS + 1) * stride)
+    cdef int32_t[::1] labels = np.empty(n, np.int32)
+    cdef uint16_t[::1] takers = np.ones(n, np.uint16)
+    cdef int64_t ids[MOST_TRIALS]
+    cdef Crew* crew = &team.crew
+    cdef double total
+    cdef Trials trials = Trials(
+        &matrix.source, &vectors[k, 0], count, stride, &reach[0, 0], &closest[0], &labels[0],
+        &takers[0], &gains[blocks], &gains[0], 0, 0, &scratch[0],
+    )
+    if count > MOST_TRIALS:
+        raise ValueError(f"at most {MOST_TRIALS} candidates can be tried at a time")
+    chosen = []
+    for t in range(count):
+        ids[t] = first
+    for step in range(k):
+        with nogil:
+            load_tile(
+                trials.source,
+                Tile(&ids[0], count, 0, &vectors[k + count, 0], &vectors[k, 0], stride, 1),
+            )
+            for c in range(step):
+                for t in range(count):
+                    reach[c, t] = 0.2499 * lane_distance(&vectors[c, 0], &vectors[k + t, 0], stride)
+            if step:
+                kernels.try_candidates(&trials, crew)
+                trials.winner, trials.label = _best_candidate(&trials, blocks), step
+            kernels.accept_candidate(&trials, crew)
+            memcpy(&vectors[step, 0], &vectors[k + trials.winner, 0], 8 * stride)
+            total = 0
+            for c in range(blocks):
+                total += trials.totals[c]
+        team.check()
+        PyErr_CheckSignals()
+        if not total < INFINITY:
+            raise FloatingPointError
+        chosen.append(ids[trials.winner])
+        if total == 0 or step == k - 1:
+            break
+        for t in range(count):
+            ids[t] = _draw(&trials, blocks, draws[step, t] * total)
+    return np.array(chosen, np.int64), labels.base
+
+
+def ward_merges(table, Team team, const double[:, ::1] points, weights):
+    """For each point, the earlier point whose cluster its own joins, and what that adds to the SSE.
+
+    The first point joins none, and has an infinite cost.
+    """
+    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
+    cdef int64_t m = points.shape[0], pitch = padded(m, 8)
+    cdef double[::1] distances = np.zeros(m * pitch), masses = np.zeros(2 * pitch)
+    cdef double[::1] costs = np.empty(m)
+    cdef int32_t[::1] into = np.empty(2 * m + 1, np.int32)
+    cdef bint done
+    masses.base[:m] = weights
+    with nogil:
+        done = kernels.pair_distances(&points[0, 0], m, points.shape[1], &distances[0], &team.crew)
+        if done:
+            kernels.ward(&distances[0], &masses[0], m, &into[0], &costs[0])
+    team.check()
+    if not done:
+        raise MemoryError
+    return into.base[:m], costs.base

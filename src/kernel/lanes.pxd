@@ -1,0 +1,35 @@
+# Vector operations for the nearest-centre search, beside those of simd.pxd.
+
+from libc.stdint cimport int32_t, int64_t
+
+from kernel.simd cimport LANES, WIDTH, fold, load, splat, store, vd, vf, vmask
+
+
+cdef extern from "kernel/lanes.h" nogil:
+    ctypedef int32_t vkey  # FLOAT_WIDTH integers; & | + work lane by lane, also with one integer
+    vkey as_keys(vf values)  # The same bits
+    vkey load_keys(const int32_t* place)
+    void store_keys(int32_t* place, vkey keys)
+    vkey least_keys(vkey a, vkey b)
+    vkey most_keys(vkey a, vkey b)
+    unsigned float_bits_above(vf a, vf b)
+    vd choose(vmask mask, vd where_set, vd elsewhere)
+    # Rounds once or twice, depending on the CPU level: only for estimates with an error bound.
+    vf multiply_add(vf a, vf b, vf c)
+
+
+cdef inline double lane_distance(const double* a, const double* b, int64_t stride) noexcept nogil:
+    """The squared distance between rows padded to a multiple of LANES; the same at every level."""
+    cdef double lanes[LANES]
+    cdef vd totals[LANES]
+    cdef vd step
+    cdef int64_t j, part
+    for part in range(LANES // WIDTH):
+        totals[part] = splat(0)
+    for j in range(0, stride, 8):
+        for part in range(LANES // WIDTH):
+            step = load(a + j + part * WIDTH) - load(b + j + part * WIDTH)
+            totals[part] = totals[part] + step * step
+    for part in range(LANES // WIDTH):
+        store(&lanes[part * WIDTH], totals[part])
+    return fold(lanes)

@@ -1,0 +1,178 @@
+# What the kernels of nearest_level.pyx work on. The caller owns all memory, except the Box nodes.
+#
+# Centres are rows of `stride` doubles, zero beyond column d. "Nearest" always means the least
+# kernel.literal.squared_distance, and the lowest index among equals.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+
+from engine.team cimport Crew
+from kernel.source cimport Source
+
+
+cdef enum:
+    MOST_GROUPS = 64  # A set of groups is one 64-bit word.
+    BOX_COLUMNS = 4  # The widest rows that are sorted into boxes.
+    BOX_DEPTH = 24
+    SPARE = 64  # Items that may be read, but not written, past the end of an array that says so.
+
+cdef struct Move:
+    int32_t offset  # The row, counted from the start of its span.
+    int32_t old  # Its label before.
+
+cdef struct Span:  # Rows that one worker labels; their moves are listed from moves[start] on.
+    int64_t start, stop, moved
+
+cdef struct Assignment:
+    const Source* source
+    const double* centers
+    int64_t k, stride
+    int32_t* labels  # Always below k.
+    Move* moves  # NULL if nobody will ask.
+    Span* spans
+    int64_t n_spans
+    bint fresh  # Nothing is known from an earlier pass; labels are guesses, and no move is listed.
+    int64_t failed  # Set when a distance is not finite.
+
+cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
+    Assignment* task
+    int64_t groups, group_size  # Group g has the places from g * group_size on; k are in use.
+    int32_t* member  # The centre at each place.
+    int32_t* place_of
+    double* origin  # Estimates are made in the frame (x - origin) * scale.
+    double* zeros
+    double scale
+    bint blind  # Floats cannot hold the centres.
+    float slack
+    int32_t index_mask
+    float* panels
+    float* norms  # By place.
+    # The rest of the bounds is NULL when there will be only one pass.
+    double* packed  # The centres as they were at the last pass.
+    float* drift  # By centre.
+    float* group_drift  # By group, and that 16 times over.
+    float* gaps  # By centre and group: at most the distance to any other member. SPARE.
+    float* upper  # By row: at least the distance to its centre.
+    float* lower  # By row and group: at most the distance to any member but its centre. SPARE.
+    int64_t batch  # Rows that are estimated together.
+    char* scratch
+    int64_t scratch_size  # Bytes for each worker.
+    char* memory
+
+cdef struct Box:  # Up to eight boxes of rows, one to a lane.
+    double low[BOX_COLUMNS][8]
+    double high[BOX_COLUMNS][8]
+    int32_t start[8]
+    int32_t stop[8]
+    int32_t owner[8]  # The label of all the rows, or -1. What lies below an owner is out of date.
+    Box* inner[8]  # NULL for a leaf.
+    int count
+
+cdef struct Forest:  # For narrow rows: see grid.pxd and boxes.pxd.
+    Assignment* task
+    int64_t n, d
+    double* columns  # A copy of the rows, near ones together; column j starts at j * pitch. SPARE.
+    int64_t pitch
+    int32_t* ids  # Where each row came from.
+    Box** roots  # One for each span.
+    int32_t* candidates  # For each worker, (BOX_DEPTH + 2) * k + 64.
+    uint8_t* verdicts  # Likewise.
+    # Room for sorting, one item a row.
+    uint16_t* cells
+    int32_t* targets
+    double* spare
+    int64_t out_of_memory
+
+cdef struct Sums:  # See sums.pxd.
+    Assignment* task
+    int64_t stride  # Room for d columns and then the weight.
+    double* totals  # For each centre, `stride` leading parts and then `stride` trailing parts.
+    int64_t* counts  # Rows that have weight.
+    uint8_t* touched  # Whether the totals have changed since the centre was their mean.
+    double* peaks  # For each centre, the largest weight and the largest total that it has had.
+    double* shifts  # The squared length of each centre's last step.
+    double* centers
+    bint spherical
+    int64_t parts, changes, worn
+    double* scratch  # For each worker, (TALLY_ROWS + 2) * stride.
+
+cdef enum:
+    TALLY_ROWS = 16
+
+cdef struct Postings:  # Sparse centres, by column: see postings.pxd.
+    const Source* source
+    const Source* centers
+    int64_t* starts  # Where each column starts, and the last ends.
+    int32_t* owners
+    double* values  # A column that has `stride` values has one for each centre, in order.
+    double* norms  # `stride` of them.
+    int64_t stride
+    double slack
+    double* scratch  # For each worker, `stride` + 16.
+    int32_t* labels
+    int64_t failed
+
+cdef struct SparseMeans:  # See postings.pxd.
+    const Source* source
+    const Source* old  # The centres so far.
+    const int64_t* rows  # Cluster c has rows[row_starts[c]:row_starts[c + 1]], all with weight.
+    const int64_t* row_starts
+    const uint8_t* touched
+    const int64_t* room  # Where each new centre may be written.
+    int32_t* columns
+    double* values
+    int64_t* lengths
+    double* shifts
+    bint spherical
+    double* scratch  # For each worker, 5 * padded(d + 9, 64) zeros.
+
+cdef struct Trials:  # One step of k-means++: see trials.pxd.
+    const Source* source
+    const double* candidates
+    int64_t count, stride
+    const double* reach  # By chosen centre and candidate: a row no farther than this stays put.
+    double* closest  # By row: the squared distance to the nearest chosen centre,
+    int32_t* labels  # which is this one.
+    uint16_t* takers  # By row: the candidates that are nearer still.
+    double* gains  # By block of TRIAL_ROWS rows and candidate.
+    double* totals  # By block: the weighted sum of `closest`.
+    int64_t winner, label
+    double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
+
+cdef enum:
+    TRIAL_ROWS = 512
+    MOST_TRIALS = 16
+
+cdef struct NearestKernels:
+    # A bint result is False when memory ran out.
+    bint (*open_search)(Search* search, Assignment* task, int64_t groups, int workers) noexcept nogil
+    void (*search)(Search* search, Crew* crew) noexcept nogil
+    bint (*plant)(Forest* forest, const Source* source, Crew* crew) noexcept nogil
+    void (*fell)(Forest* forest) noexcept nogil
+    void (*sift)(Forest* forest, Crew* crew) noexcept nogil
+    void (*tally)(Sums* sums, Crew* crew) noexcept nogil
+    void (*average)(Sums* sums, Crew* crew) noexcept nogil
+    void (*search_postings)(Postings* postings, Crew* crew) noexcept nogil
+    void (*average_sparse)(SparseMeans* means, Crew* crew) noexcept nogil
+    void (*try_candidates)(Trials* trials, Crew* crew) noexcept nogil
+    void (*accept_candidate)(Trials* trials, Crew* crew) noexcept nogil
+    bint (*pair_distances)(
+        const double* rows, int64_t m, int64_t d, double* out, Crew* crew
+    ) noexcept nogil
+    void (*ward)(
+        double* distances, double* weights, int64_t m, int32_t* into, double* costs
+    ) noexcept nogil
+
+
+cdef inline void relabel(Assignment* task, Span* span, int64_t row, int32_t label) noexcept nogil:
+    """Call at most once a row in a pass. The list has room for the write that is not counted."""
+    if not task.fresh:
+        task.moves[span.start + span.moved] = Move(<int32_t>(row - span.start), task.labels[row])
+        span.moved += task.labels[row] != label
+    task.labels[row] = label
+
+
+cdef inline double say_of(const Source* source, int64_t row) noexcept nogil:
+    """The weight of a row in a fit: one without a direction has none."""
+    if source.scale and source.scale[row] == 0:
+        return 0
+    return source.weights[row] if source.weights else 1.0

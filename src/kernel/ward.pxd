@@ -1,0 +1,127 @@
+# Ward's merging of weighted points, on a full table of their distances.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport calloc, free
+
+from engine.team cimport Crew, run
+from kernel.lanes cimport choose
+from kernel.simd cimport WIDTH, above, load, splat, store, vd
+from kernel.source cimport padded
+
+
+cdef struct Table:
+    const double* rows
+    const double* panels  # Eight rows at a time, column by column.
+    int64_t m, d
+    double* out
+
+
+cdef inline void _measure_panel(void* context, int64_t panel, int worker) noexcept nogil:
+    """Literal distances from eight rows to those from the first of them on, four at a time."""
+    cdef const Table* table = <Table*>context
+    cdef int64_t m = table.m, d = table.d, pitch = padded(m, 8), start, part, j, r, lane
+    cdef const double* rows[4]
+    cdef const double* columns
+    cdef double* out
+    cdef vd totals[4]
+    cdef vd step
+    for start in range(8 * panel, m, 4):
+        for part in range(8 // WIDTH):
+            columns = table.panels + 8 * panel * d + part * WIDTH
+            for r in range(4):
+                rows[r], totals[r] = table.rows + min(start + r, m - 1) * d, splat(0)
+            for j in range(d):
+                for r in range(4):
+                    step = load(columns + 8 * j) - splat(rows[r][j])
+                    totals[r] = totals[r] + step * step
+            for r in range(4):
+                store(table.out + min(start + r, m - 1) * pitch + 8 * panel + part * WIDTH, totals[r])
+    out = table.out + 8 * panel
+    for start in range(8 * panel + 8, m):
+        for lane in range(8):
+            table.out[(8 * panel + lane) * pitch + start] = out[start * pitch + lane]
+
+
+cdef inline bint pair_distances(
+    const double* rows, int64_t m, int64_t d, double* out, Crew* crew
+) noexcept nogil:
+    """Squared distances between m rows; a row of `out` has m rounded up to 8."""
+    cdef double* panels = <double*>calloc(padded(m, 8) * d, 8)
+    cdef Table table = Table(rows, panels, m, d, out)
+    cdef int64_t i, j
+    if not panels:
+        return False
+    for i in range(m):
+        for j in range(d):
+            panels[(i // 8 * d + j) * 8 + i % 8] = rows[i * d + j]
+    run(crew, _measure_panel, &table, (m + 7) // 8)
+    free(panels)
+    return True
+
+
+cdef inline int64_t _cheapest(const double* costs, const double* gone, int64_t pitch) noexcept nogil:
+    """The first place of the least cost; `gone` is infinite for places that do not count."""
+    cdef double lanes[8]
+    cdef vd least = splat(INFINITY), cost
+    cdef int64_t i = 0
+    while i < pitch:
+        cost = load(costs + i) + load(gone + i)
+        least = choose(above(least, cost), cost, least)
+        i += WIDTH
+    store(lanes, least)
+    for i in range(WIDTH):
+        lanes[0] = min(lanes[0], lanes[i])
+    for i in range(pitch):
+        if costs[i] == lanes[0] and gone[i] == 0:
+            return i
+    return -1
+
+
+cdef inline void ward(
+    double* table, double* weights, int64_t m, int32_t* into, double* costs
+) noexcept nogil:
+    """Merge until one is left, by a chain of nearest neighbours (Murtagh, 1983).
+
+    Point i joins the earlier point into[i], which adds costs[i] to the SSE; costs never fall on
+    the way up. `table` starts as `pair_distances`. It and `weights` are used up; `into` needs
+    room for 2m + 1 items, and `weights` for twice a row of the table, zero beyond m.
+    """
+    cdef int64_t pitch = padded(m, 8), i, j, a, b, length = 0, _merge
+    cdef double* gone = weights + pitch
+    cdef int32_t* chain = into + m
+    cdef double* ours
+    cdef const double* theirs
+    cdef double cost, wa, wb
+    for i in range(m):
+        into[i], costs[i], ours, wa = <int32_t>i, INFINITY, table + i * pitch, weights[i]
+        for j in range(m):
+            ours[j] *= min(wa, weights[j]) * (max(wa, weights[j]) / (wa + weights[j]))
+        ours[i] = INFINITY
+    for i in range(m, pitch):
+        gone[i] = INFINITY
+    for _merge in range(m - 1):
+        if length == 0:
+            chain[0], length = 0, 1
+        while True:
+            a = chain[length - 1]
+            b = _cheapest(table + a * pitch, gone, pitch)
+            if b < 0 or length == m + 1:  # Only costs that are not finite can lead here.
+                return
+            if length > 1 and table[a * pitch + chain[length - 2]] <= table[a * pitch + b]:
+                break
+            chain[length] = <int32_t>b
+            length += 1
+        a, b, length = min(a, chain[length - 2]), max(a, chain[length - 2]), length - 2
+        ours, theirs, wa, wb = table + a * pitch, table + b * pitch, weights[a], weights[b]
+        cost = ours[b]
+        for j in range(m):  # Lance and Williams' update.
+            ours[j] = max(cost, (
+                (wa + weights[j]) / (wa + wb + weights[j]) * ours[j]
+                + (wb + weights[j]) / (wa + wb + weights[j]) * theirs[j]
+                - weights[j] / (wa + wb + weights[j]) * cost
+            ))
+        ours[a], gone[b], weights[a], into[b], costs[b] = INFINITY, INFINITY, wa + wb, <int32_t>a, cost
+        for j in range(m):
+            if gone[j] == 0:
+                table[j * pitch + a] = ours[j]
