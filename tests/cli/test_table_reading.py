@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from bisectkm.cli._data import read_data
+from bisectkm.cli._input import open_text
 from bisectkm.cli.tables import text
 from bisectkm.cli.tables.base import ReadOptions
 from bisectkm.cli.tables.text import TextTable
@@ -67,9 +68,9 @@ VARIANTS = {
 }
 
 
-def read(content, **options):
-    data = content if isinstance(content, bytes) else content.encode()
-    return read_data(TextTable(data, ReadOptions(**options)), None)
+def read(content):
+    stream = open_text(io.BytesIO(content.encode()))
+    return read_data(TextTable(stream, len(content), ReadOptions()), None)
 
 
 @pytest.fixture

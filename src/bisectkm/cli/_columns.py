@@ -41,7 +41,7 @@ def find_columns(table: Table, spec: str, option: str) -> list[int]:
     """Resolve a list of names, numbers and ranges, such as "age,income" or "2,4-6"."""
     if _positions(table.names, spec):
         return [find_column(table, spec, option)]
-    found = []
+    found: list[int] = []
     for part in next(csv.reader([spec.replace("\n", " ").replace("\r", " ")]), None) or [""]:
         span = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part)
         if span and not _positions(table.names, part):

@@ -156,7 +156,7 @@ def _find_gaps(data: Data, values: NDArray[Any], columns: Sequence[int]) -> None
         part = values[start : start + step]
         if np.isfinite(part).all():
             continue
-        for position in np.flatnonzero(np.isinf(part).any(axis=0)):
+        for position in np.flatnonzero(np.isinf(part).any(axis=0)).tolist():
             data.refuse_any(np.isinf(values[:, position]), columns[position], "is not finite")
         missing = np.isnan(part)
         counts += missing.sum(axis=0)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import io
 import json
 import os
 import sys
+from collections.abc import Iterator
 from typing import BinaryIO
 
 STDIN = "-"
@@ -14,25 +16,39 @@ MAX_BYTES = 8 << 30
 BLOCK = 1 << 18  # Text is parsed in pieces of about this length, which stay in the cache.
 
 
-def read_bytes(path: str) -> bytes:
-    """Return the whole of a file, or of standard input for "-"."""
+@contextlib.contextmanager
+def open_bytes(path: str) -> Iterator[BinaryIO]:
+    """Open a file, or standard input for "-", so that it can be read more than once."""
     if path == STDIN:
-        return _read_stream(sys.stdin.buffer)
-    with open(path, "rb") as file:
-        if not os.path.isfile(path):
-            return _read_stream(file)
-        _check_size(os.path.getsize(path))
-        return file.read()
+        yield _copy(sys.stdin.buffer)
+    else:
+        with open(path, "rb") as file:
+            yield file if os.path.isfile(path) else _copy(file)
 
 
-def _read_stream(file: BinaryIO) -> bytes:
-    data = io.BytesIO()
+def _copy(stream: BinaryIO) -> BinaryIO:
+    copy = io.BytesIO()
     while True:
-        piece = file.read(BLOCK)
-        data.write(piece)
-        _check_size(data.tell())
+        piece = stream.read(BLOCK)
+        copy.write(piece)
+        _check_size(copy.tell())
         if len(piece) < BLOCK:  # Asking again would make a terminal wait for a second Ctrl-D.
-            return data.getvalue()
+            copy.seek(0)
+            return copy
+
+
+def measure(file: BinaryIO) -> int:
+    """Return the size of a file that is to be held in memory, unless it is too large for that."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    _check_size(size)
+    return size
+
+
+def first_bytes(file: BinaryIO, n: int) -> bytes:
+    start = file.read(n)
+    file.seek(0)
+    return start
 
 
 def _check_size(size: int) -> None:
@@ -40,16 +56,17 @@ def _check_size(size: int) -> None:
         raise ValueError(f"the input is larger than the limit of {MAX_BYTES >> 30} GiB")
 
 
-def open_text(data: bytes, encoding: str | None = None) -> io.TextIOWrapper:
+def open_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
     """Decode as `encoding`, or else as the Unicode form that the first bytes announce.
 
     Line ends stay as they are, and bytes that the encoding lacks survive a round trip. So does a
     byte-order mark: either the codec writes it again, or the stream starts just past it.
     """
-    if data.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would write it back in the other order.
+    start = first_bytes(file, 4)
+    if start.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would write it back in the other order.
         encoding = "utf-16-be"
-    encoding = encoding or json.detect_encoding(data)
-    stream = io.TextIOWrapper(io.BytesIO(data), encoding, "surrogateescape", newline="")
+    encoding = encoding or json.detect_encoding(start)
+    stream = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
     if stream.read(1) != "\ufeff":
         stream.seek(0)
     return stream

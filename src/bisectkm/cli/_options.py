@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import io
 import re
 import sys
+from collections.abc import Iterator
 
 from bisectkm.cli._console import quote, whole_number
 from bisectkm.cli._input import STDIN
@@ -80,16 +82,17 @@ def _add_reading_arguments(group: argparse._ArgumentGroup) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
-def open_input(args: argparse.Namespace) -> Table:
+@contextlib.contextmanager
+def open_input(args: argparse.Namespace) -> Iterator[Table]:
     if args.file is None and sys.stdin.isatty():
         raise ValueError("name a FILE, or pipe a table in")
     options = ReadOptions(
         args.sep, args.decimal, args.encoding, args.header, args.skip, args.na, args.sheet
     )
-    table = open_table(args.file or STDIN, options)
-    if table.is_typed and (args.skip or args.header is not None):
-        raise ValueError("--header, --no-header and --skip are for text files and workbooks")
-    return table
+    with open_table(args.file or STDIN, options) as table:
+        if table.is_typed and (args.skip or args.header is not None):
+            raise ValueError("--header, --no-header and --skip are for text files and workbooks")
+        yield table
 
 
 def _separator(text: str) -> str:

@@ -22,6 +22,7 @@ from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._pictures import picture_paths, picture_writers
 from bisectkm.cli._summary import Summary, summarize
+from bisectkm.cli.tables.base import Table
 
 DESCRIPTION = """\
 Cluster the rows of a table. The same table is written with a last column 'cluster',
@@ -82,7 +83,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     _check_options(args)
     check_outputs(args, {"--save": args.save, **picture_paths(args)})
-    data = _read(args)
+    with open_input(args) as table:
+        data = _read(table, args)
 
     X = data.of_complete_rows(data.X)
     scaling = Scaling.of(X) if args.scale else None
@@ -131,8 +133,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise ValueError("--scale would distort directions and positions: use the Euclidean metric")
 
 
-def _read(args: argparse.Namespace) -> Data:
-    table = open_input(args)
+def _read(table: Table, args: argparse.Namespace) -> Data:
     named, exclude, weight = (
         None if spec is None else find_columns(table, spec, option)
         for option, spec in [

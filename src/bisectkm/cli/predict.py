@@ -15,6 +15,7 @@ from bisectkm.cli._model import Model
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._summary import summarize
+from bisectkm.cli.tables.base import Table
 
 DESCRIPTION = """\
 Label the rows of a table with a saved model. The model's columns are found by name, in
@@ -48,7 +49,8 @@ def run(args: argparse.Namespace) -> None:
     is_tree = isinstance(model.result, bisectkm.Tree)
     if args.route == "tree" and not is_tree:
         raise ValueError("--route tree needs a model from --method bisect")
-    data = _read(args, model)
+    with open_input(args) as table:
+        data = _read(table, args, model)
 
     known = np.empty(0, np.int32)
     if data.complete.any():
@@ -59,8 +61,7 @@ def run(args: argparse.Namespace) -> None:
     write_outputs(args, data, labels, summarize(data, model, labels, args.threads), {})
 
 
-def _read(args: argparse.Namespace, model: Model) -> Data:
-    table = open_input(args)
+def _read(table: Table, args: argparse.Namespace, model: Model) -> Data:
     if args.columns is None:
         named = model.locate(table)
     else:

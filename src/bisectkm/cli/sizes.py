@@ -7,7 +7,7 @@ import sys
 
 from bisectkm._sizes import MAX_CLUSTERS, iter_sizes
 from bisectkm.cli._console import count, note, whole_number
-from bisectkm.cli._input import STDIN, open_text, read_bytes
+from bisectkm.cli._input import STDIN, measure, open_bytes, open_text
 from bisectkm.cli._points import parse_problem
 
 DESCRIPTION = f"""\
@@ -38,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.file == STDIN and sys.stdin.isatty():
         note("Type N, M and the M points, then Ctrl-D.")
-    problem = parse_problem(open_text(read_bytes(args.file)).read(), MAX_CLUSTERS)
+    with open_bytes(args.file) as file:
+        measure(file)
+        with open_text(file) as stream:
+            problem = parse_problem(stream.read(), MAX_CLUSTERS)
     lines = iter_sizes(problem.points, problem.n_clusters, select=args.select, threads=args.threads)
     if problem.has_surplus:
         promised = count(len(problem.points), "point")

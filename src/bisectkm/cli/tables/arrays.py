@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import io
-import tokenize
 from collections.abc import Iterator, Sequence
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,14 +19,11 @@ class ArrayTable(Table):
     kind = "npy"
     is_typed = True
 
-    def __init__(self, source: str | bytes, options: ReadOptions) -> None:
-        """`source` is the path of a file to map, or its content."""
+    def __init__(self, source: str | BinaryIO, options: ReadOptions) -> None:
+        """`source` is the path of a file to map, or a stream to load."""
         try:
-            if isinstance(source, str):
-                array = np.load(source, mmap_mode="r", allow_pickle=False)
-            else:
-                array = np.load(io.BytesIO(source), allow_pickle=False)
-        except (ValueError, EOFError, TypeError, SyntaxError, tokenize.TokenError) as error:
+            array = np.load(source, "r" if isinstance(source, str) else None, allow_pickle=False)
+        except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as error:
             raise ValueError(f"not a readable .npy file of numbers: {error}") from None
         if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
             raise ValueError(

@@ -56,7 +56,7 @@ class ColumnReader:
         )
         self._na = na
         self._gaps = dict.fromkeys(["", "NA", *na], "nan")
-        self._values: list[NDArray[np.float64]] = [np.empty(0)]
+        self._values = bytearray()  # Grows in place, unlike an array
         self._words: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
         self._n_rows = 0
         self._n_words = 0
@@ -72,7 +72,7 @@ class ColumnReader:
 
     def add_numbers(self, values: NDArray[np.float64]) -> None:
         self._has_numbers = self._has_numbers or not np.isnan(values).all()
-        self._values.append(values)
+        self._values += values.tobytes()
         self._n_rows += len(values)
 
     def add_cells(self, cells: Sequence[str]) -> None:
@@ -112,8 +112,8 @@ class ColumnReader:
         return np.array(readings, np.float64)
 
     def finish(self, n_rows: int) -> Column:
-        values = np.concatenate(self._values)
-        self._values.clear()
+        values = np.frombuffer(self._values, np.float64)
+        self._values = bytearray()
         words = None
         if self._n_words:
             words = np.ones(n_rows, np.bool_)  # Rows after a dismissal count as words.

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import importlib
 import io
 import itertools
 import os
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from bisectkm.cli._console import progress, quote
-from bisectkm.cli._input import STDIN, read_bytes
+from bisectkm.cli._input import first_bytes, measure, open_bytes, open_text
 from bisectkm.cli.tables.arrays import ArrayTable, write_array
 from bisectkm.cli.tables.base import Labels, ReadOptions, Table, as_text
 from bisectkm.cli.tables.spelling import Spelling
 from bisectkm.cli.tables.text import TextTable
 
-_NPY = np.lib.format.MAGIC_PREFIX
 _FOREIGN_STARTS = {
     b"\x1f\x8b": "compressed: unpack it first, or pipe it in from zcat",
     b"\xd0\xcf\x11\xe0": "an old .xls or a locked workbook: save it as .xlsx or CSV",
@@ -30,26 +31,30 @@ _FOREIGN_SUFFIXES = (".xls", ".xlsm", ".ods", ".npz", ".json", ".feather", ".gz"
 _ROWS_AT_ONCE = 1 << 10
 
 
-def open_table(path: str, options: ReadOptions) -> Table:
-    if path != STDIN and os.path.isfile(path):
-        with open(path, "rb") as file:
-            if file.read(len(_NPY)) == _NPY:
-                return ArrayTable(path, options)
-    data = read_bytes(path)
-    if data.startswith(_NPY):
-        return ArrayTable(data, options)
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
+@contextlib.contextmanager
+def open_table(path: str, options: ReadOptions) -> Iterator[Table]:
+    """Yield a table, to be read within the block. It can still be written afterwards."""
+    with open_bytes(path) as file:
+        yield _choose_reader(file, path, options)
+
+
+def _choose_reader(file: BinaryIO, path: str, options: ReadOptions) -> Table:
+    start = first_bytes(file, 100)
+    if start.startswith(np.lib.format.MAGIC_PREFIX):
+        return ArrayTable(file if isinstance(file, io.BytesIO) else path, options)
+    for signature, what in _FOREIGN_STARTS.items():
+        if start.startswith(signature):
+            raise ValueError(f"the input is {what}")
+    size = measure(file)
+    if start.startswith(b"PAR1") and b"\0" in start:  # Text may start with a column PAR1.
         from bisectkm.cli.tables.parquet import ParquetTable
 
-        return ParquetTable(data, options)
-    if data.startswith(b"PK\x03\x04"):
+        return ParquetTable(file.read(), options)
+    if start.startswith(b"PK\x03\x04"):
         from bisectkm.cli.tables.workbook import WorkbookTable
 
-        return WorkbookTable(data, options)
-    for start, what in _FOREIGN_STARTS.items():
-        if data.startswith(start):
-            raise ValueError(f"the input is {what}")
-    return TextTable(data, options)
+        return WorkbookTable(file.read(), options)
+    return TextTable(open_text(file, options.encoding), size, options)
 
 
 def output_kind(path: str | None) -> str:

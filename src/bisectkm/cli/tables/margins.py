@@ -112,20 +112,19 @@ def _kinds(cells: Sequence[str]) -> list[tuple[bool, bool]]:
 def _matches(
     measures: dict[int, Column], index: int, parts: slice, tolerance: float
 ) -> tuple[list[int], list[int], list[int]]:
-    """Sort a row's non-zero numbers: sums of the other rows, their means, and neither."""
+    """Sort a row's numbers: sums of the other rows, their means, and neither."""
     sums, means, others = [], [], []
     for position, column in measures.items():
         value = float(column.values[index])
-        if value == 0 and not np.nan_to_num(column.values[parts]).any():
+        known = np.isfinite(column.values[parts])
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = float(column.values[parts].sum(where=True if known.all() else known))
+        if not math.isfinite(value) or value == total == 0:
             continue
-        if math.isfinite(value):
-            known = column.values[parts][np.isfinite(column.values[parts])]
-            with np.errstate(over="ignore", invalid="ignore"):
-                total = float(known.sum())
-            if value and math.isclose(value, total, rel_tol=tolerance):
-                sums.append(position)
-            elif math.isclose(value * len(known), total, rel_tol=_ROUNDING):
-                means.append(position)
-            else:
-                others.append(position)
+        if math.isclose(value, total, rel_tol=tolerance):
+            sums.append(position)
+        elif math.isclose(value * np.count_nonzero(known), total, rel_tol=_ROUNDING):
+            means.append(position)
+        else:
+            others.append(position)
     return sums, means, others

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from bisectkm.cli._console import count, progress
-from bisectkm.cli._input import BLOCK, open_text
+from bisectkm.cli._input import BLOCK
 from bisectkm.cli.tables.base import (
     Labels,
     ReadOptions,
@@ -42,15 +42,16 @@ class TextTable(Table):
     kind = "text"
     line_word = "line"
 
-    def __init__(self, data: bytes, options: ReadOptions) -> None:
+    def __init__(self, stream: io.TextIOWrapper, size: int, options: ReadOptions) -> None:
         self._options = options
-        self._size = len(data)
-        self._stream = open_text(data, options.encoding)
-        self._mark = "\ufeff" if self._stream.tell() else ""
-        self._dialect = find_dialect(open_text(data, options.encoding), options)
+        self._stream, self._size = stream, size
+        start = stream.tell()
+        self._mark = "\ufeff" if start else ""
+        self._dialect = find_dialect(stream, options)
         self._separator = self._dialect.separator
-        records = self._dialect.records(open_text(data, options.encoding))
-        top = take_top((row for row, _ in records), options)
+        stream.seek(start)
+        top = take_top((row for row, _ in self._dialect.records(stream)), options)
+        stream.seek(start)
         self._layout = layout = find_layout(top, options, self.line_word)
         super().__init__(layout.header and layout.header.cells, layout.width)
         self.notes += layout.notes
@@ -123,7 +124,7 @@ class TextTable(Table):
             return None
         for index, reader in readers.items():
             if types[index] == "f8":
-                reader.add_numbers(cells[f"f{index}"].copy())
+                reader.add_numbers(cells[f"f{index}"])
             elif types[index] == "O":
                 reader.add_cells(cells[f"f{index}"].tolist())
         return _Block(text, line, self.n_rows, len(lines), newline)
@@ -197,7 +198,7 @@ class TextTable(Table):
             for block in self._blocks:
                 own = tails[labels[block.first_row : block.first_row + block.n_rows]].tolist()
                 if block.newline:
-                    template = block.text.replace("%", "%%")
+                    template = block.text.replace("%", "%%") if "%" in block.text else block.text
                     text = template.replace(block.newline, "%s" + block.newline) % tuple(own)
                 else:
                     text = "".join(self._label_records(block, iter(own), gap + name, blank))
