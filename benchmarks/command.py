@@ -125,6 +125,7 @@ def main():
     parser.add_argument("--only", choices=["sizes", "fit"])
     parser.add_argument("--rows", type=int, default=1_000_000)
     args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     with tempfile.TemporaryDirectory() as folder:
         if args.only != "fit":
             time_sizes(Path(folder), args.reference, args.python)

@@ -1,12 +1,14 @@
-"""Talking to the user: notes and progress bars on standard error, and the types of arguments."""
+"""Talking to the user: results, notes, progress bars, and the types of arguments."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 _LONGEST_QUOTE = 40
 _SECONDS_BEFORE_A_BAR = 0.5
@@ -15,6 +17,17 @@ _SECONDS_BEFORE_A_BAR = 0.5
 def note(line: str) -> None:
     """Write one line to standard error."""
     print(printable(line), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def results() -> Iterator[BinaryIO]:
+    """Yield standard output for bytes."""
+    if isinstance(sys.stdout.buffer, io.RawIOBase):  # Under `python -u` a write can stop halfway.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.flush()
 
 
 def printable(text: str) -> str:

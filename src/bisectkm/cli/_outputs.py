@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from bisectkm._files import atomic_write
 from bisectkm.cli._columns import label_name
-from bisectkm.cli._console import note
+from bisectkm.cli._console import note, results
 from bisectkm.cli._data import Data
 from bisectkm.cli._input import STDIN
 from bisectkm.cli._summary import Summary, describe
@@ -95,8 +95,8 @@ def write_outputs(
         finish()
 
     if not args.output:
-        write_table(sys.stdout.buffer, None, table, name, labels)
-        sys.stdout.flush()
+        with results() as out:
+            write_table(out, None, table, name, labels)
     if args.json == STDIN:
         (sys.stdout if args.output else sys.stderr).write(as_json.decode())
     if not args.quiet and (args.json != STDIN or args.output):

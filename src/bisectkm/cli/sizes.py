@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from bisectkm._sizes import MAX_CLUSTERS, iter_sizes
-from bisectkm.cli._console import count, note, whole_number
+from bisectkm.cli._console import count, note, results, whole_number
 from bisectkm.cli._input import STDIN, measure, open_bytes, open_text
 from bisectkm.cli._points import parse_problem
 
@@ -46,8 +46,8 @@ def run(args: argparse.Namespace) -> None:
     if problem.has_surplus:
         promised = count(len(problem.points), "point")
         note(f"note: ignored the input that follows the {promised} that M promises")
-    write = sys.stdout.buffer.write
-    for sizes in lines:
-        write((b"%d " * len(sizes))[:-1] % tuple(sizes) + b"\n")
-    if problem.n_clusters == 1:
-        write(b"\n")
+    with results() as out:
+        for sizes in lines:
+            out.write((b"%d " * len(sizes))[:-1] % tuple(sizes) + b"\n")
+        if problem.n_clusters == 1:
+            out.write(b"\n")

@@ -123,7 +123,7 @@ def _matches(
             continue
         if math.isclose(value, total, rel_tol=tolerance):
             sums.append(position)
-        elif math.isclose(value * np.count_nonzero(known), total, rel_tol=_ROUNDING):
+        elif math.isclose(value * int(np.count_nonzero(known)), total, rel_tol=_ROUNDING):
             means.append(position)
         else:
             others.append(position)
