@@ -114,7 +114,7 @@ def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: slice)
         reason = _columns.why_not_numeric(table, index, column, body.start)
         if reason := reason or _columns.why_an_id(table, index, column):
             reasons[index] = reason
-    if len(reasons) == len(columns) == 1 and table.header is None:  # Nothing else is there.
+    if len(table.names) == 1:  # Nothing else is there.
         return {index: why for index, why in reasons.items() if why != _columns.ROW_NUMBER}
     return reasons
 

@@ -11,8 +11,7 @@ from bisectkm.cli._console import count
 from bisectkm.cli.tables.base import ReadOptions, Row, check_width
 from bisectkm.cli.tables.spelling import dissect, is_word
 
-_FEWEST_SAMPLE_ROWS = 20
-_SAMPLE_CELLS = 5_000
+_ENOUGH = ((20, 5_000), (5, 20_000))  # Rows and cells, for an ordinary and a very wide table
 _DEEPEST_DETAILS = 30
 
 
@@ -38,7 +37,7 @@ def take_top(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
         if row.line >= (options.header or 0) and not options.skips(row.line) and _filled(row):
             top.append(Row(row.line, ["NA" if c.strip() in gaps else c for c in row.cells]))
             cells += len(row.cells)
-            if len(top) >= _FEWEST_SAMPLE_ROWS and cells >= _SAMPLE_CELLS:
+            if any(len(top) >= n_rows and cells >= n_cells for n_rows, n_cells in _ENOUGH):
                 break
     return top
 
@@ -107,7 +106,15 @@ class _NumericColumns:
         """Whether a row has names for the columns, as opposed to a title in one cell."""
         named = self.words(row)
         is_title = _filled(row) == 1 and row.cells[0].strip() and self.indices != [0]
-        return named > 0 and not is_title and 2 * len(row.cells) > self.width
+        fits = len(_without_comment_mark(row, self.width).cells) == self.width
+        return named > 0 and not is_title and (fits or not row.cells[0].startswith("#"))
+
+    def is_units(self, row: Row) -> bool:
+        """Whether a row has words where numbers belong, and none where text belongs."""
+        units = {row.cell(index).strip() for index in self.indices} - set("?-.")
+        others = set(range(len(row.cells))) - set(self.indices)
+        has_text = any(row.cells[index].strip()[:1].isalnum() for index in others)
+        return self.words(row) > 1 and bool(units) and not self.numbers(row) and not has_text
 
 
 def _find_header(
@@ -130,10 +137,7 @@ def _find_header(
             first -= 1
         return None, first
     header = _choose_heading(top, headings, numeric)
-    below = top[header + 1]
-    marks = {below.cell(index).strip() for index in numeric.indices}
-    has_units = numeric.words(below) > 1 and not numeric.numbers(below) and marks - set("?-.")
-    return header, header + 1 + bool(has_units)
+    return header, header + 1 + numeric.is_units(top[header + 1])
 
 
 def _choose_heading(top: Sequence[Row], headings: Sequence[int], numeric: _NumericColumns) -> int:
@@ -163,7 +167,7 @@ def _skip_export_details(top: Sequence[Row], numeric: _NumericColumns) -> int:
 def _has_numbers_for_names(rows: Sequence[Row], numeric: _NumericColumns, line_word: str) -> bool:
     """Whether the first row has years, or a count such as 0, 1, 2, and the rows below don't."""
     names = numeric.numbers(rows[0])
-    below = [numeric.numbers(row) for row in rows[1:_FEWEST_SAMPLE_ROWS]]
+    below = [numeric.numbers(row) for row in rows[1:20]]
     if not below or not _is_progression(names):
         return False
     others = list(itertools.chain(*below))

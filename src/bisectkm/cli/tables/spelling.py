@@ -47,7 +47,7 @@ class Written(NamedTuple):
     unit: str
 
 
-@functools.lru_cache(maxsize=1 << 14)
+@functools.lru_cache(maxsize=1 << 17)
 def dissect(cell: str) -> Written | None:
     """Return the readings of a cell, or None if it is no number in any spelling."""
     cell = (cell if cell.isascii() else cell.translate(_TO_ASCII)).strip()
