@@ -66,6 +66,20 @@ class Data:
         rows = dense(take(self.values, ids)).astype(np.float64, copy=False)
         return rows if self.scale is None else rows * self.scale[ids, None]
 
+    def given_centers(self, centers: Any, count: int) -> Floats:
+        """The user's starting centres, checked, in the engine's space."""
+        try:
+            given = Data(centers, None, self.metric)
+            given.check_finite()
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace("X", "init", 1)) from None
+        if (given.n, given.n_features) != (count, self.n_features):
+            raise ValueError(
+                f"init must give centres of shape ({count}, {self.n_features}), "
+                f"not ({given.n}, {given.n_features})"
+            )
+        return given.rows(np.arange(count))
+
     def fitted_rows(self, stacklevel: int = 3) -> NDArray[np.int64] | None:
         """The rows that take part in a fit, or None for all; the others only get a label."""
         if self.n == 0:

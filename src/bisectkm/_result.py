@@ -25,7 +25,21 @@ def frozen(array: Array) -> Array:
     return array
 
 
-class Clustering:
+def user_centers(metric: str, vectors: Vectors) -> Floats:
+    """Centres of the engine's space as the user sees them: dense, and for haversine in degrees."""
+    array = dense(vectors)
+    return frozen(to_degrees(array) if metric == "haversine" else array)
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+
+class Clustering(Immutable):
     """An immutable result. Its whole state is `metric` and the arrays that `_FIELDS` names.
 
     A subclass gives `_vectors`, `sizes`, `weights` and `_sse`, all in the engine's space.
@@ -46,12 +60,6 @@ class Clustering:
             for array in value[:3] if isinstance(value, SparseRows) else [value]:
                 frozen(array)
         vars(self).update(fields, metric=metric)
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} is immutable")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} is immutable")
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
         return type(self), (self.metric, {name: vars(self)[name] for name in self._FIELDS})
@@ -82,7 +90,7 @@ class Clustering:
     @cached_property
     def centers(self) -> Floats:
         """One row for each cluster: its weighted mean, or on a sphere the mean's direction."""
-        return self._user_centers(self._vectors)
+        return user_centers(self.metric, self._vectors)
 
     def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
         """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
@@ -106,10 +114,6 @@ class Clustering:
 
         save(self, path)
 
-    def _user_centers(self, vectors: Vectors) -> Floats:
-        array = dense(vectors)
-        return frozen(to_degrees(array) if self.metric == "haversine" else array)
-
     def _data(self, X: Any, threads: int | None) -> Data:
         data = Data(X, None, self.metric, threads)
         if data.n_features != self.n_features:
@@ -122,7 +126,7 @@ class Clustering:
 def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
     squares = np.empty(data.n)
-    same_form = sparse(centers) if isinstance(data.values, SparseRows) else dense(centers)
+    same_form = sparse(centers) if isinstance(data.values, SparseRows) else np.ascontiguousarray(dense(centers))
     with _machine.team(threads, data.size) as team:
         squared_distances(
             _machine.kernels("split"), data.matrix, team, Data(same_form).matrix, labels, squares

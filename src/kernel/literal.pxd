@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int64_t
 
+from kernel.source cimport Source, entry_at, scale_of
+
 
 cdef inline double squared_distance(const double* x, const double* c, int64_t d) noexcept nogil:
     cdef double total = 0
@@ -16,3 +18,20 @@ cdef inline bint goes_second(
 ) noexcept nogil:
     """The side test: the nearer pivot wins, and the first wins a tie."""
     return squared_distance(x, first, d) - squared_distance(x, second, d) > offset
+
+
+cdef inline double sparse_squared_distance(
+    const Source* a, int64_t a_row, const Source* b, int64_t b_row
+) noexcept nogil:
+    """`squared_distance` of two sparse rows, to the bit: shared zeros add nothing."""
+    cdef int64_t i = a.indptr[a_row], k = b.indptr[b_row], a_column, b_column
+    cdef double step, total = 0
+    while i < a.indptr[a_row + 1] or k < b.indptr[b_row + 1]:
+        a_column = a.columns[i] if i < a.indptr[a_row + 1] else a.d
+        b_column = b.columns[k] if k < b.indptr[b_row + 1] else a.d
+        step = entry_at(a, i) * scale_of(a, a_row) if a_column <= b_column else 0
+        step -= entry_at(b, k) * scale_of(b, b_row) if b_column <= a_column else 0
+        total += step * step
+        i += a_column <= b_column
+        k += b_column <= a_column
+    return total

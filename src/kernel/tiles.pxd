@@ -31,7 +31,7 @@ cdef struct Tile:
     const int64_t* ids
     int64_t count
     int64_t ahead  # Row ids[count + i] is prefetched for i below this.
-    const double* origin
+    const double* origin  # NULL for zeros.
     double* out
     int64_t row_step, column_step
 
@@ -49,7 +49,9 @@ cdef inline void _load_row(
             value = widen(row + at)
             if scaled:
                 value = value * splat(scale)
-            store(out + at, value - load(origin + at))
+            if origin:
+                value = value - load(origin + at)
+            store(out + at, value)
         if j == d - 8:
             break
         j = min(j + 8, d - 8)  # The last step overlaps the one before.
@@ -77,7 +79,7 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
     for j in range(d):
         base = <const char*>values + j * source.column_stride
         out = tile.out + j * tile.column_step
-        origin = tile.origin[j]
+        origin = tile.origin[j] if tile.origin else 0
         for i in range(tile.count):
             row = <const stored*>(base + tile.ids[i] * stride)
             out[i * tile.row_step] = value_at(row) * scale_of(source, tile.ids[i]) - origin

@@ -1,0 +1,365 @@
+"""The 2-means loop, and the entries through which Python runs it on a batch of nodes."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from bisectkm._handles cimport Matrix, Team
+from engine.balance cimport balance
+from engine.band cimport assign, dissolve_band
+from engine.passes cimport add_row, cancelled, cancels, farthest, fill, measure, move
+from engine.reference cimport reference_settled, reference_sse
+from engine.starts cimport choose_pivots, far_apart_rows, power_of_two, row_values
+from engine.state cimport (
+    GIVEN, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble, work_of)
+from engine.team cimport run
+from kernel.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
+
+cdef extern from *:
+    """
+    double KNOB[16];
+    """
+    double KNOB[16]
+import os
+for i, v in enumerate(os.environ.get("C", "6,0.12,256,1024,0.125,1.5,32,1.3").split(",")):
+    KNOB[i] = float(v)
+
+
+cdef bint two_means(Split* s) noexcept nogil:
+    """Lloyd's algorithm from s.pivots. The sides are those of the last pivots.
+
+    False means that the fit is cancelled.
+    """
+    cdef const Policy* policy = &s.engine.policy
+    cdef bint settled, refilled = False
+    s.passes, s.error, s.untouched[0], s.untouched[1] = 0, 0, True, True
+    while assign(s):
+        refilled = not policy.reference and not refilled and refill(s)
+        update(s)
+        if policy.reference:
+            settled = reference_settled(s)
+        else:
+            settled = not refilled and shift(s) <= policy.tol * s.sse and not rough(s)
+        if s.engine.observe:
+            s.engine.observe(s.engine.observer, s)
+        s.passes += 1
+        if settled or (s.passes >= policy.max_passes and not refilled):
+            dissolve_band(s)
+            return True
+        memcpy(s.pivots, s.centres, 2 * s.span * sizeof(double))
+    return False
+
+
+cdef inline bint rough(const Split* s) noexcept nogil:
+    """Whether the pass skipped the literal test, so that `predict` might not repeat it."""
+    return s.plane.floor < 0
+
+
+cdef inline bint one_sided(const Split* s) noexcept nogil:
+    return s.sums[COUNT] == 0 or s.sums[COUNT + 1] == 0
+
+
+cdef bint refill(Split* s) noexcept nogil:
+    """If a side is empty, give it the row that is farthest from the other pivot."""
+    if not one_sided(s):
+        return False
+    cdef int full = s.sums[COUNT] == 0
+    cdef double* row = work_of(s.engine, s.worker)
+    s.banded = False
+    cdef int64_t position = farthest(s, &s.rows, s.pivots + full * s.span, row_values(s))
+    s.engine.layout.fetch(&s.rows, position, row)
+    add_row(s, s.sums, full, row, -weight_at(&s.rows, position))
+    add_row(s, s.sums, 1 - full, row, weight_at(&s.rows, position))
+    return True
+
+
+cdef void update(Split* s) noexcept nogil:
+    """Set each side's centre and SSE from the sums. An empty side keeps its pivot."""
+    cdef int side
+    for side in range(2):
+        if s.sums[WEIGHT + side] > 0:
+            s.side_sse[side] = s.engine.kernels.centre(
+                s.sums, side, s.origin, s.d, s.engine.policy.spherical, s.centres + side * s.span,
+                work_of(s.engine, s.worker))
+        else:
+            s.side_sse[side] = 0
+            memcpy(s.centres + side * s.span, s.pivots + side * s.span, s.d * sizeof(double))
+
+
+cdef inline double shift(const Split* s) noexcept nogil:
+    """How much the SSE fell when the pivots moved to the centres."""
+    cdef int64_t span = s.span
+    return (
+        s.sums[WEIGHT] * s.engine.kernels.distance(s.pivots, s.centres, s.d)
+        + s.sums[WEIGHT + 1] * s.engine.kernels.distance(s.pivots + span, s.centres + span, s.d))
+
+
+cdef bint divide(Split* s, const double* starts) noexcept nogil:
+    """Run the policy's trials, and leave the best one's pivots, sides and sums in the split."""
+    cdef const Policy* policy = &s.engine.policy
+    cdef double sse, least = INFINITY
+    cdef int64_t trial, side, best = 0
+    for trial in range(policy.trials):
+        if policy.start == GIVEN:
+            for side in range(2):
+                memcpy(
+                    s.pivots + side * s.span, starts + (2 * trial + side) * s.d,
+                    s.d * sizeof(double))
+        else:
+            choose_pivots(s, trial)
+        if not two_means(s):
+            return False
+        if s.doubtful:
+            s.careful = True
+            return divide(s, starts)
+        sse = s.side_sse[0] + s.side_sse[1]
+        if policy.trials > 1 and (trial == 0 or sse < least):
+            best, least = trial, sse
+            memcpy(s.best, s.pivots, 2 * s.span * sizeof(double))
+    if best != policy.trials - 1:
+        memcpy(s.pivots, s.best, 2 * s.span * sizeof(double))
+        if not reassign(s):
+            return False
+    if one_sided(s) and not policy.reference:
+        far_apart_rows(s)
+        return reassign(s)
+    return True
+
+
+cdef bint reassign(Split* s) noexcept nogil:
+    s.passes = 1  # Neither a rough pass, nor one that starts a band.
+    if not assign(s):
+        return False
+    update(s)
+    return True
+
+
+cdef struct Task:
+    Node* node
+    Node* children
+    int64_t d
+    const double* centre
+    const double* starts  # Two pivots for each trial, if they are given.
+    double share  # Of a balanced cut.
+    double* centres  # Out: the children's.
+    double* pivots  # Out.
+
+
+cdef void set_origin(Split* s) noexcept nogil:
+    cdef double grid, mean_square = s.sse / s.weight
+    if not s.rows.source.indptr:
+        grid = power_of_two(sqrt(mean_square / s.d) / 4)
+        s.engine.kernels.anchor(
+            s.centre, s.d, max(grid, 1.0) if s.engine.policy.whole else grid, s.origin)
+    s.spread = sqrt(mean_square + s.engine.kernels.distance(s.centre, s.origin, s.d))
+
+
+cdef Rows rows_of(const Engine* engine, const Node* node, int64_t d, int other) noexcept nogil:
+    cdef Rows rows = part_of(&engine.buffers[(node.depth + other) & 1], node.start, node.count)
+    rows.d = d
+    return rows
+
+
+cdef void find_radius(Split* s, Node* node, const double* centre) noexcept nogil:
+    cdef Rows rows = rows_of(s.engine, node, s.d, 0)
+    cdef double* squares = <double*>rows_of(s.engine, node, s.d, 1).ids
+    if s.engine.policy.radii and node.sse > 0:
+        node.radius = squares[farthest(s, &rows, centre, squares)]
+
+
+cdef void split_node(Engine* engine, const Task* task, int worker, bint shared) noexcept nogil:
+    cdef Node* node = task.node
+    cdef Node* child
+    cdef Split s
+    cdef Rows rows
+    cdef int64_t side, seconds, d = task.d
+    cdef bint inexact[2]
+    if not open_split(
+        &s, engine, rows_of(engine, node, d, 0), rows_of(engine, node, d, 1), worker, shared
+    ):
+        return
+    s.weight, s.sse, s.random = node.weight, node.sse, node.seed
+    memcpy(s.centre, task.centre, d * sizeof(double))
+    set_origin(&s)
+    if not divide(&s, task.starts):
+        return
+    if engine.policy.balanced:
+        node.offset = balance(&s, task.share)
+    seconds = 0 if cancelled(&s) else move(&s, s.second, True)
+    for side in range(2):
+        task.children[side] = Node(
+            start=node.start + (node.count - seconds) * side,
+            count=seconds if side else node.count - seconds,
+            depth=node.depth + 1,
+            seed=scramble(node.seed + side + 1),
+            weight=s.sums[WEIGHT + side],
+            sse=s.side_sse[side],
+            radius=0,
+            offset=0)
+        inexact[side] = engine.policy.balanced or cancels(s.side_sse[side], s.sums[SQUARES + side])
+    for side in range(2):
+        child = &task.children[side]
+        if inexact[side] and child.count:
+            rows = rows_of(engine, child, d, 0)
+            child.sse = measure(&s, &rows, s.centres + side * s.span)
+            child.weight = s.sums[WEIGHT]
+        find_radius(&s, child, s.centres + side * s.span)
+        memcpy(task.centres + side * d, s.centres + side * s.span, d * sizeof(double))
+        memcpy(task.pivots + side * d, s.pivots + side * s.span, d * sizeof(double))
+
+
+cdef void make_root(Engine* engine, const int64_t* ids, Node* root, double* centre) noexcept nogil:
+    cdef Split s
+    if open_split(&s, engine, engine.buffers[0], engine.buffers[1], 0, True) and fill(&s, ids):
+        root.count = s.rows.count
+        root.sse = measure(&s, &s.rows, s.centres)
+        root.weight = s.sums[WEIGHT]
+        find_radius(&s, root, s.centres)
+        memcpy(centre, s.centres, s.d * sizeof(double))
+
+
+cdef struct Batch:
+    # Task i splits nodes[picked[i]]. Its vectors have edges[i + 1] - edges[i] columns.
+    Engine* engine
+    Node* nodes
+    const int64_t* picked
+    const int64_t* edges
+    Task first  # The start of each array.
+    const double* shares
+    int64_t start, count, group
+
+
+cdef void run_task(const Batch* batch, int64_t i, int worker, bint shared) noexcept nogil:
+    cdef int64_t at = batch.edges[i]
+    cdef Task task = batch.first
+    task.node, task.d = batch.nodes + batch.picked[i], batch.edges[i + 1] - at
+    task.children += 2 * i
+    task.centre += at
+    task.centres += 2 * at
+    task.pivots += 2 * at
+    if task.starts:
+        task.starts += 2 * at * batch.engine.policy.trials
+    if batch.shares:
+        task.share = batch.shares[i]
+    split_node(batch.engine, &task, worker, shared)
+
+
+cdef void run_group(void* context, int64_t item, int worker) noexcept nogil:
+    cdef const Batch* batch = <const Batch*>context
+    cdef int64_t i, start = batch.start + item * batch.group
+    for i in range(start, min(start + batch.group, batch.count)):
+        run_task(batch, i, worker, False)
+
+
+cdef void run_batch(Batch* batch) noexcept nogil:
+    """Leading nodes that would keep one thread busy too long get all; the rest get one each."""
+    cdef int64_t i, left = 0, threads = batch.engine.crew.size
+    for i in range(batch.count):
+        left += batch.nodes[batch.picked[i]].count
+    for i in range(batch.count):
+        if batch.nodes[batch.picked[i]].count * threads <= 1.15 * left:
+            break
+        run_task(batch, i, 0, True)
+        left -= batch.nodes[batch.picked[i]].count
+        batch.start += 1
+    left = batch.count - batch.start
+    batch.group = 1 + left // (64 * threads)
+    run(batch.engine.crew, run_group, batch, (left + batch.group - 1) // batch.group)
+
+
+cdef void call_observer(void* bisector, const Split* s) noexcept nogil:
+    cdef Py_ssize_t size = 2 * s.span * sizeof(double)
+    with gil:
+        try:
+            (<Bisector>bisector).observer(
+                s.passes, (<const char*>s.pivots)[:size], (<const char*>s.centres)[:size])
+        except BaseException as error:
+            (<Bisector>bisector).team.fail(error)
+
+
+cdef class Bisector:
+    """The engine on one matrix. The caller owns every array; see `bisectkm._splitter`.
+
+    `ids` is (2, rows + 8). For narrow rows, `columns` is the bytes of a (2, d, rows + 8) array and
+    `weights`, if there are any, is shaped like `ids`.
+    """
+
+    cdef Engine engine
+    cdef Team team
+    cdef int workers
+    cdef object borrowed
+    cdef object observer
+
+    def __init__(
+        self, table, Matrix matrix not None, Team team not None, Policy policy, int64_t count,
+        int64_t[:, ::1] ids, unsigned char[:, :, ::1] columns, double[:, ::1] weights,
+        observer=None,
+    ):
+        cdef const Kernels* kernels = <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split")
+        cdef Engine* engine = &self.engine
+        cdef int i
+        self.team, self.workers, self.observer = team, team.crew.size, observer
+        self.borrowed = matrix, ids, columns, weights
+        engine.kernels, engine.crew, engine.policy = kernels, &team.crew, policy
+        engine.layout, engine.row_cost = &kernels.wide, matrix.source.d
+        if matrix.source.indptr:
+            engine.layout = &kernels.sparse
+            engine.row_cost = 1 + matrix.source.indptr[matrix.source.n] / <double>matrix.source.n
+        for i in range(2):
+            engine.buffers[i] = Rows(
+                &matrix.source, count, matrix.source.d, &ids[i, 0], NULL, ids.shape[1], 0, NULL)
+            if columns is not None:
+                engine.layout = &kernels.narrow
+                engine.buffers[i].columns = <char*>&columns[i, 0, 0]
+                engine.buffers[i].item_size = columns.shape[2] // ids.shape[1]
+            if weights is not None:
+                engine.buffers[i].weights = &weights[i, 0]
+        if observer is not None:
+            engine.observe, engine.observer = call_observer, <void*>self
+        if not open_engine(engine):
+            raise MemoryError()
+
+    def __dealloc__(self):
+        close_engine(&self.engine, self.workers)
+
+    cdef int check(self) except -1:
+        self.team.check()
+        if self.engine.out_of_memory:
+            raise MemoryError()
+        return 0
+
+    def root(self, const int64_t[::1] ids, Node[::1] nodes, double[::1] centre):
+        """Take in the rows that `ids` names (None: all), and describe them in nodes[0]."""
+        cdef const int64_t* named = NULL
+        if ids is not None:
+            named = &ids[0]
+        with nogil:
+            make_root(&self.engine, named, &nodes[0], &centre[0])
+        self.check()
+
+    def split(
+        self, Node[::1] nodes, const int64_t[::1] picked, int64_t first_child,
+        const int64_t[::1] edges, const double[::1] parents, double[::1] centres,
+        double[::1] pivots, const double[::1] starts, const double[::1] shares,
+    ):
+        """Split the picked nodes, best the largest first, into nodes from `first_child` on."""
+        cdef Task first = Task(
+            NULL, &nodes[first_child], 0, &parents[0], NULL, 0, &centres[0], &pivots[0])
+        cdef Batch batch = Batch(
+            &self.engine, &nodes[0], &picked[0], &edges[0], first, NULL, 0, picked.shape[0], 1)
+        if starts is not None:
+            batch.first.starts = &starts[0]
+        if shares is not None:
+            batch.shares = &shares[0]
+        with nogil:
+            run_batch(&batch)
+        self.check()
+
+
+def literal_sse(const double[::1] x, const double[::1] y, bint whole):
+    """The SSE of some points, at least one, to the last bit as the reference program has it."""
+    cdef double sse
+    with nogil:
+        sse = reference_sse(&x[0], &y[0], x.shape[0], whole)
+    return sse

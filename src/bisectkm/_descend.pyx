@@ -1,0 +1,127 @@
+"""Labels by descent: each row takes, at each split, the side that it would have taken in the fit."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from bisectkm._handles cimport Matrix, Team
+from engine.state cimport aligned
+from engine.team cimport Crew, interrupted, run
+from kernel.literal cimport sparse_squared_distance
+from kernel.records cimport Kernels, Plane, Routes, span_of, work_size
+from kernel.source cimport Source, entry_at, scale_of
+
+import numpy as np
+
+
+def planes(table, const double[:, ::1] pivots, const double[::1] offsets, const double[::1] origin):
+    """The fast form of each split's side test, for `descend_dense` on 8 or more columns."""
+    cdef const Kernels* kernels = <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split")
+    cdef int64_t i, d = pivots.shape[1], span = span_of(d)
+    cdef double[::1] memory = np.zeros(offsets.shape[0] * (span + 8) + 8), work = np.empty(span)
+    cdef Plane plane
+    for i in range(offsets.shape[0]):
+        plane.origin, plane.normal = &origin[0], <double*>aligned(&memory[0]) + i * (span + 8)
+        kernels.aim(&plane, &pivots[2 * i, 0], &pivots[2 * i + 1, 0], d, offsets[i], &work[0])
+        plane.normal[span], plane.normal[span + 1] = plane.level, plane.slope
+        plane.normal[span + 2] = plane.floor
+    return memory.base
+
+
+cdef struct Job:
+    const Kernels* kernels
+    Crew* crew
+    const Source* source
+    Routes routes
+    int32_t* labels
+    double* work
+    int64_t chunk
+    bint finite
+
+
+cdef void run_chunk(void* context, int64_t item, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef int64_t start = item * job.chunk, count = min(job.chunk, job.source.n - start)
+    cdef double* work = job.work + worker * work_size(job.source.d, False)
+    if not job.kernels.descend(job.source, &job.routes, start, count, job.labels + start, work):
+        job.finite = False
+    interrupted(job.crew, worker, 8 * count * job.source.d)
+
+
+def descend_dense(
+    table, Matrix matrix not None, Team team not None, const int64_t[::1] onward,
+    const double[:, ::1] pivots, const double[::1] offsets, const double[::1] origin,
+    double[::1] planes, int32_t[::1] labels,
+):
+    """Fill `labels`, and return whether every distance was finite. There must be a split."""
+    cdef double[::1] work = np.empty(team.crew.size * work_size(matrix.source.d, False) + 8)
+    cdef Routes routes = Routes(&onward[0], &pivots[0, 0], &offsets[0], &origin[0], NULL)
+    if planes is not None:
+        routes.planes = <double*>aligned(&planes[0])
+    cdef Job job = Job(
+        <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split"), &team.crew, &matrix.source,
+        routes, &labels[0], <double*>aligned(&work[0]), 64 * (1 + 256 // matrix.source.d), True)
+    with nogil:
+        run(job.crew, run_chunk, &job, (job.source.n + job.chunk - 1) // job.chunk)
+    team.check()
+    return job.finite
+
+
+cdef int64_t divide_sparse(
+    const Source* source, const Source* pivots, int64_t split, double offset, int64_t* ids,
+    int64_t count, double* normal, bint* finite,
+) noexcept nogil:
+    """Put the rows of the first side first, and count them. `normal` is zero before and after."""
+    cdef int64_t i, row, entry, firsts = 0
+    cdef const int64_t* edges = pivots.indptr + 2 * split
+    cdef double x, sign, margin, squares, level = offset, reach = fabs(offset)
+    for entry in range(edges[0], edges[2]):
+        x, sign = entry_at(pivots, entry), -1 if entry < edges[1] else 1
+        normal[pivots.columns[entry]] += 2 * sign * x
+        level += sign * x * x
+        reach += x * x
+    for i in range(count):
+        row = ids[i]
+        margin, squares = -level, reach
+        for entry in range(source.indptr[row], source.indptr[row + 1]):
+            x = entry_at(source, entry) * scale_of(source, row)
+            margin += x * normal[source.columns[entry]]
+            squares += x * x
+        finite[0] &= squares < 1e307
+        # The margin is d0 - d1 - offset. The bound is that of kernel.geometry.aim, times 2 gap.
+        if not fabs(margin) > 3.6e-15 * (source.d + 4) * squares + 1e-300:
+            margin = (
+                sparse_squared_distance(source, row, pivots, 2 * split)
+                - sparse_squared_distance(source, row, pivots, 2 * split + 1)) - offset
+        if not margin > 0:
+            ids[i], ids[firsts] = ids[firsts], row
+            firsts += 1
+    for entry in range(edges[0], edges[2]):
+        normal[pivots.columns[entry]] = 0
+    return firsts
+
+
+def descend_sparse(
+    Matrix matrix not None, const int64_t[::1] onward, Matrix pivots not None,
+    const double[::1] offsets, int32_t[::1] labels,
+):
+    """As `descend_dense`, a split at a time, for sparse rows and pivots."""
+    cdef int64_t[::1] ids = np.arange(matrix.source.n, dtype=np.int64)
+    cdef double[::1] normal = np.zeros(matrix.source.d)
+    cdef int64_t i, split, start, end, middle
+    cdef bint finite = True
+    waiting = [(0, 0, matrix.source.n)]
+    while waiting:
+        split, start, end = waiting.pop()
+        if split < 0:
+            for i in range(start, end):
+                labels[ids[i]] = ~split
+        elif end > start:
+            with nogil:
+                middle = start + divide_sparse(
+                    &matrix.source, &pivots.source, split, offsets[split], &ids[start],
+                    end - start, &normal[0], &finite)
+            waiting += [(onward[2 * split], start, middle), (onward[2 * split + 1], middle, end)]
+            PyErr_CheckSignals()
+    return finite

@@ -1,0 +1,77 @@
+"""Work on the ranges of row ids that the engine's nodes are."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from bisectkm._handles cimport Team
+from engine.state cimport Node
+from engine.team cimport run
+
+import numpy as np
+
+
+cdef struct Painting:
+    const int64_t* ids
+    int64_t pitch
+    const Node* nodes
+    const int32_t* node_labels
+    int64_t count
+    int32_t* labels
+    int64_t stripe
+
+
+cdef void paint_stripe(void* context, int64_t item, int worker) noexcept nogil:
+    """The labels of one stripe of rows, which stays in one core's cache while all leaves write."""
+    cdef const Painting* p = <const Painting*>context
+    cdef int64_t i, low, high, middle, first = item * p.stripe, end = first + p.stripe
+    cdef const int64_t* ids
+    cdef int32_t* labels = p.labels
+    cdef int32_t label
+    for i in range(p.count):
+        label = p.node_labels[i]
+        if label < 0:
+            continue
+        ids = p.ids + (p.nodes[i].depth & 1) * p.pitch + p.nodes[i].start
+        low, high = 0, p.nodes[i].count if item else 0
+        while low < high:  # A node's ids ascend.
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if ids[middle] < first else (low, middle)
+        high = p.nodes[i].count
+        while low < high and ids[low] < end:
+            labels[ids[low]] = label
+            low += 1
+
+
+def paint(
+    Team team not None, const int64_t[:, ::1] ids, const Node[::1] nodes,
+    const int32_t[::1] node_labels, int32_t[::1] labels,
+):
+    """Give the rows of each node its label, unless that is negative."""
+    cdef int64_t n = labels.shape[0], count = node_labels.shape[0]
+    cdef int64_t stripes = max(1, min(n >> 17, n // (128 * count)))
+    cdef Painting painting = Painting(
+        &ids[0, 0], ids.shape[1], &nodes[0], &node_labels[0], count, &labels[0], n // stripes + 1)
+    with nogil:
+        run(&team.crew, paint_stripe, &painting, stripes)
+    team.check()
+
+
+def renumber(const int64_t[::1] indptr, int32_t[::1] columns, const int64_t[::1] ids, int64_t width):
+    """Number the columns that some sparse rows use, and column 0, from 0 on and in the same order.
+
+    Rewrites those rows' part of `columns`, and returns the old number of each new column.
+    """
+    cdef int32_t[::1] numbers = np.zeros(width, np.int32), kept = np.empty(width, np.int32)
+    cdef int64_t i, entry
+    cdef int32_t used, count = 0
+    with nogil:
+        numbers[0] = 1
+        for i in range(ids.shape[0]):
+            for entry in range(indptr[ids[i]], indptr[ids[i] + 1]):
+                numbers[columns[entry]] = 1
+        for i in range(width):
+            used, numbers[i], kept[count] = numbers[i], count, i
+            count += used
+        for i in range(ids.shape[0] if count < width else 0):
+            for entry in range(indptr[ids[i]], indptr[ids[i] + 1]):
+                columns[entry] = numbers[columns[entry]]
+    return np.asarray(kept[:count])

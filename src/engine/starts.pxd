@@ -1,0 +1,156 @@
+# The first two pivots of a split.
+
+from libc.math cimport frexp, ldexp, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from engine.passes cimport cancelled, distances, extremes, farthest
+from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, uniform, work_of
+from kernel.records cimport Sample, weight_at
+from kernel.source cimport padded
+
+cdef extern from *:
+    double KNOB[16]
+
+
+cdef inline double power_of_two(double value) noexcept nogil:
+    """The largest that is not above `value`; scaling by it rounds nothing."""
+    cdef int exponent
+    frexp(value, &exponent)
+    return ldexp(0.5, exponent) if value > 0 else 0
+
+
+cdef inline double* row_values(const Split* s) noexcept nogil:
+    """A double for each row, in the part of the other buffer that is this split's to use."""
+    return <double*>s.spare.ids
+
+
+cdef inline void _draw(
+    Split* s, const double* chances, double total, int64_t count, int64_t* positions
+) noexcept nogil:
+    """One row from each of `count` equal shares of the total of weight times chance (NULL: 1)."""
+    cdef int64_t i, position = -1, last = s.rows.count - 1
+    cdef double target, passed = 0, step = total / count
+    for i in range(count):
+        target = (i + uniform(s)) * step
+        if not chances and not s.rows.source.weights:
+            position = min(<int64_t>target, last)
+        else:
+            while position < 0 or (passed <= target and position < last):
+                position += 1
+                passed += weight_at(&s.rows, position) * (chances[position] if chances else 1)
+        positions[i] = position
+
+
+cdef inline double _weighted_sum(const Split* s, const double* values) noexcept nogil:
+    cdef double total = 0
+    cdef int64_t i
+    for i in range(s.rows.count):
+        total += weight_at(&s.rows, i) * values[i]
+    return total
+
+
+cdef inline void _random_rows(Split* s, bint by_distance) noexcept nogil:
+    """A row by weight, and a different one by weight or by weight times squared distance."""
+    cdef double* chances = row_values(s)
+    cdef int64_t i, position
+    _draw(s, NULL, s.weight, 1, &position)
+    s.engine.layout.fetch(&s.rows, position, s.pivots)
+    distances(s, &s.rows, s.pivots, chances)
+    for i in range(0 if by_distance else s.rows.count):
+        chances[i] = chances[i] > 0
+    _draw(s, chances, _weighted_sum(s, chances), 1, &position)
+    s.engine.layout.fetch(&s.rows, position, s.pivots + s.span)
+
+
+cdef inline void far_apart_rows(Split* s) noexcept nogil:
+    """Pivots that separate something, unless all the rows are one point."""
+    s.engine.layout.fetch(&s.rows, 0, s.pivots)
+    s.engine.layout.fetch(
+        &s.rows, farthest(s, &s.rows, s.pivots, row_values(s)), s.pivots + s.span)
+
+
+cdef inline int64_t _sample_size(const Split* s) noexcept nogil:
+    cdef int64_t n = s.rows.count
+    cdef int64_t size = <int64_t>max(KNOB[2], min(KNOB[3], n * KNOB[4]))
+    return n if n <= size * KNOB[5] else size
+
+
+cdef inline void _gather(Split* s, Sample* sample) noexcept nogil:
+    cdef int64_t line, lines = s.d if sample.by_column else sample.count
+    if sample.values:
+        for line in range(lines):
+            memset(sample.values + (line + 1) * sample.pitch - 16, 0, 16 * sizeof(float))
+        s.engine.layout.gather(sample, work_of(s.engine, s.worker))
+
+
+cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions) noexcept nogil:
+    """Half by weight and half by share of the SSE: a lightweight coreset (Bachem et al., 2018)."""
+    cdef double* chances = row_values(s)
+    cdef double mean = s.sse / s.weight
+    cdef int64_t i
+    distances(s, &s.rows, s.centre, chances)
+    for i in range(s.rows.count):
+        chances[i] += mean
+    _draw(s, chances, 2 * s.sse, sample.count, positions)
+    for i in range(sample.count):
+        sample.weights[i] = <float>(2 * mean / chances[positions[i]])
+
+
+cdef inline bint _principal(Split* s) noexcept nogil:
+    cdef bint sparse = s.rows.source.indptr != NULL
+    cdef int64_t i, count = _sample_size(s), rows = padded(count, 16), columns = padded(s.d, 16)
+    cdef Sample sample
+    cdef double ratio, mean_square = s.sse / s.weight
+    sample.by_column = s.d < KNOB[6] and not sparse
+    sample.pitch = rows if sample.by_column else columns
+    cdef int64_t values = 0 if sparse else sample.pitch * (s.d if sample.by_column else count)
+    cdef int64_t* positions = <int64_t*>reserve(
+        s.engine, 2 * s.worker + 1, 8 * rows + 4 * (4 * rows + 4 * columns + values))
+    if not positions or not mean_square > 0:
+        return False
+    sample.count, sample.d, sample.rows = count, s.d, &s.rows
+    sample.centre = s.zeros if sparse else s.centre
+    sample.factor = 1 / power_of_two(sqrt(mean_square))
+    sample.weights = <float*>(positions + rows)
+    sample.scratch = sample.weights + rows
+    sample.values = NULL if sparse else sample.scratch + 3 * rows + 4 * columns
+    sample.positions = positions if count < s.rows.count else NULL
+    for i in range(rows):
+        sample.weights[i] = i < count
+    if sample.positions:
+        _draw(s, NULL, s.weight, count, positions)
+    elif s.rows.source.weights:
+        for i in range(count):
+            sample.weights[i] = <float>(weight_at(&s.rows, i) * count / s.weight)
+    _gather(s, &sample)
+    if sample.positions and not sparse:
+        # Where a few far rows carry the SSE, a plain sample has too few or too many of them.
+        ratio = s.engine.kernels.sample_squares(&sample) / (
+            count * mean_square * sample.factor * sample.factor)
+        if not 1 / KNOB[7] < ratio < KNOB[7]:
+            _draw_by_distance(s, &sample, positions)
+            _gather(s, &sample)
+    return not cancelled(s) and s.engine.kernels.principal(&sample, s.pivots)
+
+
+cdef inline void _to_sphere(Split* s, double* pivot) noexcept nogil:
+    cdef double length = sqrt(s.engine.kernels.distance(pivot, s.zeros, s.d))
+    cdef int64_t j
+    for j in range(s.d if length > 0 else 0):
+        pivot[j] /= length
+
+
+cdef inline void choose_pivots(Split* s, int64_t trial) noexcept nogil:
+    """A deterministic start serves the first trial; the others are k-means++."""
+    cdef int start = s.engine.policy.start
+    if start == EXTREMES and trial == 0:
+        extremes(s)
+    elif start == PRINCIPAL and trial == 0:
+        if not _principal(s):
+            far_apart_rows(s)
+        elif s.engine.policy.spherical:
+            _to_sphere(s, s.pivots)
+            _to_sphere(s, s.pivots + s.span)
+    else:
+        _random_rows(s, start <= PLUS_PLUS)

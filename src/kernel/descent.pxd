@@ -1,0 +1,112 @@
+# Dense rows down a tree. Several rows go down side by side, so that their loads overlap.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from kernel.literal cimport goes_second
+from kernel.records cimport NARROW_TILE, TILE, Routes, span_of
+from kernel.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
+from kernel.source cimport Source
+from kernel.tiles cimport Tile, load_tile
+from kernel.wide cimport clear_padding
+
+
+cdef inline int64_t _follow(
+    const Routes* routes, int64_t split, const double* row, int64_t d
+) noexcept nogil:
+    cdef const double* first = routes.pivots + 2 * split * d
+    return routes.next[2 * split + goes_second(row, first, first + d, routes.offsets[split], d)]
+
+
+cdef inline void _descend_narrow(
+    const Routes* routes, const double* tile, int64_t count, int64_t d, int32_t* labels
+) noexcept nogil:
+    cdef int travelling[NARROW_TILE]
+    cdef int64_t i, row, left
+    for i in range(count):
+        travelling[i], labels[i] = i, 0
+    while count:
+        left = 0
+        for i in range(count):
+            row = travelling[i]
+            labels[row] = _follow(routes, labels[row], tile + row * d, d)
+            travelling[left] = row
+            left += labels[row] >= 0
+        count = left
+
+
+cdef inline void _descend_wide(
+    const Source* source, const Routes* routes, const int64_t* ids, int64_t count, double* tile,
+    const double* squares, int32_t* labels,
+) noexcept nogil:
+    cdef int64_t j, span = span_of(source.d)
+    cdef double lanes[TILE * LANES]
+    cdef double margins[TILE]
+    cdef const double* planes[TILE]
+    cdef const double* rows[TILE]
+    cdef vd totals[TILE]
+    cdef double* exact = tile + TILE * span
+    cdef double margin
+    cdef int i, part, split = 0
+    for i in range(count):
+        labels[i] = 0
+    while split >= 0:
+        for i in range(TILE):  # A row that has arrived, or is not there, repeats cached work.
+            rows[i] = tile + (i if i < count else 0) * span
+            planes[i] = routes.planes + (span + 8) * (
+                labels[i] if i < count and labels[i] >= 0 else split)
+        for part in range(LANES // WIDTH):
+            for i in range(TILE):
+                totals[i] = splat(0)
+            for j in range(part * WIDTH, span, 8):
+                for i in range(TILE):
+                    totals[i] = totals[i] + load(rows[i] + j) * load(planes[i] + j)
+            for i in range(TILE):
+                store(&lanes[i * LANES + part * WIDTH], totals[i])
+        fold_eight(lanes, margins)
+        split = -1
+        for i in range(count):
+            if labels[i] >= 0:
+                margin = margins[i] - planes[i][span]
+                if fabs(margin) > planes[i][span + 1] * squares[i] + planes[i][span + 2]:
+                    labels[i] = routes.next[2 * labels[i] + (margin > 0)]
+                else:
+                    load_tile(source, Tile(ids + i, 1, 0, NULL, exact, 0, 1))
+                    labels[i] = _follow(routes, labels[i], exact, source.d)
+                split = max(split, labels[i])
+
+
+cdef inline bint descend(
+    const Source* source, const Routes* routes, int64_t start, int64_t count, int32_t* labels,
+    double* work,
+) noexcept nogil:
+    """Label `count` rows from `start` on. False means that a distance is not finite."""
+    cdef int64_t ids[NARROW_TILE]
+    cdef double squares[TILE]
+    cdef int64_t i, n, d = source.d, span = span_of(source.d), end = start + count
+    cdef double total = 0
+    clear_padding(work, span)
+    while start < end:
+        n = min(end - start, <int64_t>(TILE if routes.planes else NARROW_TILE))
+        for i in range(max(n, 2 * TILE)):
+            ids[i] = start + i
+        if routes.planes:
+            load_tile(source, Tile(&ids[0], n, end - start - n, routes.origin, work, span, 1))
+            for i in range(n):
+                squares[i] = dot(work + i * span, work + i * span, span)
+                total += squares[i]
+            _descend_wide(source, routes, ids, n, work, squares, labels)
+        else:
+            load_tile(source, Tile(&ids[0], n, 0, NULL, work, d, 1))
+            total += dot(work, work, n * d)
+            if d == 2:
+                _descend_narrow(routes, work, n, 2, labels)
+            elif d == 3:
+                _descend_narrow(routes, work, n, 3, labels)
+            else:
+                _descend_narrow(routes, work, n, d, labels)
+        for i in range(n):
+            labels[i] = ~labels[i]
+        labels += n
+        start += n
+    return total < 1e307

@@ -1,0 +1,132 @@
+# What the 2-means engine and its kernels pass to each other.
+#
+# Vectors have d values and are zero-padded to a multiple of 8, called `span`. A mask has one bit a
+# row, lowest first, and zeros past the last row.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from kernel.source cimport Source
+
+
+cdef struct Rows:
+    # Some rows of the source, in the source's order. Narrow rows are copied and stored by column;
+    # wide and sparse ones stay in the source. Arrays may be read 7 items past `count`.
+    const Source* source
+    int64_t count, d
+    int64_t* ids
+    char* columns  # Narrow only: column j begins j * pitch items on.
+    int64_t pitch, item_size
+    double* weights  # Narrow only; NULL when every row weighs 1.
+
+cdef struct Plane:
+    # With a = x - origin, a row's margin is a . normal - level, positive on the second side.
+    # The row is "near" unless |margin| > slope * |a|^2 + floor.
+    const double* origin
+    double* normal
+    double level, slope, floor
+    double gap  # The distance between the pivots. Negative for "no plane: all rows are first".
+
+cdef enum:
+    # Offsets into a record of sums. Add the side, 0 or 1, to each of the first three.
+    COUNT = 0
+    WEIGHT = 2
+    SQUARES = 4  # Of weight * |a|^2.
+    NEAR = 6  # The count of near rows, which are in no other sum.
+    VECTORS = 8  # Add side * span: the sum of weight * a.
+
+cdef enum:
+    TILE = 8  # Wide rows read at a time.
+    NARROW_TILE = 256
+
+cdef struct Sample:
+    # Rows picked for the search for a start, as (x - centre) * factor in floats.
+    int64_t count, d
+    const int64_t* positions  # In `rows`; NULL for all of them.
+    const Rows* rows
+    const double* centre
+    double factor
+    float* values  # NULL for sparse rows, which are read in place and not centred.
+    bint by_column
+    int64_t pitch
+    float* weights  # Zero-padded to a multiple of 16.
+    float* scratch
+
+cdef struct Routes:
+    # A tree's splits. Side s of split i leads to split next[2 i + s], or to the label ~next[...].
+    const int64_t* next
+    const double* pivots
+    const double* offsets
+    const double* origin
+    double* planes  # Wide only. For each split: span values of normal, then level, slope, floor.
+
+cdef struct Layout:
+    # `work` is the calling worker's own, of work_size(d) doubles.
+    # Add each row that is not near to the sums of its side, and write both masks.
+    void (*sweep)(
+        const Rows* rows, const Plane* plane, double* sums, uint8_t* second, uint8_t* near,
+        double* work) noexcept nogil
+    # Copy the rows, in order, to `clear` (unless NULL) or to `marked`.
+    void (*move)(const Rows* rows, const uint8_t* mask, Rows* clear, Rows* marked) noexcept nogil
+    void (*fetch)(const Rows* rows, int64_t position, double* out) noexcept nogil
+    void (*distances)(
+        const Rows* rows, const double* point, double* out, double* work) noexcept nogil
+    # The positions of the rows that come first by `precedes`, for signs +1 and -1.
+    void (*extremes)(const Rows* rows, int64_t* positions, double* work) noexcept nogil
+    void (*gather)(Sample* sample, double* work) noexcept nogil
+
+cdef struct Kernels:
+    Layout narrow, wide, sparse
+    void (*fill)(Rows* rows, double* work) noexcept nogil
+    void (*anchor)(const double* centre, int64_t d, double grid, double* out) noexcept nogil
+    void (*aim)(
+        Plane* plane, const double* first, const double* second, int64_t d, double offset,
+        double* work) noexcept nogil
+    double (*centre)(
+        const double* sums, int side, const double* origin, int64_t d, bint spherical,
+        double* out, double* work) noexcept nogil
+    double (*distance)(const double* a, const double* b, int64_t d) noexcept nogil
+    double (*sample_squares)(const Sample* sample) noexcept nogil
+    bint (*principal)(const Sample* sample, double* pivots) noexcept nogil
+    bint (*descend)(
+        const Source* source, const Routes* routes, int64_t start, int64_t count, int32_t* labels,
+        double* work) noexcept nogil
+
+
+cdef inline int64_t span_of(int64_t d) noexcept nogil:
+    return (d + 7) & ~7
+
+
+cdef inline int64_t work_size(int64_t d, bint sparse) noexcept nogil:
+    return (2 if sparse else TILE + 2) * span_of(d) + 8 * NARROW_TILE
+
+
+cdef inline Rows part_of(const Rows* rows, int64_t start, int64_t count) noexcept nogil:
+    cdef Rows part = rows[0]
+    part.count = count
+    part.ids += start
+    if part.columns:
+        part.columns += start * part.item_size
+    if part.weights:
+        part.weights += start
+    return part
+
+
+cdef inline double weight_at(const Rows* rows, int64_t position) noexcept nogil:
+    if rows.weights:
+        return rows.weights[position]
+    return rows.source.weights[rows.ids[position]] if rows.source.weights else 1.0
+
+
+cdef inline bint bit(const uint8_t* mask, int64_t position) noexcept nogil:
+    return mask[position >> 3] >> (position & 7) & 1
+
+
+cdef inline bint precedes(const double* a, const double* b, int64_t d, int sign) noexcept nogil:
+    """Whether a is lower than b in sign * the first column, or else in the next that differs."""
+    cdef int64_t j
+    if a[0] != b[0]:
+        return sign * a[0] < sign * b[0]
+    for j in range(1, d):
+        if a[j] != b[j]:
+            return a[j] < b[j]
+    return False

@@ -1,0 +1,190 @@
+# Kernels for CSR rows, in time proportional to their entries plus the node's columns in use.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+
+from kernel.records cimport (
+    COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, span_of)
+from kernel.simd cimport real
+from kernel.source cimport F64, Source, entry_at, scale_of, weight_of
+
+
+cdef inline void _measure(const Rows* rows, const double* origin, double* sums) noexcept nogil:
+    """Sums about an origin: the stored entries first, then each column's zeros at once."""
+    cdef const Source* source = rows.source
+    cdef double* present = sums + VECTORS + span_of(rows.d)  # The second side is not in use.
+    cdef double a, weight, absent, squares = 0
+    cdef int64_t i, j, row, entry
+    for i in range(rows.count):
+        row = rows.ids[i]
+        weight = weight_of(source, row)
+        sums[WEIGHT] += weight
+        for entry in range(source.indptr[row], source.indptr[row + 1]):
+            j = source.columns[entry]
+            a = entry_at(source, entry) * scale_of(source, row) - origin[j]
+            sums[VECTORS + j] += weight * a
+            squares += weight * a * a
+            present[j] += weight
+    for j in range(rows.d):
+        absent, present[j] = sums[WEIGHT] - present[j], 0
+        sums[VECTORS + j] -= absent * origin[j]
+        squares += absent * origin[j] * origin[j]
+    sums[COUNT], sums[SQUARES] = rows.count, squares
+
+
+cdef inline void _sweep(
+    const real* values, const Rows* rows, const Plane* plane, double* sums, uint8_t* second,
+    uint8_t* near,
+) noexcept nogil:
+    cdef const Source* source = rows.source
+    cdef const int32_t* columns = source.columns
+    cdef int64_t i, row, entry, start, end
+    cdef double x, scale, margin, squares, weight
+    cdef double* total
+    cdef int side
+    for i in range(rows.count):
+        row = rows.ids[i]
+        start, end, scale = source.indptr[row], source.indptr[row + 1], scale_of(source, row)
+        margin, squares = -plane.level, 0
+        for entry in range(start, end):
+            x = values[entry] * scale
+            margin += x * plane.normal[columns[entry]]
+            squares += x * x
+        if not fabs(margin) > plane.slope * squares + plane.floor:
+            near[i >> 3] |= 1 << (i & 7)
+            sums[NEAR] += 1
+            continue
+        side, weight = margin > 0, weight_of(source, row)
+        second[i >> 3] |= side << (i & 7)
+        sums[COUNT + side] += 1
+        sums[WEIGHT + side] += weight
+        sums[SQUARES + side] += weight * squares
+        total = sums + VECTORS + side * span_of(rows.d)
+        scale *= weight
+        for entry in range(start, end):
+            total[columns[entry]] += values[entry] * scale
+
+
+cdef inline void sweep(
+    const Rows* rows, const Plane* plane, double* sums, uint8_t* second, uint8_t* near,
+    double* work,
+) noexcept nogil:
+    """The origin of a real plane must be zero."""
+    memset(second, 0, (rows.count + 7) >> 3)
+    memset(near, 0, (rows.count + 7) >> 3)
+    if plane.gap < 0:
+        _measure(rows, plane.origin, sums)
+    elif rows.source.kind == F64:
+        _sweep(<const double*>rows.source.values, rows, plane, sums, second, near)
+    else:
+        _sweep(<const float*>rows.source.values, rows, plane, sums, second, near)
+
+
+cdef inline void fetch(const Rows* rows, int64_t position, double* out) noexcept nogil:
+    cdef const Source* source = rows.source
+    cdef int64_t entry, row = rows.ids[position]
+    memset(out, 0, rows.d * sizeof(double))
+    for entry in range(source.indptr[row], source.indptr[row + 1]):
+        out[source.columns[entry]] = entry_at(source, entry) * scale_of(source, row)
+
+
+cdef inline void distances(
+    const Rows* rows, const double* point, double* out, double* work
+) noexcept nogil:
+    cdef const Source* source = rows.source
+    cdef double a, c, stored, covered, length = 0
+    cdef int64_t i, j, row, entry
+    for j in range(rows.d):  # In the order of `covered`, so that the two can cancel exactly.
+        length += point[j] * point[j]
+    for i in range(rows.count):
+        row = rows.ids[i]
+        stored = covered = 0
+        for entry in range(source.indptr[row], source.indptr[row + 1]):
+            c = point[source.columns[entry]]
+            a = entry_at(source, entry) * scale_of(source, row) - c
+            stored += a * a
+            covered += c * c
+        out[i] = stored + max(length - covered, 0)
+
+
+cdef inline bint _precedes(const Source* source, int64_t a, int64_t b, int sign) noexcept nogil:
+    cdef int64_t i = source.indptr[a], k = source.indptr[b], column_a, column_b
+    cdef double x, y
+    while i < source.indptr[a + 1] or k < source.indptr[b + 1]:
+        column_a = source.columns[i] if i < source.indptr[a + 1] else source.d
+        column_b = source.columns[k] if k < source.indptr[b + 1] else source.d
+        x = entry_at(source, i) * scale_of(source, a) if column_a <= column_b else 0
+        y = entry_at(source, k) * scale_of(source, b) if column_b <= column_a else 0
+        if x != y:
+            return sign * x < sign * y if min(column_a, column_b) == 0 else x < y
+        i += column_a <= column_b
+        k += column_b <= column_a
+    return False
+
+
+cdef inline void extremes(const Rows* rows, int64_t* positions, double* work) noexcept nogil:
+    cdef int64_t i
+    cdef int end
+    for end in range(2):
+        positions[end] = 0
+        for i in range(1, rows.count):
+            if _precedes(rows.source, rows.ids[i], rows.ids[positions[end]], 1 - 2 * end):
+                positions[end] = i
+
+
+cdef inline int64_t _sampled(const Sample* sample, int64_t i) noexcept nogil:
+    return sample.rows.ids[sample.positions[i] if sample.positions else i]
+
+
+cdef inline void _project(
+    const real* values, const Sample* sample, const float* direction, float* out
+) noexcept nogil:
+    cdef const Source* source = sample.rows.source
+    cdef const int32_t* columns = source.columns
+    cdef int64_t i, row, entry, end
+    cdef double even, odd
+    for i in range(sample.count):
+        row = _sampled(sample, i)
+        end = source.indptr[row + 1]
+        even = odd = 0
+        for entry in range(source.indptr[row], end - 1, 2):
+            even += <double>values[entry] * direction[columns[entry]]
+            odd += <double>values[entry + 1] * direction[columns[entry + 1]]
+        if (end - source.indptr[row]) & 1:
+            even += <double>values[end - 1] * direction[columns[end - 1]]
+        out[i] = <float>((even + odd) * scale_of(source, row) * sample.factor)
+
+
+cdef inline void project_sample(
+    const Sample* sample, const float* direction, float* out
+) noexcept nogil:
+    if sample.rows.source.kind == F64:
+        _project(<const double*>sample.rows.source.values, sample, direction, out)
+    else:
+        _project(<const float*>sample.rows.source.values, sample, direction, out)
+
+
+cdef inline void _combine(
+    const real* values, const Sample* sample, const float* factors, float* out
+) noexcept nogil:
+    cdef const Source* source = sample.rows.source
+    cdef const int32_t* columns = source.columns
+    cdef int64_t i, row, entry
+    cdef double factor
+    for i in range(sample.count):
+        if factors[i] != 0:
+            row = _sampled(sample, i)
+            factor = factors[i] * scale_of(source, row) * sample.factor
+            for entry in range(source.indptr[row], source.indptr[row + 1]):
+                out[columns[entry]] += <float>(values[entry] * factor)
+
+
+cdef inline void combine_sample(
+    const Sample* sample, const float* factors, float* out
+) noexcept nogil:
+    """Add the rows, each times its factor, to `out`."""
+    if sample.rows.source.kind == F64:
+        _combine(<const double*>sample.rows.source.values, sample, factors, out)
+    else:
+        _combine(<const float*>sample.rows.source.values, sample, factors, out)

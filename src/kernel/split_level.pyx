@@ -1,0 +1,41 @@
+"""The kernels of the 2-means engine at one CPU level, as a table of functions."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+cimport kernel.descent as descent
+cimport kernel.geometry as geometry
+cimport kernel.narrow as narrow
+cimport kernel.partition as partition
+cimport kernel.principal as principal
+cimport kernel.sample as sample
+cimport kernel.sparse as sparse
+cimport kernel.wide as wide
+from kernel.records cimport Kernels, Layout
+
+cdef extern from *:
+    """
+    double KNOB[16];
+    """
+    double KNOB[16]
+import os
+for i, v in enumerate(os.environ.get("K", "8,0.02,20,0.001").split(",")):
+    KNOB[i] = float(v)
+
+cdef Kernels kernels = Kernels(
+    narrow=Layout(
+        narrow.sweep, partition.move, narrow.fetch, narrow.distances, narrow.extremes,
+        narrow.gather),
+    wide=Layout(wide.sweep, partition.move, wide.fetch, wide.distances, wide.extremes, wide.gather),
+    sparse=Layout(
+        sparse.sweep, partition.move, sparse.fetch, sparse.distances, sparse.extremes, NULL),
+    fill=narrow.fill,
+    anchor=geometry.anchor,
+    aim=geometry.aim,
+    centre=geometry.centre,
+    distance=geometry.distance,
+    sample_squares=sample.sample_squares,
+    principal=principal.principal,
+    descend=descent.descend,
+)
+
+table = PyCapsule_New(&kernels, "bisectkm.split", NULL)
