@@ -71,7 +71,7 @@ def write_outputs(
     labels: Labels,
     summary: Summary,
     others: Mapping[str, Callable[[BinaryIO], object]],
-    finish: Callable[[], object] = lambda: None,
+    finish: Callable[[], None] | None = None,
 ) -> None:
     """Write the table, the summary and `others` by path. `finish` is the last fallible step."""
     table, name, labels = data.table, label_name(data.table), data.table_labels(labels)
@@ -92,7 +92,8 @@ def write_outputs(
             file = drafts.enter_context(atomic_write(path))
             write(file)
             file.flush()
-        finish()
+        if finish:
+            finish()
 
     if not args.output:
         with results() as out:

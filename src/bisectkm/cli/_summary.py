@@ -71,7 +71,7 @@ def _distances(X: NDArray[Any], labels: Labels, model: Model, threads: int | Non
     centers = model.centers
     step = max(1, _CELLS_AT_ONCE // X.shape[1])
     parts = (X[i : i + step] - centers[labels[i : i + step]] for i in range(0, len(X), step))
-    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts]))
+    return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 import re
 import sys
@@ -96,9 +97,8 @@ def run(args: argparse.Namespace) -> None:
     summary |= summarize(data, model, labels, args.threads)
     _comment_on_limits(summary, args)
     pictures = picture_writers(args, data, X, model)
-    write_outputs(
-        args, data, labels, summary, pictures, lambda: args.save and model.save(args.save)
-    )
+    save = None if args.save is None else functools.partial(model.save, args.save)
+    write_outputs(args, data, labels, summary, pictures, save)
 
 
 def _amount(text: str) -> float:
@@ -184,7 +184,7 @@ def _in_table_terms(message: str, data: Data) -> str:
         row = data.body.start + int(np.flatnonzero(data.complete)[int(match[1])])
         return f"{data.table.line_word} {data.table.row(row).line}"
 
-    message = re.sub(r"\brow (\d+)", place, message)
+    message = re.sub(r"\brow (\d+)", place, message).replace("balanced=True", "--balanced")
     return re.sub(r"\b(max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message)
 
 
