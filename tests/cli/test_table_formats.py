@@ -99,6 +99,13 @@ def test_text_to_parquet(run):
     }
 
 
+def test_digits_that_a_double_lacks_stay_text_in_parquet(run):
+    content = "a,b,x\n1.00000000000000000001,12345678901234567890,1.5\n2,3,4\n"
+    run("fit", "-k", 1, "--columns", "x", "-o", "out.parquet", stdin=content)
+    first = pq.read_table("out.parquet").to_pylist()[0]
+    assert (first["a"], first["b"]) == ("1.00000000000000000001", "12345678901234567890")
+
+
 def test_text_stays_text_in_a_workbook(run):
     run("fit", "-k", 1, "-o", "out.xlsx", stdin=TEXT.replace("note", "=A2"))
     run("fit", "out.xlsx", "-k", 1, "-o", "again.xlsx")

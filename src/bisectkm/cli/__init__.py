@@ -46,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", bisectkm.ClusteringWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()

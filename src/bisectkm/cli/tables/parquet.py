@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -18,15 +20,18 @@ from bisectkm.cli.tables.base import (
     optional_labels,
 )
 from bisectkm.cli.tables.column import Column, without_sentinels
-from bisectkm.cli.tables.spelling import typed
+from bisectkm.cli.tables.spelling import PLAIN_NUMBER, typed
 
 with needs_extra("tables"):
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
 MAX_CELLS = 2_000_000_000
 _SAMPLE_ROWS = 1_000
 _ROWS_AT_ONCE = 1 << 14
+_ROWS_TO_TRANSPOSE = 256
+_DIGITS_THAT_SURVIVE = 15
 
 
 class ParquetTable(Table):
@@ -86,17 +91,33 @@ def _values(cells: Any) -> list[Any]:
 
 def write_parquet(file: BinaryIO, names: Sequence[str], rows: Iterator[list[Any]]) -> None:
     """Write rows from another format. A column is numeric only if no cell changes by that."""
-    *columns, labels = zip(*rows, strict=True)
-    arrays = [*map(_to_arrow, columns), pa.array(labels, pa.int32())]
+    columns: list[list[Any]] = [[] for _ in names]
+    while batch := list(itertools.islice(rows, _ROWS_TO_TRANSPOSE)):
+        for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
+            column += cells
+    arrays = [*map(_to_arrow, columns[:-1]), pa.array(columns[-1], pa.int32())]
     pq.write_table(pa.Table.from_arrays(arrays, names=list(names)), file)
 
 
-def _to_arrow(cells: Sequence[Any]) -> Any:
-    values = [typed(cell) if isinstance(cell, str) else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {int, float} or (len(kinds) == 1 and str not in kinds):
-        try:
-            return pa.array(values)
-        except (pa.ArrowException, OverflowError):  # Whole numbers too large for their column
-            pass
+def _to_arrow(cells: list[Any]) -> Any:
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {str}:
+        return _from_text(pa.array(cells, pa.string()))
+    if kinds <= {int, float} or len(kinds) == 1:
+        with contextlib.suppress(pa.ArrowException, OverflowError):  # Too large whole numbers
+            return pa.array(cells)
     return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def _from_text(texts: Any) -> Any:
+    """What `typed` does for each cell, for a whole column."""
+    filled = pc.if_else(pc.equal(texts, ""), None, texts)
+    is_plain = pc.match_substring_regex(filled, f"^{PLAIN_NUMBER}$")
+    if not pc.all(is_plain).as_py():
+        return texts
+    long = filled.filter(pc.greater(pc.binary_length(filled), _DIGITS_THAT_SURVIVE))
+    if any(isinstance(typed(cell), str) for cell in long.to_pylist()):
+        return texts
+    return filled.cast(
+        pa.float64() if pc.any(pc.match_substring(texts, ".")).as_py() else pa.int64()
+    )

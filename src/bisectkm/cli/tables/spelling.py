@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
+PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,25})?"
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TO_ASCII = _FULL_WIDTH | str.maketrans("\u2212\xa0\u202f\u2009\u2019", "-   '")
@@ -37,7 +38,7 @@ _DIGITS = {
 }
 _FOR_FLOAT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_CANONICAL = re.compile(r"(?!-0$)-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,25})?")
+_PLAIN_NUMBER = re.compile(PLAIN_NUMBER)
 
 
 class Written(NamedTuple):
@@ -144,7 +145,7 @@ def _may_be_thousands(numbers: Sequence[Written]) -> bool:
 
 def typed(cell: str) -> str | int | float | None:
     """Give a text cell a type for a workbook or Parquet: 43 is a number, 007074 and 1e3 are not."""
-    if not _CANONICAL.fullmatch(cell):
+    if not _PLAIN_NUMBER.fullmatch(cell):
         return cell or None
     if "." not in cell:
         return int(cell)

@@ -82,7 +82,8 @@ class TextTable(Table):
         readers = {index: self._readers[index] for index in wanted}
         line = 1
         with self._stream as stream, progress("reading", self._size) as advance:
-            while text := stream.read(BLOCK):
+            # The first block has the header, and so takes the slow route: keep it short.
+            while text := stream.read(BLOCK if self._blocks else 1):
                 text += "".join(itertools.islice(stream, _FEWEST_BLOCK_LINES))
                 block = self._read_regular(text, line, readers)
                 if block is None:

@@ -35,6 +35,7 @@ with needs_extra("tables"):
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, MergedCell, WriteOnlyCell
 
 MAX_UNPACKED = 2 << 30
+MAX_CELLS = 100_000_000
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits
 _NO_VALUE = "=formula never calculated"
 _NATIVE = (bool, datetime.date, datetime.time, datetime.timedelta)
@@ -64,36 +65,34 @@ class WorkbookTable(Table):
         self.n_rows = len(self._lines)
 
     def _open(self, **how: bool) -> Any:
-        with _reading():
+        with _reading(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Workbook contains no")  # It means styles.
             return openpyxl.load_workbook(io.BytesIO(self._data), **how)
 
     def _read_rows(self, sheet: Any) -> dict[int, list[Any]]:
         """The values of the rows that have any, by row number."""
         rows = {}
-        gaps = []  # Cells that exist but have no value: styled blanks, or formulas
-        sheet.reset_dimensions()  # Many writers state them wrongly.
-        with _reading(), progress("reading", None) as advance:
-            for line, cells in enumerate(sheet.iter_rows(), 1):
+        gaps = {}  # The cells that exist but have no value: styled blanks, or formulas
+        width = 0
+        with progress("reading", None) as advance:
+            for line, cells in enumerate(_rows_of(sheet), 1):
                 rows[line] = [cell.value for cell in cells]
                 if None in rows[line] and any(map(_may_be_formula, cells)):
-                    gaps.append(line)
+                    gaps[line] = [i for i, cell in enumerate(cells) if _may_be_formula(cell)]
+                width = max(width, len(cells))
+                if line > MAX_ROWS or line * width > MAX_CELLS:
+                    raise ValueError(f"the sheet spans over the limit of {MAX_CELLS:,} cells")
                 advance(1)
-        if gaps:
-            self._mark_uncalculated(rows, gaps[-1])
+        if gaps:  # A formula that no spreadsheet program has computed must not pass for a blank.
+            formulas = _rows_of(self._open(read_only=True)[self._title])
+            for line, cells in enumerate(itertools.islice(formulas, max(gaps)), 1):
+                for index in gaps.get(line, ()):
+                    if cells[index].data_type == "f":
+                        rows[line][index] = _NO_VALUE
         for values in rows.values():
             while values and not as_text(values[-1]).strip():
                 values.pop()
         return {line: values for line, values in rows.items() if values}
-
-    def _mark_uncalculated(self, rows: dict[int, list[Any]], last_line: int) -> None:
-        """A formula that no spreadsheet program has computed must not pass for a blank."""
-        sheet = self._open(read_only=True)[self._title]
-        sheet.reset_dimensions()
-        with _reading():
-            for line, cells in enumerate(itertools.islice(sheet.iter_rows(), last_line), 1):
-                for index, cell in enumerate(cells):
-                    if cell.data_type == "f" and rows[line][index] is None:
-                        rows[line][index] = _NO_VALUE
 
     def _text_row(self, line: int) -> Row:
         return Row(line, list(map(as_text, self._rows[line])))
@@ -144,11 +143,9 @@ class WorkbookTable(Table):
 
 @contextlib.contextmanager
 def _reading() -> Iterator[None]:
-    """openpyxl has no one error for a damaged file, and warns of parts that don't matter here."""
+    """openpyxl has no one error for a damaged file."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Workbook contains no")
-            yield
+        yield
     except MemoryError:
         raise
     except Exception as error:
@@ -170,11 +167,15 @@ def _choose_sheet(book: Any, options: ReadOptions) -> str:
     return str((tables or titles)[0])
 
 
-def _has_table(sheet: Any) -> bool:
-    sheet.reset_dimensions()
+def _rows_of(sheet: Any) -> Iterator[Sequence[Any]]:
+    sheet.reset_dimensions()  # Many writers state them wrongly.
     with _reading():
-        top = list(sheet.iter_rows(max_row=100, values_only=True))
-    rows = (Row(0, list(map(as_text, values))) for values in top)
+        yield from sheet.iter_rows()
+
+
+def _has_table(sheet: Any) -> bool:
+    top = itertools.islice(_rows_of(sheet), 100)
+    rows = (Row(0, [as_text(cell.value) for cell in cells]) for cells in top)
     return sheet.sheet_state == "visible" and len(rows_with_numbers(rows)) > 1
 
 
