@@ -1,0 +1,91 @@
+"""The line that divides a cluster in two, within the cell that earlier splits left it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._metrics import Floats
+from .._steps import Step
+from ._plane import Plane
+
+_CIRCLE = np.linspace(0, 2 * np.pi, 1441)[:, None]
+
+
+class _Side(NamedTuple):
+    """The vectors v of the engine's space with `(v - point) @ normal <= 0`."""
+
+    point: Floats
+    normal: Floats
+
+
+def dividers(plane: Plane, steps: Sequence[Step]) -> list[Floats | None]:
+    """For each step, the x and y along its line, if it has one.
+
+    A projection has none: the dividing hyperplane covers the whole page.
+    """
+    lines: list[Floats | None] = [None] * len(steps)
+    if plane.projection:
+        return lines
+    rows = plane.data.rows(np.arange(plane.data.n))
+    cells: dict[int, list[_Side]] = {}
+    deciding: Step | None = None  # The step whose centres gave the rows their labels.
+    for index, step in enumerate(steps):
+        if step.pair is None or step.labels is None or step.kind == "start":
+            continue
+        if step.kind == "assign" or deciding is None or deciding.pair != step.pair:
+            deciding = step
+        old, new = step.pair
+        first, second = plane.vectors(deciding.centers[[old, new]])
+        side = _side(first, second, rows[step.labels == old], rows[step.labels == new])
+        if side is None:
+            continue
+        cell = cells.get(old, [])
+        lines[index] = (_circle if plane.is_map else _segment)(plane, side, cell)
+        if step.kind == "split":
+            cells[old], cells[new] = [*cell, side], [*cell, _Side(side.point, -side.normal)]
+    return lines
+
+
+def _side(first: Floats, second: Floats, kept: Floats, moved: Floats) -> _Side | None:
+    """Halfway between the centres, unless the rows show a cut elsewhere, as a balanced one is."""
+    length = np.linalg.norm(second - first)
+    if length == 0:
+        return None
+    point, normal = (first + second) / 2, (second - first) / length
+    last = ((kept - point) @ normal).max(initial=-np.inf)
+    following = ((moved - point) @ normal).min(initial=np.inf)
+    if (last > 0 or following < 0) and len(kept) and len(moved):
+        point = point + normal * (last + following) / 2
+    return _Side(point, normal)
+
+
+def _segment(plane: Plane, side: _Side, cell: list[_Side]) -> Floats:
+    point, normal = plane.place(np.array(side))
+    along = np.array([-normal[1], normal[0]])
+    high = 10 * float(np.hypot(*plane.spans()))  # Well off the page.
+    low = -high
+    for wall in cell:
+        corner, outward = plane.place(np.array(wall))
+        slope, room = along @ outward, (corner - point) @ outward
+        if slope > 0:
+            high = min(high, room / slope)
+        elif slope < 0:
+            low = max(low, room / slope)
+    ends: Floats = point + np.outer([low, max(low, high)], along)
+    return ends
+
+
+def _circle(plane: Plane, side: _Side, cell: list[_Side]) -> Floats:
+    """Where the dividing plane meets the globe. NaN lifts the pen."""
+    height = float(side.point @ side.normal)
+    _, first, second = np.linalg.svd(side.normal[None])[2]
+    radius = np.sqrt(max(1 - height**2, 0))
+    circle = height * side.normal + radius * (np.cos(_CIRCLE) * first + np.sin(_CIRCLE) * second)
+    line = plane.place(circle)
+    line[1:][np.abs(np.diff(line[:, 0])) > 180] = np.nan
+    for wall in cell:
+        line[(circle - wall.point) @ wall.normal > 0] = np.nan
+    return line

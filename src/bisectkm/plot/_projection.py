@@ -1,0 +1,74 @@
+"""The first two principal components of dense or sparse rows, without a copy of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._data import Data
+from .._metrics import Floats
+from .._sparse import SparseRows, Vectors
+
+_VALUES = 1 << 21  # Dense values in the sample, and in a block that is projected at once.
+_SAMPLE_ROWS = 500, 20_000
+_DIRECTIONS, _ROUNDS = 10, 10
+
+
+class Projection:
+    """Fitted on a sample by subspace iteration, which only ever multiplies by the rows."""
+
+    shares: Floats  #: Of the sample's variance, along each of the two axes.
+
+    def __init__(self, data: Data) -> None:
+        rng = np.random.default_rng(0)
+        count = min(data.n, int(np.clip(_VALUES * data.n // data.size, *_SAMPLE_ROWS)))
+        ids = np.sort(rng.choice(data.n, count, replace=False))
+        sample: Any
+        if isinstance(data.values, SparseRows):
+            sample = _scipy_rows(data.values.take(ids)).astype(np.float64)
+            if data.scale is not None:
+                sample = sample.multiply(data.scale[ids, None]).tocsr()
+            self._mean = sample.mean(axis=0)
+            total = (sample.data**2).sum() - count * self._mean @ self._mean
+        else:
+            sample = data.rows(ids)
+            self._mean = sample.mean(axis=0)
+            sample = sample - self._mean
+            sample /= np.abs(sample).max() or 1
+            total = (sample**2).sum()
+
+        # Centring the scores stands in for centring the rows, which would make sparse ones dense.
+        scores = rng.standard_normal((count, _DIRECTIONS))
+        for _ in range(_ROUNDS):
+            scores = sample @ (sample.T @ _centered(scores))
+            scores = np.linalg.qr(_centered(scores))[0]
+        axes, lengths, _ = np.linalg.svd(sample.T @ _centered(scores), full_matrices=False)
+        found = min(2, len(lengths))
+        self._axes, self.shares = np.zeros((data.d, 2)), np.zeros(2)
+        self._axes[:, :found] = axes[:, :found]
+        self._axes *= np.sign(self._axes[np.abs(self._axes).argmax(axis=0), [0, 1]])
+        self.shares[:found] = lengths[:found] ** 2 / total if total > 0 else 0
+
+    def __call__(self, vectors: Vectors, scale: Floats | None = None) -> Floats:
+        """Two coordinates for each of the vectors, each first multiplied by its `scale`."""
+        count, width = vectors.shape
+        factors = np.ones((count, 1)) if scale is None else scale[:, None]
+        points = np.empty((count, 2))
+        if isinstance(vectors, SparseRows):
+            points[:] = _scipy_rows(vectors) @ self._axes * factors - self._mean @ self._axes
+            return points
+        for ids in np.array_split(np.arange(count), 1 + count * width // _VALUES):
+            points[ids] = (vectors[ids] * factors[ids] - self._mean) @ self._axes
+        return points
+
+
+def _centered(scores: Floats) -> Floats:
+    mean: Floats = scores.mean(axis=0)
+    return scores - mean
+
+
+def _scipy_rows(rows: SparseRows) -> Any:
+    from scipy.sparse import csr_array  # Whoever has sparse rows has SciPy.
+
+    return csr_array((rows.values, rows.columns, rows.indptr), shape=rows.shape)
