@@ -1,28 +1,36 @@
-"""Builds the extensions. Every compiler flag of the project is here."""
+"""Builds the extensions. Every compiler flag of the project is here.
 
+docs/platforms.md describes the three environment variables that this file reads.
+"""
+
+import multiprocessing
 import os
+import shlex
 import sysconfig
 from glob import glob
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
-PLATFORM = sysconfig.get_platform()
-MSVC = PLATFORM.startswith("win")
+JOBS = int(os.environ.get("MAX_JOBS") or os.cpu_count() or 1)
 ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")  # Free-threaded Python has no stable ABI.
+SHARED = "bisectkm._cyutility"  # Cython's memoryview code, once for all modules.
 
 # No fused multiply-add: results have the same bits on every processor.
-FLAGS = (
-    ["/O2", "/fp:precise"]
-    if MSVC
-    else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-    + ["-fno-strict-aliasing", "-fno-wrapv"]
-)
+MSVC_FLAGS = ["/O2", "/fp:precise"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS += ["-fno-strict-aliasing", "-fno-wrapv"]
+LAST_FLAGS = shlex.split(os.environ.get("BISECTKM_CFLAGS", ""))
+
 LEVELS = {"baseline": []}
-if PLATFORM.endswith("x86_64") and not MSVC:
+if sysconfig.get_platform().endswith("-x86_64") and not os.environ.get("BISECTKM_BASELINE_ONLY"):
     LEVELS["avx2"] = ["-march=x86-64-v3"]
     LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
+
+MACROS = [("Py_LIMITED_API", "0x030B0000")] if ABI3 else []
+MACROS += [("BISECTKM_X86_LEVELS", "1")] if len(LEVELS) > 1 else []
 
 # Inline functions of a .pxd file ignore directives in the header of a .pyx file.
 DIRECTIVES = {
@@ -36,37 +44,61 @@ DIRECTIVES = {
 }
 
 
-def extension(name, source, level=None):
-    macros = [("Py_LIMITED_API", "0x030B0000")] if ABI3 else []
+def extension(name, sources, level=None):
     module = Extension(
-        f"bisectkm.{name}",
-        [source],
+        name,
+        sources,
         include_dirs=["src"],
         depends=glob("src/kernel/*.h"),
-        define_macros=macros + ([("BISECTKM_KERNEL", "1")] if level else []),
-        extra_compile_args=FLAGS + LEVELS.get(level, []),
+        define_macros=MACROS + ([("BISECTKM_KERNEL", "1")] if level else []),
         py_limited_api=ABI3,
     )
-    return cythonize(
-        module,
-        include_path=["src"],
-        build_dir=f"build/cython/{level or 'common'}",
-        compiler_directives=DIRECTIVES,
-        quiet=True,
-    )[0]
+    module.level = level
+    return module
 
 
-modules = [extension("bisect_core", "src/bisect_core.pyx")]
-modules += [extension(Path(path).stem, path) for path in sorted(glob("src/bisectkm/*.pyx"))]
-modules += [
-    extension(f"_{Path(path).stem.removesuffix('_level')}_{level}", path, level)
+class Build(build_ext):
+    def build_extensions(self):
+        for level in (None, *LEVELS):  # The levels share sources, so each needs its own folder.
+            self.translate([m for m in self.extensions if m.level == level], level)
+        msvc = self.compiler.compiler_type == "msvc"
+        for module in self.extensions:
+            flags = MSVC_FLAGS if msvc else FLAGS + LEVELS.get(module.level, [])
+            module.extra_compile_args = flags + LAST_FLAGS
+            module.libraries = [] if msvc else ["m"]
+        if not msvc:  # Python's own library folder means nothing on the machine of a wheel's user.
+            own = sysconfig.get_config_var("LDSHARED").split()
+            paths = [word for word in own if word.startswith("-Wl,-rpath,")]
+            self.compiler.linker_so = [w for w in self.compiler.linker_so if w not in paths]
+        super().build_extensions()
+
+    def translate(self, modules, level):
+        forks = multiprocessing.get_start_method() == "fork"  # Else workers would run this file.
+        translated = cythonize(
+            modules,
+            include_path=["src"],
+            build_dir=f"build/cython/{level or 'common'}",
+            compiler_directives=DIRECTIVES,
+            shared_utility_qualified_name=None if level else SHARED,
+            nthreads=JOBS if forks and JOBS > 1 else 0,
+            quiet=True,
+        )
+        for module, result in zip(modules, translated, strict=True):
+            module.sources, module.depends = result.sources, result.depends
+
+
+modules = [  # The slowest to compile come first.
+    extension(f"bisectkm._{Path(path).stem.removesuffix('_level')}_{level}", [path], level)
     for path in sorted(glob("src/kernel/*_level.pyx"))
     for level in LEVELS
 ]
+modules += [extension("bisectkm.bisect_core", ["src/bisect_core.pyx"]), extension(SHARED, [])]
+modules += [extension(f"bisectkm.{Path(p).stem}", [p]) for p in sorted(glob("src/bisectkm/*.pyx"))]
 setup(
     ext_modules=modules,
+    cmdclass={"build_ext": Build},
     options={
-        "build_ext": {"parallel": os.cpu_count()},
+        "build_ext": {"parallel": JOBS},
         "bdist_wheel": {"py_limited_api": "cp311"} if ABI3 else {},
     },
 )

@@ -363,3 +363,6 @@ def literal_sse(const double[::1] x, const double[::1] y, bint whole):
     with nogil:
         sse = reference_sse(&x[0], &y[0], x.shape[0], whole)
     return sse
+
+
+include "embedding.pxi"

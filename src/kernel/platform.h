@@ -31,7 +31,7 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #define give_way() sched_yield()
 #endif
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#if defined(BISECTKM_X86_LEVELS) /* setup.py has built the kernels for them. */
 #define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") \
     && __builtin_cpu_supports("bmi2"))
 #define has_avx512() (has_avx2() && __builtin_cpu_supports("avx512vl") \
@@ -39,6 +39,13 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #else
 #define has_avx2() 0
 #define has_avx512() 0
+#endif
+
+/* glibc's older name for the same function, so that a wheel needs only glibc 2.17. */
+#if defined(__GLIBC__) && defined(__LP64__) && defined(__x86_64__)
+__asm__(".symver pow,pow@GLIBC_2.2.5");
+#elif defined(__GLIBC__) && defined(__LP64__) && defined(__aarch64__)
+__asm__(".symver pow,pow@GLIBC_2.17");
 #endif
 
 /* The volatile exponent keeps the compiler from turning pow(x, 2) into x * x. */

@@ -1,0 +1,11 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ._handles import Team
+from ._nodes import Ids, Records
+from ._result import Labels
+
+def paint(team: Team, ids: Ids, nodes: Records, node_labels: Labels, labels: Labels) -> None: ...
+def renumber(
+    indptr: Ids, columns: NDArray[np.int32], ids: Ids, width: int
+) -> NDArray[np.int32]: ...
