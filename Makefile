@@ -19,7 +19,7 @@ test: .venv-test/installed
 
 lint: .venv-test/installed
 	"$(BIN)/ruff" check .
-	"$(BIN)/cython-lint" $(COMPILED)
+	PATH="$(BIN):$$PATH" cython-lint $(COMPILED)
 	"$(BIN)/mypy" --strict
 	"$(BIN)/python" -m mypy.stubtest --mypy-config-file pyproject.toml \
 		$(patsubst src/bisectkm/%.pyx,bisectkm.%,$(wildcard src/bisectkm/*.pyx)) bisectkm.bisect_core
