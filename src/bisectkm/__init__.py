@@ -13,21 +13,25 @@ from ._steps import Step
 from ._tree import Tree
 
 if TYPE_CHECKING:
+    from ._kmeans import kmeans
+    from ._kmeans_result import KMeansResult
     from ._storage import load
 
 __version__ = "0.1.0"
 __all__ = [
     "ClusteringWarning",
+    "KMeansResult",
     "Step",
     "Tree",
     "bisect",
     "cpu_level",
+    "kmeans",
     "load",
     "split_sizes",
 ]
 
 # Imported on first use, which keeps `import bisectkm` quick.
-_LATER = {"load": "_storage"}
+_LATER = {"KMeansResult": "_kmeans_result", "kmeans": "_kmeans", "load": "_storage"}
 _ADAPTERS = ("dask", "plot", "sklearn")
 
 

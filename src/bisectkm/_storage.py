@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._files import StrPath, atomic_write
+from ._kmeans_result import KMeansResult
 from ._metrics import METRICS
 from ._result import Clustering
 from ._sparse import SparseRows
 from ._tree import Tree
 
 FORMAT, VERSION = "bisectkm", 1
-_KINDS: dict[str, type[Clustering]] = {"tree": Tree}
+_KINDS: dict[str, type[Clustering]] = {"tree": Tree, "kmeans": KMeansResult}
 _SPARSE_PARTS = {"indptr": ("int64", 1), "columns": ("int32", 1), "values": ("float64", 1)}
 
 

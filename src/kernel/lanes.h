@@ -42,3 +42,54 @@ static inline int float_bits_above(vf a, vf b) {
 #define float_bits_above(a, b) ((a) > (b))
 #define choose(m, a, b) ((m) ? (a) : (b))
 #endif
+
+#if WIDTH > 1
+typedef int16_t vshort __attribute__((vector_size(4 * WIDTH), aligned(2), may_alias));
+typedef uint8_t vbyte __attribute__((vector_size(2 * WIDTH), aligned(1), may_alias));
+#define splat_key(x) ((int32_t)(x) + (vkey){0})
+#define to_floats(v) __builtin_convertvector(v, vf)
+#define store_shorts(p, v) (*(vshort *)(p) = __builtin_convertvector(v, vshort))
+#define store_bytes(p, v) (*(vbyte *)(p) = __builtin_convertvector(v, vbyte))
+#define as_floats(v) ((vf)(v))
+#else
+#define splat_key(x) ((int32_t)(x))
+#define to_floats(v) ((float)(v))
+#define store_shorts(p, v) (*(int16_t *)(p) = (int16_t)(v))
+#define store_bytes(p, v) (*(uint8_t *)(p) = (uint8_t)(v))
+static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
+#endif
+
+#if WIDTH == 8
+#define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
+    _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
+#define lane_sum(v) _mm512_reduce_add_ps(v)
+/* Spelled in assembly, since the level does not promise VNNI. */
+#define best_packing() (__builtin_cpu_supports("avx512vnni") ? 4 : 1)
+#define DOT(name, op) static inline vkey name(vkey a, vkey b, vkey total) \
+    { __asm__(op " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b)); return total; }
+DOT(dot_shorts, "vpdpwssd")
+DOT(dot_bytes, "vpdpbusd")
+#else
+static inline float lane_sum(vf v) {
+    float lanes[FLOAT_WIDTH];
+    store_float(lanes, v);
+    for (int half = FLOAT_WIDTH / 2; half; half /= 2)
+        for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
+    return lanes[0];
+}
+#define dot_bytes(a, b, total) (total)
+#endif
+#if WIDTH == 4
+#define narrow(p, by) \
+    _mm256_set_m128(_mm256_cvtpd_ps(load((p) + 4) * (by)), _mm256_cvtpd_ps(load(p) * (by)))
+#define best_packing() 2
+#define dot_shorts(a, b, total) ((total) + (vkey)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+#elif WIDTH < 4
+#define best_packing() 1
+#define dot_shorts(a, b, total) (total)
+#endif
+#if WIDTH == 2
+#define narrow(p, by) ((vf){(p)[0] * (by), (p)[1] * (by), (p)[2] * (by), (p)[3] * (by)})
+#elif WIDTH == 1
+#define narrow(p, by) ((float)((p)[0] * (by)))
+#endif

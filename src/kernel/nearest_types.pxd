@@ -33,19 +33,33 @@ cdef struct Assignment:
     bint fresh  # Nothing is known from an earlier pass; labels are guesses, and no move is listed.
     int64_t failed  # Set when a distance is not finite.
 
+cdef struct Scales:  # How to read the words of a row or a centre: see words.pxd.
+    float norm  # The squared length.
+    float step  # The value of a 1.
+    float length, residue  # In steps: at least the length of the integers, and of what they lack.
+
 cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     Assignment* task
     int64_t groups, group_size  # Group g has the places from g * group_size on; k are in use.
     int32_t* member  # The centre at each place.
-    int32_t* place_of
+    int32_t* group_of
     double* origin  # Estimates are made in the frame (x - origin) * scale.
     double* zeros
     double scale
     bint blind  # Floats cannot hold the centres.
+    int packing  # Values to a word: a float, two shorts or four bytes.
+    bint repack  # No panel is up to date.
+    int64_t words, pitch  # Of a row, without and with its Header and padding.
     float slack
     int32_t index_mask
-    float* panels
-    float* norms  # By place.
+    int32_t* panels
+    Scales* scales  # By place, like the next three.
+    float* biases
+    float* steps
+    int32_t* offsets
+    float length, residue  # The most of any centre.
+    int64_t excess  # What near-ties have cost in this pass, less what the packing has saved.
+    int64_t abandoned
     # The rest of the bounds is NULL when there will be only one pass.
     double* packed  # The centres as they were at the last pass.
     float* drift  # By centre.

@@ -1,166 +1,143 @@
-# Estimates of squared distances, by a matrix product in floats.
+# Estimates of squared distances, by a matrix product on the words of words.pxd.
 #
-# In the search's frame, let S = |x|^2 + |c|^2 and u = 2^-24. Rounding x and c to floats and summing
-# d products in any order, fused or not, gets 2 x.c wrong by at most about (d + 2) u S; the norms
-# and the last two sums add a few u S. So with `slack` a little above (d + 16) u,
+# In the search's frame, let S = |x|^2 + |c|^2 and u = 2^-24. Rounding x and c to floats, summing
+# their norms and the last few operations cost at most (d / FLOAT_WIDTH + 32) u S. Summing d float
+# products in any order costs d u S more; integer products are exact, but for the row's doubt. With
+# `slack` covering the terms in u, and error = slack S + TINY + 2 doubt step(x) step(c),
 #
-#     score = (1 - slack) S - TINY - 2 x.c     obeys     score <= |x - c|^2 <= score + 2 error,
+#     score = S - 2 x.c - error     obeys     score <= |x - c|^2 <= score + 2 error.
 #
-# where error = slack S + TINY, and TINY covers underflow. A score travels as a key: its bits, with
-# the lowest replaced by the centre's index in its group. Keys compare as integers. Negative ones
-# are out of order among themselves, which does no harm, since all of them are read as zero.
+# A score travels as a key: its bits, with the lowest replaced by the centre's index in its group.
+# Keys compare as integers. Negative ones are out of order among themselves, which does no harm,
+# since all of them are read as zero.
 
 from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
-from libc.string cimport memcpy
 
 from kernel.lanes cimport (
-    as_keys, least_keys, load_keys, most_keys, multiply_add, store_keys, vkey,
+    as_floats, as_keys, dot_bytes, dot_shorts, least_keys, load_keys, most_keys, multiply_add,
+    splat_key, store_keys, to_floats, vkey,
 )
 from kernel.nearest_types cimport Search
-from kernel.simd cimport (
-    FLOAT_WIDTH, WIDTH, fold, load, load_float, splat, splat_float, store, store_float, vd, vf,
-)
+from kernel.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
+from kernel.words cimport DOWN, TINY, UP, Header, as_float, header_of
 
-
-cdef extern from *:
-    const float TINY "0x1p-100f"
-    const float VAST "0x1p100f"  # No squared length in the frame is estimated beyond this.
-    const float UP "(1 + 0x1p-21f)"  # Factors that outweigh a few roundings.
-    const float DOWN "(1 - 0x1p-21f)"
 
 cdef enum:
     SHEET = 16  # Rows whose keys are reduced together.
 
 cdef struct Sheet:
-    const float* rows[SHEET]
-    float norms[SHEET]
+    const int32_t* rows[SHEET]
     int32_t first[SHEET]  # The least key of each row,
     int32_t second[SHEET]  # and the next.
 
 
-cdef inline float key_value(int32_t key) noexcept nogil:
-    cdef float value
-    key = max(key, 0)
-    memcpy(&value, &key, 4)
-    return value
-
-
-cdef inline float key_floor(const Search* search, int32_t key) noexcept nogil:
+cdef inline float key_floor(int32_t key, int32_t index_mask) noexcept nogil:
     """At most the squared distance."""
-    return key_value(key & ~search.index_mask)
+    return as_float(max(key, <int32_t>0) & ~index_mask)
 
 
-cdef inline float key_ceiling(const Search* search, int32_t key, float norms) noexcept nogil:
-    """More than the squared distance, given S."""
-    return (key_value(key | search.index_mask) + 2 * (search.slack * norms + TINY)) * UP
+cdef inline float key_ceiling(
+    const Search* search, int32_t key, const Header* row, int64_t place, int packing
+) noexcept nogil:
+    """More than the squared distance."""
+    cdef float error = search.slack * (row.norm + search.scales[place].norm) + TINY
+    if packing > 1:
+        error -= row.step * search.steps[place] * row.doubt
+    return (as_float(max(key, <int32_t>0) | search.index_mask) + 2 * error) * UP
 
 
 cdef inline float root_below(float square) noexcept nogil:
     return sqrtf(square) * DOWN
 
 
-cdef inline float frame_row(const Search* search, const double* row, float* out) noexcept nogil:
-    """Write a padded row in the frame, and return its squared length there."""
-    cdef double lanes[8]
-    cdef vd totals[8]
-    cdef vd value, scale = splat(search.scale)
-    cdef const double* origin = search.origin
-    cdef int64_t i, j
-    for i in range(8 // WIDTH):
-        totals[i] = splat(0)
-    for j in range(0, search.task.stride, 8):
-        for i in range(8 // WIDTH):
-            value = (load(row + j + i * WIDTH) - load(origin + j + i * WIDTH)) * scale
-            totals[i] = totals[i] + value * value
-            store(&lanes[i * WIDTH], value)
-        for i in range(8):
-            out[j + i] = <float>lanes[i]
-    for i in range(8 // WIDTH):
-        store(&lanes[i * WIDTH], totals[i])
-    return <float>fold(lanes)
-
-
-cdef inline void pack_center(Search* search, int64_t place, float* row) noexcept nogil:
-    """A panel holds -2c for FLOAT_WIDTH centres, column by column. `row` is scratch."""
-    cdef int64_t j, d = search.task.source.d, lane = place % FLOAT_WIDTH
-    cdef float* panel = search.panels + (place - lane) * d + lane
-    search.norms[place] = frame_row(
-        search, search.task.centers + search.member[place] * search.task.stride, row
-    )
-    for j in range(d):
-        panel[j * FLOAT_WIDTH] = -2 * row[j]
-
-
 cdef inline int64_t members_of(const Search* search, int64_t group) noexcept nogil:
     return min(search.group_size, search.task.k - group * search.group_size)
 
 
-cdef inline void score_tile(
-    const Search* search, int64_t place, int panels, const float** rows, const float* norms,
-    int count, vf* scores,
+cdef inline vkey _multiply(vkey row, vkey centers, vkey total, int packing) noexcept nogil:
+    if packing == 4:
+        return dot_bytes(row, centers, total)
+    if packing == 2:
+        return dot_shorts(row, centers, total)
+    return as_keys(multiply_add(as_floats(row), as_floats(centers), as_floats(total)))
+
+
+cdef inline void _score_tile(
+    const Search* search, int64_t place, int panels, const int32_t** rows, int count, int packing,
+    vf* scores,
 ) noexcept nogil:
-    """scores[2 * r + p] for `count` rows and one or two panels; both numbers are constants."""
-    cdef int64_t j, d = search.task.source.d
-    cdef const float* panel = search.panels + place * d
-    cdef float kept = 1 - search.slack
-    cdef vf centers[2]
-    cdef vf value
+    """scores[2 * r + p] for `count` rows and one or two panels. The three ints are constants."""
+    cdef int64_t j, at, words = search.words
+    cdef const int32_t* panel = search.panels + place * words
+    cdef const Header* header
+    cdef vkey totals[16]
+    cdef vkey centers[2]
+    cdef vkey word
+    cdef vf base, product
     cdef int r, p
     for r in range(count):
         for p in range(panels):
-            scores[2 * r + p] = splat_float(0)
-    for j in range(d):
+            totals[2 * r + p] = splat_key(0)
+    for j in range(words):
         for p in range(panels):
-            centers[p] = load_float(panel + (p * d + j) * FLOAT_WIDTH)
+            centers[p] = load_keys(panel + (p * words + j) * FLOAT_WIDTH)
         for r in range(count):
-            value = splat_float(rows[r][j])
+            word = splat_key(rows[r][j])
             for p in range(panels):
-                scores[2 * r + p] = multiply_add(value, centers[p], scores[2 * r + p])
-    for p in range(panels):
-        value = load_float(search.norms + place + p * FLOAT_WIDTH) * splat_float(kept)
-        value = value - splat_float(TINY)
-        for r in range(count):
-            scores[2 * r + p] = scores[2 * r + p] + multiply_add(
-                splat_float(norms[r]), splat_float(kept), value
+                totals[2 * r + p] = _multiply(word, centers[p], totals[2 * r + p], packing)
+    for r in range(count):
+        header = header_of(search, rows[r])
+        for p in range(panels):
+            at, word = place + p * FLOAT_WIDTH, totals[2 * r + p]
+            base = multiply_add(
+                splat_float(header.norm), splat_float(1 - search.slack),
+                load_float(search.biases + at),
             )
+            if packing == 1:
+                scores[2 * r + p] = multiply_add(as_floats(word), splat_float(-2), base)
+                continue
+            if packing == 4:
+                word = word + load_keys(search.offsets + at)
+            product = to_floats(word + splat_key(header.doubt)) * load_float(search.steps + at)
+            scores[2 * r + p] = multiply_add(product, splat_float(header.step), base)
 
 
 cdef inline void score_row(
-    const Search* search, int64_t place, const float* row, float norm, float* out
+    const Search* search, int64_t place, const int32_t* row, int packing, float* out
 ) noexcept nogil:
     """The scores of one row for the 2 * FLOAT_WIDTH places from `place` on."""
     cdef vf scores[2]
-    score_tile(search, place, 2, &row, &norm, 1, scores)
+    _score_tile(search, place, 2, &row, 1, packing, scores)
     store_float(out, scores[0])
     store_float(out + FLOAT_WIDTH, scores[1])
 
 
 cdef inline void _rank_tile(
-    const Search* search, int64_t group, int32_t index, int panels, Sheet* sheet, int row,
-    int count, int32_t* first, int32_t* second,
+    const Search* search, int64_t group, int32_t index, int panels, const int32_t** rows, int count,
+    int packing, int32_t* first, int32_t* second,
 ) noexcept nogil:
     """Merge a tile's keys into the two least of each row and lane."""
     cdef vf scores[16]
     cdef int32_t lanes[16]
-    cdef vkey key, least, runner_up
-    cdef int r, p
+    cdef vkey key, least, runner_up, mask = splat_key(~search.index_mask)
+    cdef int r
     for r in range(16):
         lanes[r] = r
-    score_tile(
-        search, group * search.group_size + index, panels, &sheet.rows[row], &sheet.norms[row],
-        count, scores,
-    )
+    _score_tile(search, group * search.group_size + index, panels, rows, count, packing, scores)
     for r in range(count):
-        least = load_keys(first + (row + r) * FLOAT_WIDTH)
-        runner_up = load_keys(second + (row + r) * FLOAT_WIDTH)
-        for p in range(panels):
-            key = as_keys(scores[2 * r + p]) & ~search.index_mask
-            key = key | (load_keys(lanes) + (index + p * <int32_t>FLOAT_WIDTH))
-            runner_up = least_keys(runner_up, most_keys(least, key))
-            least = least_keys(least, key)
-        store_keys(first + (row + r) * FLOAT_WIDTH, least)
-        store_keys(second + (row + r) * FLOAT_WIDTH, runner_up)
+        least = as_keys(scores[2 * r]) & mask | (load_keys(lanes) + index)
+        runner_up = splat_key(INT32_MAX)
+        if panels == 2:
+            key = as_keys(scores[2 * r + 1]) & mask
+            key = key | (load_keys(lanes) + (index + <int32_t>FLOAT_WIDTH))
+            least, runner_up = least_keys(least, key), most_keys(least, key)
+        if index:
+            key = load_keys(first + r * FLOAT_WIDTH)
+            runner_up = least_keys(runner_up, load_keys(second + r * FLOAT_WIDTH))
+            least, runner_up = least_keys(least, key), least_keys(runner_up, most_keys(least, key))
+        store_keys(first + r * FLOAT_WIDTH, least)
+        store_keys(second + r * FLOAT_WIDTH, runner_up)
 
 
 cdef inline void _merge_pairs(int32_t* first, int32_t* second, int count) noexcept nogil:
@@ -174,24 +151,29 @@ cdef inline void _merge_pairs(int32_t* first, int32_t* second, int count) noexce
 
 
 cdef inline void rank_sheet(
-    const Search* search, int64_t group, Sheet* sheet, int count
+    const Search* search, int64_t group, Sheet* sheet, int count, int packing
 ) noexcept nogil:
     """The two least keys in a group, for `count` rows. All SHEET rows must be readable."""
     cdef int32_t first[2 * SHEET * 16]
     cdef int32_t second[2 * SHEET * 16]
     cdef int tile = 8 if WIDTH == 8 else 4  # As many rows as the registers hold.
-    cdef int i, row = 0, at = 0
+    cdef int i, row = 0, at
     cdef int32_t index, members = <int32_t>members_of(search, group)
-    for i in range(SHEET * FLOAT_WIDTH):
-        first[i] = second[i] = INT32_MAX
     while row < count:
-        index = 0
+        index, at = 0, row * FLOAT_WIDTH
         while index + FLOAT_WIDTH < members:
-            _rank_tile(search, group, index, 2, sheet, row, tile, first, second)
+            _rank_tile(
+                search, group, index, 2, &sheet.rows[row], tile, packing, &first[at], &second[at]
+            )
             index += 2 * FLOAT_WIDTH
         if index < members:
-            _rank_tile(search, group, index, 1, sheet, row, tile, first, second)
+            _rank_tile(
+                search, group, index, 1, &sheet.rows[row], tile, packing, &first[at], &second[at]
+            )
         row += tile
+    for i in range(row * FLOAT_WIDTH, SHEET * FLOAT_WIDTH):
+        first[i] = second[i] = 0
+    at = 0
     if FLOAT_WIDTH >= 16:
         _merge_pairs(&first[at], &second[at], 8 * SHEET)
         at += 16 * SHEET

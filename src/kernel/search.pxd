@@ -1,20 +1,23 @@
 # Setting up a Search, and bringing it up to date with the centres before each assignment.
 
-from libc.math cimport fabs, frexp, ldexp
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free, malloc, qsort
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from engine.team cimport Crew, run
-from kernel.bounds cimport SPAN_ROWS, Desk, assign_span, lay_desk, root_above
-from kernel.lanes cimport lane_distance
-from kernel.nearest_types cimport MOST_GROUPS, SPARE, Assignment, Search, Span
-from kernel.panels cimport (
-    SHEET, VAST, Sheet, frame_row, key_floor, members_of, pack_center, rank_sheet, root_below,
-)
-from kernel.simd cimport dot
+from kernel.bounds cimport assign_span
+from kernel.desk cimport BATCH_ROWS, SPAN_ROWS, Desk, lay_desk
+from kernel.lanes cimport best_packing, lane_distance
+from kernel.nearest_types cimport MOST_GROUPS, SPARE, Assignment, Scales, Search, Span
+from kernel.panels cimport SHEET, Sheet, key_floor, members_of, rank_sheet, root_below
+from kernel.settle cimport root_above
+from kernel.simd cimport FLOAT_WIDTH, WIDTH, dot
 from kernel.source cimport padded
 from kernel.tiles cimport Tile, load_tile
+from kernel.words cimport (
+    HEADER_WORDS, VAST, WIDEST_PACKED, center_from_origin, pack_center, pack_row,
+)
 
 
 cdef struct Ranked:
@@ -42,11 +45,14 @@ cdef inline int64_t _lay_out(Search* s, char* base, bint bounded, int workers) n
     s.scratch_size = lay_desk(s, 0, &desk)
     s.scratch = <char*>_take(base, &used, workers * s.scratch_size)
     s.member = <int32_t*>_take(base, &used, 4 * k)
-    s.place_of = <int32_t*>_take(base, &used, 4 * k)
+    s.group_of = <int32_t*>_take(base, &used, 4 * k)
     s.origin = <double*>_take(base, &used, 8 * task.stride)
     s.zeros = <double*>_take(base, &used, 8 * task.stride)
-    s.panels = <float*>_take(base, &used, 4 * places * task.source.d)
-    s.norms = <float*>_take(base, &used, 4 * places)
+    s.panels = <int32_t*>_take(base, &used, 4 * places * task.source.d)
+    s.scales = <Scales*>_take(base, &used, k * sizeof(Scales))
+    s.biases = <float*>_take(base, &used, 4 * places)
+    s.steps = <float*>_take(base, &used, 4 * places)
+    s.offsets = <int32_t*>_take(base, &used, 4 * places)
     task.spans = <Span*>_take(base, &used, task.n_spans * sizeof(Span))
     if bounded:
         s.packed = <double*>_take(base, &used, 8 * k * task.stride)
@@ -124,9 +130,19 @@ cdef inline bint _form_groups(Search* search) noexcept nogil:
             )
             depth += 1
     for i in range(k):
-        search.member[i], search.place_of[ranked[i].center] = ranked[i].center, <int32_t>i
+        search.member[i] = ranked[i].center
+        search.group_of[ranked[i].center] = <int32_t>(i // search.group_size)
     free(ranked)
     return True
+
+
+cdef inline void _set_packing(Search* search, int packing) noexcept nogil:
+    cdef int64_t d = search.task.source.d
+    cdef double error = (d // FLOAT_WIDTH + 32 + (d if packing == 1 else 0)) * 6.1e-8
+    search.packing, search.repack = packing, True
+    search.words = (d + packing - 1) // packing
+    search.pitch = padded(search.words + HEADER_WORDS, 16)
+    search.slack = <float>(error / (1 - error) if error < 0.25 else 1)
 
 
 cdef inline bint open_search(
@@ -138,15 +154,17 @@ cdef inline bint open_search(
     """
     cdef int64_t i, n = task.source.n, d = task.source.d
     cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // (8 * workers) + 1, 128))
-    cdef double error = (d + 16) * 6.1e-8
+    cdef int packing = 1
     search.task = task
     search.group_size = padded((task.k + groups - 1) // groups, 16)
     search.groups = (task.k + search.group_size - 1) // search.group_size
     search.index_mask = 15
     while search.index_mask < search.group_size - 1:
         search.index_mask = 2 * search.index_mask + 1
-    search.slack = <float>(error / (1 - error) if error < 0.25 else 1)
-    search.batch = max(16, min(512, 98304 // task.stride // 16 * 16))
+    if 24 <= d <= WIDEST_PACKED and task.k > 16:
+        packing = min(best_packing(), 4 if d >= 64 and task.k >= 256 else 2)
+    _set_packing(search, packing)
+    search.batch = min(<int64_t>BATCH_ROWS, 32 * search.groups, 65536 // search.pitch // 16 * 16 + 16)
     task.n_spans = (n + span - 1) // span
     search.memory = <char*>calloc(_lay_out(search, NULL, search.upper != NULL, workers) + 64, 1)
     if not search.memory:
@@ -155,7 +173,7 @@ cdef inline bint open_search(
     for i in range(task.n_spans):
         task.spans[i] = Span(i * span, min(n, (i + 1) * span), 0)
     for i in range(task.k, padded(task.k, 16) + 32):
-        search.norms[i] = 1024 * VAST  # An unused place loses to every centre.
+        search.biases[i] = 1024 * VAST  # An unused place loses to every centre.
     return _find_origin(search) and _form_groups(search)
 
 
@@ -185,73 +203,99 @@ cdef inline void _pack_group(void* context, int64_t g, int worker) noexcept nogi
         center = search.task.centers + c * stride
         if search.upper:
             search.drift[c] = 0
-            if not search.task.fresh and memcmp(center, search.packed + c * stride, 8 * stride) == 0:
+            if not search.repack and memcmp(center, search.packed + c * stride, 8 * stride) == 0:
                 continue
             search.drift[c] = root_above(
                 search, lane_distance(center, search.packed + c * stride, stride)
             )
             most = max(most, search.drift[c])
             memcpy(search.packed + c * stride, center, 8 * stride)
-        pack_center(search, place, desk.rows)
+        pack_center(search, place, desk.tile, desk.rows)
     if search.upper:
         for i in range(16):
             search.group_drift[i * search.groups + g] = most
 
 
-cdef inline void _measure_gaps(void* context, int64_t item, int worker) noexcept nogil:
+cdef inline void _measure_gaps(Search* search, int64_t start, int worker, int packing) noexcept nogil:
     """The gaps of the centres at one sheet of places."""
-    cdef Search* search = (<Pass*>context).search
-    cdef int64_t g, c, stride = search.task.stride, start = item * SHEET
     cdef int i, count = <int>min(<int64_t>SHEET, search.task.k - start)
-    cdef int32_t key
+    cdef int32_t key, mask = search.index_mask
+    cdef int64_t g
     cdef Sheet sheet
     cdef Desk desk
     lay_desk(search, worker, &desk)
     for i in range(SHEET):
-        c = search.member[start + min(i, count - 1)]
-        sheet.rows[i] = desk.rows + i * stride
-        sheet.norms[i] = frame_row(search, search.task.centers + c * stride, desk.rows + i * stride)
+        center_from_origin(search, search.member[start + min(i, count - 1)], desk.tile)
+        pack_row(search, desk.tile, desk.rows + i * search.pitch, packing)
+        sheet.rows[i] = desk.rows + i * search.pitch
     for g in range(search.groups):
-        rank_sheet(search, g, &sheet, count)
+        rank_sheet(search, g, &sheet, count, packing)
         for i in range(count):
             key = sheet.first[i]
-            if g * search.group_size + (key & search.index_mask) == start + i:
+            if g * search.group_size + (key & mask) == start + i:
                 key = sheet.second[i]
             search.gaps[search.member[start + i] * search.groups + g] = root_below(
-                key_floor(search, key)
+                key_floor(key, mask)
             )
 
 
-cdef inline void _assign(void* context, int64_t item, int worker) noexcept nogil:
-    cdef Pass* work = <Pass*>context
-    assign_span(work.search, &work.search.task.spans[item], work.crew, worker)
+cdef inline void _gap_job(void* context, int64_t item, int worker) noexcept nogil:
+    cdef Search* search = (<Pass*>context).search
+    if WIDTH == 8 and search.packing == 4:
+        _measure_gaps(search, item * SHEET, worker, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        _measure_gaps(search, item * SHEET, worker, 2)
+    else:
+        _measure_gaps(search, item * SHEET, worker, 1)
 
 
-cdef inline bint _pack(Pass* work) noexcept nogil:
-    """Return whether floats can hold the centres."""
-    cdef int64_t place
-    cdef bint held = work.search.slack < 1
-    if work.search.task.fresh:
-        _choose_scale(work.search)
-    run(work.crew, _pack_group, work, work.search.groups)
-    for place in range(work.search.task.k):
-        held &= work.search.norms[place] < VAST
-    return held
+cdef inline void _span_job(void* context, int64_t item, int worker) noexcept nogil:
+    cdef Search* search = (<Pass*>context).search
+    cdef Crew* crew = (<Pass*>context).crew
+    if WIDTH == 8 and search.packing == 4:
+        assign_span(search, &search.task.spans[item], crew, worker, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        assign_span(search, &search.task.spans[item], crew, worker, 2)
+    else:
+        assign_span(search, &search.task.spans[item], crew, worker, 1)
+
+
+cdef inline void _pack(Pass* work) noexcept nogil:
+    cdef Search* search = work.search
+    cdef int64_t place, k = search.task.k
+    if search.task.fresh:
+        _choose_scale(search)
+        search.repack = True
+    if search.repack and k % 16:  # The unused lanes of the last panels.
+        memset(search.panels + k // 16 * 16 * search.words, 0, 4 * 16 * search.words)
+    run(work.crew, _pack_group, work, search.groups)
+    search.blind, search.repack, search.length, search.residue = search.slack >= 1, False, 0, 0
+    for place in range(k):
+        search.blind |= not search.scales[place].norm < VAST
+        search.length = max(search.length, search.scales[place].length)
+        search.residue = max(search.residue, search.scales[place].residue)
 
 
 cdef inline void search_rows(Search* search, Crew* crew) noexcept nogil:
-    """Give every row the label of its nearest centre. This may set `fresh`."""
+    """Give every row the label of its nearest centre. This may set `fresh`.
+
+    Integers give way to a finer packing once their near-ties cost more than they save.
+    """
     cdef Pass work = Pass(search, crew)
     cdef Assignment* task = search.task
-    cdef int64_t i
     task.fresh |= search.blind
-    search.blind = not _pack(&work)
-    if search.blind and not task.fresh:  # The centres have left the frame.
-        task.fresh = True
-        search.blind = not _pack(&work)
-    if search.upper and search.blind:
-        for i in range(task.k * search.groups):
-            search.gaps[i] = 0
-    elif search.upper and task.source.n >= 4 * task.k:
-        run(crew, _measure_gaps, &work, (task.k + SHEET - 1) // SHEET)
-    run(crew, _assign, &work, task.n_spans)
+    while True:
+        _pack(&work)
+        if search.blind and not task.fresh:  # The centres have left the frame.
+            task.fresh = True
+            continue
+        if search.upper and search.blind:
+            memset(search.gaps, 0, 4 * task.k * search.groups)
+        elif search.upper and task.source.n >= 4 * task.k:
+            run(crew, _gap_job, &work, (task.k + SHEET - 1) // SHEET)
+        search.excess = search.abandoned = 0
+        run(crew, _span_job, &work, task.n_spans)
+        if search.packing > 1 and (search.excess > 0 or search.abandoned):
+            _set_packing(search, search.packing // 2)
+        if not search.abandoned:
+            return

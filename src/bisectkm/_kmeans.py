@@ -1,0 +1,191 @@
+"""`kmeans`: validate, start, run Lloyd's loop, keep the best run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import _checks, _seeding
+from ._data import SMALLEST_SSE, Data
+from ._kmeans_result import KMeansResult
+from ._lloyd import Engine, Lloyd, Watcher
+from ._metrics import Floats, to_degrees
+from ._nearest import team_for, weighted_squares
+from ._progress import progress_bar
+from ._result import Labels, frozen
+from ._sparse import SparseRows, Vectors, dense, take
+from ._split_merge import split_and_merge
+from ._steps import Step
+
+if TYPE_CHECKING:
+    from ._checks import Seed
+
+_DRAWN = {"k-means++": _seeding.plus_plus, "random": _seeding.random_rows}
+
+
+class _Run(NamedTuple):
+    centers: Vectors
+    labels: Labels
+    weights: Floats
+    n_iter: int
+
+
+def kmeans(
+    X: Any,
+    n_clusters: int,
+    *,
+    weights: Any = None,
+    metric: str = "euclidean",
+    init: Any = "bisect",
+    n_init: int = 1,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    seed: Seed = None,
+    threads: int | None = None,
+    progress: bool = False,
+    on_step: Callable[[Step], object] | None = None,
+) -> KMeansResult:
+    """Cluster the rows of X by Lloyd's algorithm.
+
+    Args:
+        X: An array-like or a SciPy sparse matrix, one row a point. It is never written to.
+        n_clusters: If X has fewer distinct rows, there are fewer clusters, and a warning.
+        weights: One non-negative number a row. Rows of weight 0 are only labelled.
+        metric: "euclidean", "cosine", or "haversine" for rows of latitude and longitude.
+        init: "bisect" is deterministic, and one run usually beats ten from "k-means++".
+            Or "k-means++"; "random" for distinct rows; an array of centres, such as a tree's;
+            or a function `init(X, n_clusters, rng)` that returns one.
+        n_init: Runs from a random or callable start; the one with the least SSE is kept.
+        max_iter: The most iterations in a run. A small one also shortens the "bisect" start.
+        tol: Stop once the centres' squared steps sum to at most `tol` times the mean variance
+            of the columns. With 0, run until the labels repeat.
+        seed: An int or a NumPy generator, for a random or callable start.
+        threads: At most this many; by default all that the process may use. It changes no result.
+        progress: Show a bar on standard error.
+        on_step: Called with each start, assignment and update, as a `Step`.
+    """
+    k = _checks.whole_number("n_clusters", n_clusters, 1, 2**31 - 1)
+    n_init = _checks.whole_number("n_init", n_init, 1)
+    max_iter = _checks.whole_number("max_iter", max_iter, 1)
+    tol = _checks.non_negative("tol", tol)
+    progress = _checks.flag("progress", progress)
+    _checks.callback("on_step", on_step)
+    if isinstance(init, str):
+        _checks.one_of("init", init, ["bisect", *_DRAWN])
+    drawn = callable(init) or (isinstance(init, str) and init in _DRAWN)
+    bits = _checks.seed_bits(seed, deterministic=not drawn)
+    rng = np.random.default_rng(bits) if drawn else None
+    runs = n_init if drawn else 1
+    data = Data(X, weights, metric, threads)
+    rows = data.fitted_rows()
+    most = min(k, data.n if rows is None else len(rows))
+
+    def start(lloyd: Lloyd) -> _seeding.Start:
+        if not isinstance(init, str):
+            return _seeding.given_centers(data, init(X, k, rng) if drawn else init, k), None
+        if rng is None:
+            return split_and_merge(lloyd, most, max_iter)
+        return _DRAWN[init](lloyd, most, rng)
+
+    with (
+        team_for(data, most, threads, passes=4) as team,
+        progress_bar(progress, runs * max_iter, "iteration") as advance,
+    ):
+        try:
+            lloyd = Lloyd(data, rows, team)
+            small = _stopping_rule(lloyd, tol)
+            best, least = None, np.inf
+            for number in range(runs):
+                lloyd.engine.start(*start(lloyd))
+                watch = _watcher(lloyd, on_step, advance, number * max_iter)
+                watch("start", 0)
+                run = _finish(lloyd.engine, lloyd.iterate(max_iter, small, watch))
+                advance((number + 1) * max_iter)
+                sse = _sse(data, run, threads) if runs > 1 else 0
+                if best is None or sse < least:
+                    best, least = run, sse
+        except FloatingPointError:
+            data.refuse()
+        del lloyd, small, watch  # The bounds give way to the distances.
+    assert best is not None
+    least = least if runs > 1 else _sse(data, best, threads)
+    if least < SMALLEST_SSE:
+        data.check_sse(_total_sse(data, best.centers, best.weights, threads), rows)
+    _checks.warn_fewer_clusters(len(best.weights), k)
+    fields = {
+        "labels": best.labels,
+        "sizes": np.bincount(best.labels, minlength=len(best.weights)).astype(np.int64),
+        "weights": best.weights,
+        "_vectors": best.centers,
+        "_sse": np.array(least),
+        "_n_iter": np.array(best.n_iter, np.int64),
+    }
+    return KMeansResult(data.metric, fields)
+
+
+def _finish(engine: Engine, n_iter: int) -> _Run:
+    """The engine's clustering, without the clusters that no row was left for."""
+    centers, labels, weights = engine.centers(), engine.labels(), engine.weights()
+    if engine.empty():
+        kept = np.flatnonzero(weights > 0)
+        centers, weights = take(centers, kept), weights[kept]
+        engine.start(centers)
+        engine.assign()  # A row without weight may have been nearest to a centre that is gone.
+        labels = engine.labels()
+    return _Run(centers, labels, weights, n_iter)
+
+
+def _sse(data: Data, run: _Run, threads: int | None) -> float:
+    with np.errstate(over="ignore"):
+        sse = float(weighted_squares(data, run.centers, run.labels, threads).sum())
+    if sse > SMALLEST_SSE:
+        data.check_sse(sse)
+    return sse
+
+
+def _total_sse(data: Data, centers: Vectors, weights: Floats, threads: int | None) -> float:
+    """The SSE of all rows about the weighted mean of the centres."""
+    shares = weights / weights.sum()
+    mean: Vectors
+    if isinstance(centers, SparseRows):
+        columns, places = np.unique(centers.columns, return_inverse=True)
+        values = np.bincount(places, centers.values * shares[centers.entry_rows()], len(columns))
+        mean = SparseRows.from_rows([(columns, values)], centers.width)
+    else:
+        anchor = centers[shares.argmax()]
+        mean = anchor + ((centers - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
+    with np.errstate(over="ignore"):
+        return float(weighted_squares(data, mean, np.zeros(data.n, np.int32), threads).sum())
+
+
+def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
+    """Whether a shift of the centres is small enough to stop at."""
+
+    @cache
+    def variance() -> float:  # First asked for after an update, when the centres are means.
+        weights = lloyd.engine.weights()
+        total = _total_sse(lloyd.data, lloyd.engine.centers(), weights, lloyd.team.size)
+        return total / float(weights.sum()) / lloyd.data.d
+
+    return lambda shift: shift == 0 or (tol > 0 and shift <= tol * variance())
+
+
+def _watcher(
+    lloyd: Lloyd,
+    on_step: Callable[[Step], object] | None,
+    advance: Callable[[int], object],
+    done_before: int,
+) -> Watcher:
+    def watch(kind: str, iteration: int) -> None:
+        if kind == "update":
+            advance(done_before + iteration)
+        if on_step is not None:
+            vectors = np.array(dense(lloyd.engine.centers()))
+            centers = to_degrees(vectors) if lloyd.data.metric == "haversine" else vectors
+            labels = None if kind == "start" else frozen(lloyd.engine.labels())
+            on_step(Step(kind, iteration, frozen(centers), labels))
+
+    return watch
