@@ -208,6 +208,11 @@ def test_data_is_not_mistaken_for_a_header_or_totals(rows):
     assert read("".join(",".join(map(str, row)) + "\n" for row in rows)).X.tolist() == rows
 
 
+def test_a_subtotal_is_pointed_out():
+    assert "line 4, column 'name'" in read(CLEAN.replace("cy", "East Total")).table.notes[0]
+    assert read(VARIANTS["totals"]).table.notes == ["line 8 taken for totals: no label"]
+
+
 def test_a_stray_word_far_down_is_named(run):
     rows = [f"{i % 7}.5,{i % 11}\n" for i in range(60_000)]
     rows[55_000] = "1.5,oops\n"

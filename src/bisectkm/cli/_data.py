@@ -13,7 +13,7 @@ from bisectkm.cli import _columns
 from bisectkm.cli._console import quote
 from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
 from bisectkm.cli.tables.column import Column
-from bisectkm.cli.tables.margins import find_body
+from bisectkm.cli.tables.margins import find_body, note_subtotals
 from bisectkm.cli.tables.spelling import dissect
 
 _CELLS_AT_ONCE = 1 << 20
@@ -77,6 +77,8 @@ def read_data(
         if not column.is_text and not _columns.is_named_as_id(table.names[index])
     }
     body = find_body(table, measures, totals)
+    if totals and not table.is_typed:
+        note_subtotals(table, columns, body)
     columns = {index: column[body] for index, column in columns.items()}
     if named is None:
         left_out |= _reasons_to_leave_out(table, {i: columns[i] for i in candidates}, body)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from bisectkm.cli.tables.spelling import Spelling, dissect
 
 _WORDS_THAT_PROVE_TEXT = 10_000
+_SUBTOTAL = re.compile(r"\s*(sub\W?total|zwischensumme|小计|小計)\b|.*\btotal\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Column:
     words: NDArray[np.bool_] | None = None  # The cells that are neither numbers nor missing
     spelling: Spelling = Spelling()  # noqa: RUF009 (it is immutable)
     zero_padded: bool = False  # Has cells such as 007074
+    subtotal: int | None = None  # The table's first row with a cell such as "East Total"
 
     @classmethod
     def of_text(cls, n_rows: int) -> Column:
@@ -60,6 +63,7 @@ class ColumnReader:
         self._words: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
         self._n_rows = 0
         self._n_words = 0
+        self._subtotal: int | None = None
         self._has_numbers = spelling.looks_numeric
         self._float_may_try = not spelling.unit and "." not in spelling.unsettled
         # Whether NumPy may parse the next block's cells itself, for `add_numbers`.
@@ -105,6 +109,8 @@ class ColumnReader:
             cell: math.nan if cell.strip() in self._na else self._spelling.read(cell)
             for cell in set(cells)
         }
+        if self._subtotal is None and (captions := set(filter(_SUBTOTAL.match, known))):
+            self._subtotal = self._n_rows + next(i for i, c in enumerate(cells) if c in captions)
         readings = list(map(known.__getitem__, cells))
         words = np.flatnonzero([reading is None for reading in readings])
         self._words.append(words + self._n_rows)
@@ -121,7 +127,8 @@ class ColumnReader:
             words[np.concatenate(self._words)] = True
         if len(values) < n_rows:
             values = Column.of_text(n_rows).values
-        return Column(without_sentinels(values, self._na), words, self._spelling, self._zero_padded)
+        values = without_sentinels(values, self._na)
+        return Column(values, words, self._spelling, self._zero_padded, self._subtotal)
 
 
 def without_sentinels(values: NDArray[Any], na: Sequence[str]) -> NDArray[Any]:

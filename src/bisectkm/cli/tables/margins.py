@@ -53,6 +53,15 @@ def find_body(table: Table, measures: dict[int, Column], totals: bool) -> slice:
     return slice(start, stop)
 
 
+def note_subtotals(table: Table, columns: dict[int, Column], body: slice) -> None:
+    """Only the user can tell a subtotal from data, so point the first one out."""
+    for index, column in columns.items():
+        if column.subtotal is not None and body.start <= column.subtotal < body.stop:
+            cell = table.describe_cell(column.subtotal, index)
+            table.notes.append(f"{cell} is taken for data: leave subtotals out with --skip")
+            return
+
+
 def _footnotes(table: Table) -> list[Row]:
     """The last rows without numbers, from the highest that is too short or follows a gap."""
     rows: list[Row] = []
