@@ -1,0 +1,76 @@
+"""Digests of many results, which must not depend on the processor, the compiler or the threads.
+
+`python tests/digests.py [THREADS]` prints them, so that builds and machines can be compared.
+"""
+
+import hashlib
+import sys
+
+import numpy as np
+import scipy.sparse
+
+from bisectkm import bisect, kmeans, split_sizes
+
+
+def uniform(seed, *shape):
+    """From the generator's raw bits, which no NumPy release or C library changes."""
+    return (np.random.PCG64(seed).random_raw(shape) >> np.uint64(11)) / 2.0**53
+
+
+def blobs(n, d):
+    """Overlapping clusters, so that splits take enough passes for rows to be skipped."""
+    centers = uniform(1, 23, d) * (3 if d < 8 else 1)
+    return centers[np.arange(n) % 23] + uniform(2, n, d) + uniform(3, n, d)
+
+
+def inputs():
+    narrow, wide, long = blobs(60_000, 2), blobs(6_000, 37), blobs(1_200, 203)
+    sparse = scipy.sparse.csr_array(np.where(uniform(4, *long.shape) < 0.25, long, 0))
+    yield "narrow", narrow, {}
+    yield "narrow float32 weighted", blobs(25_000, 5).astype("f4"), {"weights": uniform(5, 25_000)}
+    yield "narrow ties", (narrow[:40_000] * 12).astype("i4"), {}
+    yield "narrow far", narrow[:8_000] + 1.7e9, {}
+    yield "narrow cosine", blobs(8_000, 3) - 2, {"metric": "cosine"}
+    yield "middle", blobs(12_000, 11), {}
+    yield "wide", wide, {}
+    yield "wide uint8", (wide * 80).astype("u1"), {}
+    yield "wide float16 by column", np.asfortranarray(wide[:2_000], "f2"), {}
+    yield "wide float32 cosine", long.astype("f4"), {"metric": "cosine"}
+    yield "wide weighted", wide[:3_000], {"weights": np.floor(uniform(6, 3_000) * 4) / 3}
+    yield "sparse", sparse, {}
+    yield "sparse cosine weighted", sparse, {"metric": "cosine", "weights": uniform(7, 1_200)}
+
+
+def fitted(result, X, threads):
+    labels = result.predict(X[::-2], threads=threads)
+    return result.labels, result.centers, result.weights, result.sse, labels
+
+
+def results(threads):
+    for name, X, options in inputs():
+        options["threads"] = threads
+        yield f"bisect, {name}", fitted(bisect(X, 9, tol=0, **options), X, threads)
+        yield f"kmeans, {name}", fitted(kmeans(X, 9, max_iter=12, **options), X, threads)
+    for X in (blobs(12_000, 3), blobs(2_500, 20)):
+        drawn = {"init": "k-means++", "n_init": 2, "seed": 1, "threads": threads}
+        for name, result in {
+            "gain": bisect(X, 70, select="gain", threads=threads),
+            "balanced": bisect(X, 7, balanced=True, threads=threads),
+            "radius": bisect(X, max_radius=2.2, init="extremes", threads=threads),
+            "drawn bisect": bisect(X, 5, **drawn),
+            "drawn kmeans": kmeans(X, 70, max_iter=6, **drawn),
+        }.items():
+            yield f"{name}, {X.shape[1]} columns", fitted(result, X, threads)
+    yield "split_sizes", split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads)
+
+
+def digests(threads):
+    lines = []
+    for name, parts in results(threads):
+        digest = hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts))
+        lines.append(f"{digest.hexdigest()[:16]}  {name}")
+    return lines
+
+
+if __name__ == "__main__":
+    print(*digests(int(sys.argv[1]) if sys.argv[1:] else None), sep="\n")
