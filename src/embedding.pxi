@@ -70,7 +70,8 @@ cdef int split_root(
         return BKM_OUT_OF_RANGE
     if root.sse < SMALLEST_SSE:
         return BKM_NO_SPLIT if one_point(source) else BKM_OUT_OF_RANGE
-    cdef Task task = Task(&root, children, source.d, vectors, NULL, 0, centers, vectors + source.d)
+    cdef Task task = Task(
+        &root, &children[0], source.d, vectors, NULL, 0, centers, vectors + source.d)
     split_node(engine, &task, 0, True)
     if engine.out_of_memory:
         return BKM_NO_MEMORY
