@@ -16,7 +16,7 @@ from setuptools.command.build_ext import build_ext
 
 JOBS = int(os.environ.get("MAX_JOBS") or os.cpu_count() or 1)
 ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")  # Free-threaded Python has no stable ABI.
-SHARED = "bisectkm._cyutility"  # Cython's memoryview code, once for all modules.
+SHARED = "bisectkm._cython_views"  # Cython's memoryview code, once for all modules.
 
 # No fused multiply-add: results have the same bits on every processor.
 MSVC_FLAGS = ["/O2", "/fp:precise"]

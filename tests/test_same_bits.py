@@ -33,7 +33,8 @@ def test_levels_change_no_bit(expected, level, threads):
 @pytest.mark.parametrize("level", OTHER_LEVELS)
 def test_reference_cases_at_every_level(level):
     cases = f"{TESTS}/cli/test_sizes_command.py::test_reference_cases"
-    python("-m", "pytest", cases, TESTS / "test_reference.py", BISECTKM_CPU=level)
+    recorded = f"{TESTS}/test_reference.py::test_recorded_output"
+    python("-m", "pytest", cases, recorded, BISECTKM_CPU=level)
 
 
 @pytest.mark.parametrize("level", cpu_levels())

@@ -1,0 +1,101 @@
+# Sourced by the other scripts, which run on x86-64 Linux and work in build/ci.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+unset PYTHONPATH BISECTKM_CPU
+unset OPENBLAS_CORETYPE # It may name a processor that an emulator is told not to be.
+
+WORK=$PWD/build/ci
+TOOLS=$PWD/.venv-test/bin # The build tools, and the ordinary wheel with every extra.
+REFERENCE=(
+    tests/test_reference.py::test_recorded_output
+    tests/cli/test_sizes_command.py::test_reference_cases
+)
+CORE=(tests/test_reference.py tests/test_bisect.py tests/test_kmeans.py tests/test_pitfalls.py)
+
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+[ "$(uname -sm)" = "Linux x86_64" ] || fail "this script needs x86-64 Linux"
+make --silent .venv-test/installed
+mkdir -p "$WORK"
+
+# debian PACKAGE...: install those that are missing.
+debian() {
+    local package missing=() root=()
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || root=(sudo)
+    { "${root[@]}" apt-get -qq update &&
+        "${root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null; } ||
+        fail "cannot install ${missing[*]}"
+}
+
+# conda NAME ARGUMENT...: make the environment $WORK/NAME from conda-forge, once.
+conda() {
+    local prefix=$WORK/$1
+    [ ! -e "$prefix/complete" ] || return 0
+    command -v micromamba >/dev/null || fail "micromamba is needed to install ${*:2}"
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" -c conda-forge "${@:2}" >&2 ||
+        fail "cannot install ${*:2}"
+    touch "$prefix/complete"
+}
+
+# interpreter VERSION: print the path of that Python, from the PATH, pyenv or conda-forge.
+interpreter() {
+    PYENV_VERSION=$1 "python$1" -c 'import ensurepip, sys; print(sys.executable)' 2>/dev/null &&
+        return
+    conda "python$1" "python=$1"
+    echo "$WORK/python$1/bin/python"
+}
+
+# add PYTHON REQUIREMENT...: install into that interpreter's environment.
+add() {
+    "$TOOLS/python" -m pip --python "$1" install --quiet --no-compile --only-binary :all: "${@:2}"
+}
+
+# environment NAME PYTHON REQUIREMENT...: make the virtual environment $WORK/NAME afresh.
+environment() {
+    "$2" -m venv --clear --without-pip "$WORK/$1"
+    add "$WORK/$1/bin/python" "${@:3}"
+}
+
+# oldest PACKAGE: print the pin of the oldest version that pyproject.toml allows.
+oldest() {
+    grep -o -m 1 "\"$1>=[0-9.]*\"" pyproject.toml | tr -d '"' | sed 's/>=/==/'
+}
+
+# variant NAME PYTHON: build the sdist with that Python's tools, into $WORK/NAME/package.
+# The C files of the ordinary build are reused where Cython finds them up to date.
+variant() {
+    rm -rf "${WORK:?}/$1"
+    cp -a build/source "$WORK/$1"
+    rm -rf "$WORK/$1"/build/{lib,temp}.*
+    (cd "$WORK/$1" && "$2" setup.py --quiet build --build-lib package)
+}
+
+# same_bits COMMAND...: that Python must get the results of the ordinary wheel on this machine.
+same_bits() {
+    [ "$WORK/digests" -nt .venv-test/installed ] || {
+        env -u PYTHONPATH -u BISECTKM_CPU "$TOOLS/python" tests/digests.py 1 >"$WORK/digests.new"
+        mv "$WORK/digests.new" "$WORK/digests"
+    }
+    "$@" tests/digests.py 2 | diff "$WORK/digests" - || fail "other results from: $*"
+    echo "The same bits in $(wc -l <"$WORK/digests") results."
+}
+
+# level LEVEL COMMAND...: that Python must choose that CPU level.
+level() {
+    local found
+    found=$("${@:2}" -c 'import bisectkm; print(bisectkm.cpu_level())')
+    [ "$found" = "$1" ] || fail "expected the $1 level, not $found, from: ${*:2}"
+}
+
+cpu_levels() {
+    "$TOOLS/python" -c 'from bisectkm._handles import cpu_levels; print(*cpu_levels())'
+}

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# The core's tests at every CPU level, under AddressSanitizer and UndefinedBehaviorSanitizer.
+source "$(dirname "$0")/common.sh"
+
+debian clang libclang-rt-dev
+checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
+CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="-O1 -gline-tables-only $checks" \
+    variant sanitizers "$TOOLS/python"
+
+# Python itself is not instrumented, and leaves memory allocated at exit.
+python=(
+    env "LD_PRELOAD=$(clang -print-file-name=libclang_rt.asan-x86_64.so)"
+    "PYTHONPATH=$WORK/sanitizers/package" PYTHONMALLOC=malloc
+    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
+    "$TOOLS/python"
+)
+"${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
+"${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" \
+    tests/test_kmeans_lloyd.py tests/test_limits.py tests/test_tree.py tests/test_embedding.py
+for cpu in $(cpu_levels); do
+    BISECTKM_CPU=$cpu same_bits "${python[@]}"
+done
