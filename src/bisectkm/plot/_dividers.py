@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,15 +31,12 @@ def dividers(plane: Plane, steps: Sequence[Step]) -> list[Floats | None]:
         return lines
     rows = plane.data.rows(np.arange(plane.data.n))
     cells: dict[int, list[_Side]] = {}
-    deciding: Step | None = None  # The step whose centres gave the rows their labels.
     for index, step in enumerate(steps):
         if step.pair is None or step.labels is None or step.kind == "start":
             continue
-        if step.kind == "assign" or deciding is None or deciding.pair != step.pair:
-            deciding = step
         old, new = step.pair
-        first, second = plane.vectors(deciding.centers[[old, new]])
-        side = _side(first, second, rows[step.labels == old], rows[step.labels == new])
+        pairs = (plane.vectors(each.centers[[old, new]]) for each in _candidates(steps, index))
+        side = _best_side(pairs, rows[step.labels == old], rows[step.labels == new])
         if side is None:
             continue
         cell = cells.get(old, [])
@@ -49,17 +46,32 @@ def dividers(plane: Plane, steps: Sequence[Step]) -> list[Floats | None]:
     return lines
 
 
-def _side(first: Floats, second: Floats, kept: Floats, moved: Floats) -> _Side | None:
-    """Halfway between the centres, unless the rows show a cut elsewhere, as a balanced one is."""
-    length = np.linalg.norm(second - first)
-    if length == 0:
-        return None
-    point, normal = (first + second) / 2, (second - first) / length
-    last = ((kept - point) @ normal).max(initial=-np.inf)
-    following = ((moved - point) @ normal).min(initial=np.inf)
-    if (last > 0 or following < 0) and len(kept) and len(moved):
-        point = point + normal * (last + following) / 2
-    return _Side(point, normal)
+def _candidates(steps: Sequence[Step], index: int) -> Iterator[Step]:
+    """The steps whose centres may have made these labels: the best trial need not be the last."""
+    for place in range(index, -1, -1):
+        if steps[place].pair != steps[index].pair:
+            break
+        if steps[place].kind == "assign":
+            yield steps[place]
+    yield steps[index]
+
+
+def _best_side(pairs: Iterable[Floats], kept: Floats, moved: Floats) -> _Side | None:
+    """Halfway between two centres, unless the rows show a cut elsewhere, as a balanced one is."""
+    best, least = None, np.inf
+    for first, second in pairs:
+        if (length := np.linalg.norm(second - first)) == 0:
+            continue
+        point, normal = (first + second) / 2, (second - first) / length
+        last = ((kept - point) @ normal).max(initial=-np.inf)
+        following = ((moved - point) @ normal).min(initial=np.inf)
+        if (last > 0 or following < 0) and len(kept) and len(moved):
+            point = point + normal * (last + following) / 2
+        if (overlap := last - following) < least:
+            best, least = _Side(point, normal), overlap
+        if overlap <= 0:
+            break
+    return best
 
 
 def _segment(plane: Plane, side: _Side, cell: list[_Side]) -> Floats:

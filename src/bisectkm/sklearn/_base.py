@@ -1,0 +1,177 @@
+"""What the two estimators share: scikit-learn's conventions, said in the library's terms."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from .._checks import ClusteringWarning, numeric_array
+from .._data import DTYPES, Data
+from .._machine import available_threads
+from .._metrics import METRICS, sse_unit, to_degrees
+from .._nearest import weighted_squares
+from .._result import Clustering, Labels
+from .._sparse import Vectors, dense, take
+from ._distances import all_distances
+
+POSITIVE = Interval(Integral, 1, None, closed="left")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass gives `__init__`, `_cluster` and `_labels`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [POSITIVE],
+        "n_init": [POSITIVE],
+        "max_iter": [POSITIVE],
+        "tol": [NOT_NEGATIVE],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "metric": [StrOptions(set(METRICS))],
+        "n_jobs": [POSITIVE, Interval(Integral, None, -1, closed="right"), None],
+        "on_step": [callable, None],
+    }
+
+    def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
+        """Call the library's function, with the options that both of them take."""
+        raise NotImplementedError
+
+    def _labels(self, data: Data, centers: Vectors) -> Labels:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X, which is never written to. `y` is ignored."""
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        if X.shape[0] < (self.n_clusters or 1):
+            raise ValueError(
+                f"X has n_samples={X.shape[0]}, which is fewer than n_clusters={self.n_clusters}"
+            )
+        seed = self.random_state
+        options = {
+            "weights": _weights(sample_weight, X),
+            "metric": self.metric,
+            "max_iter": self.max_iter,
+            "tol": self.tol,
+            "seed": check_random_state(None) if seed is None else seed,  # np.random.seed counts.
+            "threads": self._threads(),
+            "progress": bool(self.verbose),
+            "on_step": self.on_step,
+        }
+        with warnings.catch_warnings():  # It is given below, in scikit-learn's class.
+            warnings.filterwarnings("ignore", r"\d+ clusters were asked for", ClusteringWarning)
+            result = self._cluster(X, options)
+        self._keep(result, float_type(X))
+        if result.n_clusters < self._n_features_out:
+            warnings.warn(
+                f"X has only {result.n_clusters} distinct rows to split, for "
+                f"n_clusters={self.n_clusters}; the spare centres repeat the last and have no rows",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return `transform(X)`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Labels:
+        """The cluster of each row. For the rows that were fitted, this is `labels_`."""
+        return self._labels(self._data(X), self._centers())
+
+    def transform(self, X: Any) -> Any:
+        """The distance from each row to each centre."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        data = Data(X, None, self._metric, self._threads())
+        return all_distances(data, self._centers(), float_type(X), self._threads())
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the SSE of the rows about the centres that `predict` gives them."""
+        data, centers = self._data(X, sample_weight), self._centers()
+        squares = weighted_squares(data, centers, self._labels(data, centers), self._threads())
+        return -float(squares.sum()) * sse_unit(self._metric)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _keep(self, result: Clustering, dtype: type) -> None:
+        self._n_features_out = self.n_clusters or result.n_clusters
+        self._metric, self._vectors = result.metric, result._vectors
+        if result.n_clusters < self._n_features_out:  # Pipelines count on the number of columns.
+            numbers = np.minimum(np.arange(self._n_features_out), result.n_clusters - 1)
+            self._vectors = take(self._vectors, numbers)
+        self.cluster_centers_ = np.require(self._fitted_centers(dtype), requirements=["C", "W"])
+        if self.cluster_centers_ is self._vectors:
+            self.cluster_centers_ = self.cluster_centers_.copy()
+        self.labels_: Labels = result.labels.copy()
+        self.inertia_ = result.sse
+
+    def _fitted_centers(self, dtype: Any) -> NDArray[Any]:
+        array = dense(self._vectors)
+        array = to_degrees(array) if self._metric == "haversine" else array
+        return array.astype(dtype, copy=False)
+
+    def _centers(self) -> Vectors:
+        """The fit's centres, which float32 has not rounded, unless the user has changed them."""
+        shown = np.asarray(self.cluster_centers_)
+        dtype = np.float32 if shown.dtype == np.float32 else np.float64
+        if np.array_equal(shown, self._fitted_centers(dtype)):
+            return self._vectors
+        given = Data(shown, None, self._metric)
+        given.check_finite()
+        if given.n == 0 or given.n_features != self.n_features_in_:
+            raise ValueError(f"cluster_centers_ must have rows of {self.n_features_in_} columns")
+        return given.rows(np.arange(given.n))
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """No copy and no pass over the values: the library reports any that are not finite."""
+        if isinstance(X, np.ma.MaskedArray):
+            X = numeric_array("X", X)
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
+        )
+
+    def _data(self, X: Any, sample_weight: Any = None) -> Data:
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        return Data(X, _weights(sample_weight, X), self._metric, self._threads())
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is None:
+            return None
+        return int(
+            self.n_jobs if self.n_jobs > 0 else max(1, available_threads() + 1 + self.n_jobs)
+        )
+
+
+def float_type(X: Any) -> type:
+    """The dtype that scikit-learn gives results in."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _weights(sample_weight: Any, X: Any) -> Any:
+    return np.full(X.shape[0], sample_weight) if isinstance(sample_weight, Real) else sample_weight

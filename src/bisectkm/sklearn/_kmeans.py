@@ -1,0 +1,106 @@
+"""`kmeans` as an estimator."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+
+from .._data import Data
+from .._kmeans import kmeans
+from .._nearest import nearest
+from .._result import Clustering, Labels
+from .._sparse import Vectors
+from .._steps import Step
+from ._base import POSITIVE, Estimator, float_type
+
+_AUTO_RUNS = 10  # What n_init="auto" means in scikit-learn for a "random" or callable start.
+
+
+class KMeans(Estimator):
+    """k-means, in place of `sklearn.cluster.KMeans`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"bisect", "k-means++", "random"}, array or callable, default="bisect"
+        "bisect" is deterministic and runs once. A callable is
+        `init(X, n_clusters, random_state=RandomState)`.
+    n_init : int or "auto", default="auto"
+        Runs from a random start. "auto" is 10 for "random" or a callable, and otherwise 1.
+    max_iter, tol, metric, on_step
+        As for `bisectkm.kmeans`.
+    verbose : int, default=0
+        Show a progress bar.
+    random_state : int, RandomState or None, default=None
+        The default start needs none.
+    copy_x, algorithm
+        Accepted, and without effect: X is never written to, and there is one exact algorithm.
+    n_jobs : int or None, default=None
+        Threads. None and -1 mean all, -2 all but one. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Estimator._parameter_constraints,
+        "init": [StrOptions({"bisect", "k-means++", "random"}), callable, "array-like"],
+        "n_init": [POSITIVE, StrOptions({"auto"})],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "bisect",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        metric: str = "euclidean",
+        n_jobs: int | None = None,
+        on_step: Callable[[Step], object] | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.n_jobs = n_jobs
+        self.on_step = on_step
+
+    def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
+        init = self._called_with_a_random_state(X) if callable(self.init) else self.init
+        result = kmeans(X, self.n_clusters, init=init, n_init=self._runs(), **options)
+        self.n_iter_ = result.n_iter
+        return result
+
+    def _called_with_a_random_state(self, X: Any) -> Callable[..., Any]:
+        rows, state = X.astype(float_type(X), copy=False), check_random_state(self.random_state)
+        return lambda _, count, rng: self.init(rows, count, random_state=state)
+
+    def _runs(self) -> int:
+        is_named = isinstance(self.init, str)
+        if self.n_init == "auto":
+            return _AUTO_RUNS if callable(self.init) or (is_named and self.init == "random") else 1
+        if self.n_init != 1 and not is_named and not callable(self.init):
+            message = f"init gives the centres, so there is one run and not n_init={self.n_init}"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return int(self.n_init)
+
+    def _labels(self, data: Data, centers: Vectors) -> Labels:
+        return nearest(data, centers, self._threads())
