@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -83,7 +84,8 @@ def _read_plain(piece: str) -> NDArray[Any] | None:
     if others.translate(None, b".eE"):
         return None
     line = piece.replace("\n", " ").replace("\r", " ")
-    with contextlib.suppress(ValueError):
+    # Older NumPy only warns of an integer that is too large.
+    with contextlib.suppress(ValueError), warnings.catch_warnings(action="error"):
         values = np.loadtxt([line], np.float64 if others else np.int64, comments=None, ndmin=1)
         if values.min() > -LARGEST and values.max() < LARGEST:
             return values
