@@ -38,6 +38,7 @@ def expected_failures(estimator):
     return {name.format(kind): reason for kind in ("dense", "sparse")}
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks([BisectingKMeans(), KMeans()], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -190,6 +191,18 @@ def test_cosine_transform_across_blocks(Estimator, container):
 
 
 @both
+def test_transform_of_very_wide_and_of_empty_sparse_rows(Estimator):
+    X = np.maximum(blobs(6), 0)
+    narrow = scipy.sparse.csr_array(X)
+    wide = scipy.sparse.csr_array((narrow.data, narrow.indices, narrow.indptr), (240, 3_000_000))
+    model = Estimator(3).fit(wide)
+    centers = model.cluster_centers_[:, :6]
+    assert_allclose(model.transform(wide), direct_distances(X, centers))
+    empty = scipy.sparse.csr_array((1, 3_000_000))
+    assert_allclose(model.transform(empty)[0], np.linalg.norm(centers, axis=1))
+
+
+@both
 def test_too_few_distinct_rows_keep_the_shapes_and_warn_once(Estimator):
     X = np.array([[0.0], [5], [5], [5]])
     with warnings.catch_warnings(record=True) as caught:
@@ -288,5 +301,8 @@ def test_bad_input(Estimator):
         Estimator(4).fit(blobs()[:3])
     with pytest.raises(ValueError, match="masked"):
         Estimator(2).fit(np.ma.masked_greater(blobs(), 5))
+    failed = Estimator()
+    with pytest.raises(ValueError, match="NaN"):
+        failed.fit(blobs() * np.nan)
     with pytest.raises(NotFittedError):
-        Estimator().score(blobs())
+        failed.score(blobs())

@@ -39,7 +39,7 @@ def dendrogram(tree: Any, *, ax: Axes | None = None, max_leaves: int = 25) -> Ax
     ]
     ax.add_collection(LineCollection(forks, colors=INK, linewidths=1.2, gid="splits"))
     rgba = colors(np.arange(len(leaves)))
-    ax.scatter(x[leaves], y[leaves], c=rgba, s=45, zorder=3, gid="leaves")
+    ax.scatter(x[leaves], y[leaves], c=rgba, s=45, zorder=3, clip_on=False, gid="leaves")
     for node in splits[:_MOST_SIZED]:
         ax.annotate(
             f"{nodes.size[node]:,}",

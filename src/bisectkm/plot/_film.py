@@ -38,7 +38,7 @@ def write_gif(frames: Frames, path: Path, seconds: float) -> None:
 
 def _images(frames: Frames) -> Iterator[Image.Image]:
     """The axes are drawn once, and each step on a copy of them."""
-    figure = Figure(figsize=(5, 5), dpi=100, layout="constrained")
+    figure = Figure(figsize=frames.inches(5), dpi=100, layout="constrained")
     canvas = FigureCanvasAgg(figure)
     ax = figure.add_subplot()
     frames.prepare(ax)

@@ -16,6 +16,7 @@ from ._plane import Plane
 from ._style import INK, MOST_NAMED, NO_CLUSTER, colors, draw_centers, draw_rows, write_beside
 
 _FADED = 0.22  # The opacity of the clusters that wait while another is split.
+_MARGINS = 0.8  # Inches for the title, the ticks and the name of an axis.
 
 
 class Frames:
@@ -33,12 +34,19 @@ class Frames:
             everything = np.concatenate([plane.points, *self._centers])
             margin = 0.08 * plane.spans()
             limits = np.column_stack([everything.min(0) - margin, everything.max(0) + margin])
-        if np.shape(limits) != (2, 2):
+        if np.shape(limits) != (2, 2) or not np.ptp(limits, axis=1).all():
             raise ValueError("limits must be ((left, right), (bottom, top))")
         self._limits = limits
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def inches(self, width: float) -> tuple[float, float]:
+        """The size of a figure that holds one frame: square, or lower for a wide picture."""
+        across, up = np.ptp(self._limits, axis=1)
+        aspect = self._plane.aspect()
+        shape = min(1, aspect * up / across) if aspect else 1
+        return width, _MARGINS + (width - _MARGINS) * shape
 
     def prepare(self, ax: Axes) -> None:
         """Draw what all the frames share."""

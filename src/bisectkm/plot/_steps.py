@@ -53,7 +53,7 @@ def steps(
     limits
         ((left, right), (bottom, top)). By default, room for all the rows and centres.
     max_panels
-        With more steps than this, a sheet shows the finished splits and an even choice of others.
+        With more steps than this, a sheet keeps the finished splits and the early iterations.
     seconds
         How long an animation shows each step.
 
@@ -77,7 +77,7 @@ def steps(
         frames.prepare(ax)
         frames.draw(ax, index % len(run))
         return ax
-    panels = _grid(new_figure(), min(len(run), max_panels)) if ax is None else list(np.ravel(ax))
+    panels = _grid(new_figure(), frames, max_panels) if ax is None else list(np.ravel(ax))
     _fill(frames, panels)
     return panels[0].figure
 
@@ -89,16 +89,18 @@ def _write(frames: Frames, path: Path, max_panels: int, seconds: float) -> list[
         write_gif(frames, path, seconds)
     else:
         figure = Figure(layout="constrained")
-        _fill(frames, _grid(figure, min(len(frames), max_panels)))
+        _fill(frames, _grid(figure, frames, max_panels))
         with atomic_write(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower())
     return [path]
 
 
-def _grid(figure: Figure, count: int) -> list[Axes]:
+def _grid(figure: Figure, frames: Frames, max_panels: int) -> list[Axes]:
+    count = min(len(frames), max_panels)
     columns = min(count, max(4, math.isqrt(count)))
     rows = math.ceil(count / columns)
-    figure.set_size_inches(_PANEL_INCHES * columns, _PANEL_INCHES * rows)
+    width, height = frames.inches(_PANEL_INCHES)
+    figure.set_size_inches(width * columns, height * rows)
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
@@ -116,12 +118,11 @@ def _fill(frames: Frames, panels: list[Axes]) -> None:
 
 
 def _choice(run: Sequence[Step], room: int) -> list[int]:
-    """Which steps get a panel: the last, then the splits, then the rest."""
-    last = len(run) - 1
-    splits = [index for index in range(last) if run[index].kind == "split"]
-    others = [index for index in range(last) if run[index].kind != "split"]
-    chosen = [last]
-    for group in (splits, others):
+    """Which steps get a panel: the last, the splits, then the earliest, which move the most."""
+    ranks = np.array([-1 if step.kind == "split" else step.iteration for step in run[:-1]])
+    chosen = [len(run) - 1]
+    for rank in np.unique(ranks):
+        group = np.flatnonzero(ranks == rank).tolist()
         count = min(len(group), room - len(chosen))
         chosen += [group[place * len(group) // count] for place in range(count)]
     return sorted(chosen)

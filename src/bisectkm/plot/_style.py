@@ -19,6 +19,7 @@ NO_CLUSTER = -1
 INK = "0.2"
 MOST_NAMED = 30  # With more clusters than this, text beside each would hide the rows.
 
+_FEW_ROWS = 20  # So few can be counted, and must not be hidden by a centre.
 _GREY = (0.6, 0.6, 0.6, 1.0)
 _FIRST = to_rgba_array([colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 9, 6, 8, 5)])
 _STRIDES = 1.2207440846 ** -np.arange(1, 4)  # Their multiples fill the unit cube evenly.
@@ -47,10 +48,12 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def draw_rows(ax: Axes, points: Floats, rgba: Floats, scale: float = 1) -> Artist:
-    area = scale * np.clip(1500 / max(len(points), 1) ** 0.8, 2.5, 50)
-    many = len(points) > 10_000
+    area = scale * np.clip(1500 / max(len(points), 1) ** 0.8, 2.5, 36)
+    style: dict[str, Any] = {"linewidths": 0, "rasterized": len(points) > 10_000}
+    if len(points) <= _FEW_ROWS:
+        style = {"linewidths": 0.6, "edgecolors": "white", "zorder": 3.5}
     x, y = points.T
-    return ax.scatter(x, y, s=area, c=rgba, linewidths=0, rasterized=many, gid="rows")
+    return ax.scatter(x, y, s=area, c=rgba, gid="rows", **style)
 
 
 def draw_centers(ax: Axes, points: Floats, rgba: Floats, scale: float = 1) -> Artist:

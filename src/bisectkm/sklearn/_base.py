@@ -52,7 +52,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """Call the library's function, with the options that both of them take."""
         raise NotImplementedError
 
-    def _labels(self, data: Data, centers: Vectors) -> Labels:
+    def _labels(self, data: Data) -> Labels:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -97,7 +97,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: Any) -> Labels:
         """The cluster of each row. For the rows that were fitted, this is `labels_`."""
-        return self._labels(self._data(X), self._centers())
+        return self._labels(self._data(X))
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
@@ -108,9 +108,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the SSE of the rows about the centres that `predict` gives them."""
-        data, centers = self._data(X, sample_weight), self._centers()
-        squares = weighted_squares(data, centers, self._labels(data, centers), self._threads())
+        data = self._data(X, sample_weight)
+        squares = weighted_squares(data, self._centers(), self._labels(data), self._threads())
         return -float(squares.sum()) * sse_unit(self._metric)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

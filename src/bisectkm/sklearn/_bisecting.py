@@ -12,7 +12,6 @@ from .._bisect import bisect
 from .._data import Data
 from .._growth import SELECTS
 from .._result import Labels
-from .._sparse import Vectors
 from .._splitter import STARTS, TOL
 from .._steps import Step
 from .._tree import Tree
@@ -123,5 +122,5 @@ class BisectingKMeans(Estimator):
         )
         return self.tree_
 
-    def _labels(self, data: Data, centers: Vectors) -> Labels:
+    def _labels(self, data: Data) -> Labels:
         return self.tree_._routes.descend(data, self._threads())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array  # scikit-learn depends on SciPy.
+from scipy.sparse import csr_array, issparse  # scikit-learn depends on SciPy.
 from scipy.spatial.distance import cdist
 
 from .._data import Data
@@ -16,6 +16,7 @@ from .._sparse import SparseRows, Vectors, dense, sparse, take
 
 _BLOCK = 1 << 18  # Values in a block of rows, and in its block of distances.
 _NARROW = 8  # Up to this many columns, subtracting is faster than a matrix product.
+_MOST_DENSE = 1 << 23  # Sparse centres of up to this many values multiply faster as dense ones.
 # |x|² - 2 x·c + |c|² has an error near 1e-16 (|x|² + |c|²). A result above this share of that sum
 # keeps ten digits; any other is computed again by subtracting.
 _TRUSTED = 1e-5
@@ -39,24 +40,25 @@ def all_distances(data: Data, centers: Vectors, dtype: type, threads: int | None
 class _Squares:
     def __init__(self, data: Data, centers: Vectors, threads: int | None) -> None:
         self._data, self._threads = data, threads
-        self._is_sparse = isinstance(data.values, SparseRows)
-        self._centers = sparse(centers) if self._is_sparse else dense(centers)
-        array = dense(centers)
-        self._origin = array.mean(axis=0)  # Dense rows are measured from here.
-        columns = array.T if self._is_sparse else (array - self._origin).T
-        self._lengths = np.einsum("ij,ij->j", columns, columns)
-        self._factors = np.multiply(columns, -2, order="C")
+        self._centers: Vectors
+        if isinstance(data.values, SparseRows):
+            self._centers = sparse(centers)
+            matrix, self._lengths = _with_lengths(self._centers, None)
+            self._factors = -2 * matrix.T.tocsr()
+            if np.prod(matrix.shape) <= _MOST_DENSE:
+                self._factors = self._factors.toarray()
+        else:
+            self._centers = array = dense(centers)
+            self._origin = array.mean(axis=0)  # Measuring from here keeps the lengths small.
+            shifted = array - self._origin
+            self._lengths, self._factors = (shifted**2).sum(axis=1), -2 * shifted.T
 
     def __call__(self, ids: NDArray[np.intp]) -> Floats:
         data = self._data
         squares: Floats
         if isinstance(data.values, SparseRows):
-            block = data.values.take(ids)
-            owners, values = block.entry_rows(), block.values.astype(np.float64)
-            if data.scale is not None:
-                values *= data.scale[ids][owners]
-            rows = csr_array((values, block.columns, block.indptr), shape=block.shape)
-            lengths = np.bincount(owners, values**2, len(ids))
+            scale = None if data.scale is None else data.scale[ids]
+            rows, lengths = _with_lengths(data.values.take(ids), scale)
         elif data.d <= _NARROW:
             squares = cdist(data.rows(ids), self._centers, "sqeuclidean")
             return squares
@@ -64,8 +66,9 @@ class _Squares:
             rows = data.rows(ids)
             rows -= self._origin
             lengths = np.einsum("ij,ij->i", rows, rows)
-        squares = rows @ self._factors
-        sums = lengths[:, None] + self._lengths
+        product: Any = rows @ self._factors
+        squares = np.asarray(product.toarray() if issparse(product) else product)
+        sums = np.add.outer(lengths, self._lengths, dtype=np.float64)
         squares += sums
         sums *= _TRUSTED
         places, labels = np.divmod(np.flatnonzero(squares < sums), squares.shape[1])
@@ -77,3 +80,12 @@ class _Squares:
     def _subtracted(self, ids: NDArray[np.intp], labels: NDArray[np.int32]) -> Floats:
         rows = Data(take(self._data.values, ids), None, self._data.metric, self._threads)
         return distances_to(rows, self._centers, labels, self._threads)
+
+
+def _with_lengths(rows: SparseRows, scale: Floats | None) -> tuple[Any, NDArray[Any]]:
+    """The scaled rows as SciPy's matrix of doubles, and their squared lengths."""
+    owners, values = rows.entry_rows(), rows.values.astype(np.float64)
+    if scale is not None:
+        values *= scale[owners]
+    matrix = csr_array((values, rows.columns, rows.indptr), shape=rows.shape)
+    return matrix, np.bincount(owners, values**2, rows.shape[0])

@@ -13,7 +13,6 @@ from .._data import Data
 from .._kmeans import kmeans
 from .._nearest import nearest
 from .._result import Clustering, Labels
-from .._sparse import Vectors
 from .._steps import Step
 from ._base import POSITIVE, Estimator, float_type
 
@@ -102,5 +101,5 @@ class KMeans(Estimator):
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return int(self.n_init)
 
-    def _labels(self, data: Data, centers: Vectors) -> Labels:
-        return nearest(data, centers, self._threads())
+    def _labels(self, data: Data) -> Labels:
+        return nearest(data, self._centers(), self._threads())
