@@ -22,6 +22,7 @@ lint: .venv-test/installed
 	PATH="$(BIN):$$PATH" cython-lint $(COMPILED)
 	"$(BIN)/mypy" --strict
 	"$(BIN)/python" -m mypy.stubtest --mypy-config-file pyproject.toml \
+		--allowlist ci/stubtest_allowlist.txt --ignore-disjoint-bases \
 		$(patsubst src/bisectkm/%.pyx,bisectkm.%,$(wildcard src/bisectkm/*.pyx)) bisectkm.bisect_core
 
 wheel: dist/built

@@ -21,7 +21,7 @@ SHARED = "bisectkm._cython_views"  # Cython's memoryview code, once for all modu
 # No fused multiply-add: results have the same bits on every processor.
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
-FLAGS += ["-fno-strict-aliasing", "-fno-wrapv"]
+FLAGS += ["-fno-strict-aliasing", "-fno-wrapv", "-Wno-unused-function"]
 LAST_FLAGS = shlex.split(os.environ.get("BISECTKM_CFLAGS", ""))
 
 LEVELS = {"baseline": []}

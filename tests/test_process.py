@@ -44,7 +44,8 @@ def test_import_is_silent_and_light():
 
 @linux_only
 def test_import_and_calls_change_no_global_state():
-    script("""
+    script(
+        """
         import gc, logging, os, random, signal, sys, time, warnings
         import numpy as np, numpy.random
 
@@ -75,7 +76,9 @@ def test_import_and_calls_change_no_global_state():
         while changed() == ["threads"]:  # The system lists a thread for a moment after its end.
             time.sleep(0.01)
         assert not changed(), changed()
-    """, timeout=60)
+    """,
+        timeout=60,
+    )
 
 
 def test_calls_from_several_threads():
@@ -88,7 +91,9 @@ def test_one_model_predicts_from_several_threads():
     X = np.random.default_rng(0).normal(size=(20_000, 12))
     for model in (bisectkm.bisect(X, 30), bisectkm.kmeans(X, 30, max_iter=5)):
         with ThreadPoolExecutor(4) as pool:
-            assert all((labels == model.labels).all() for labels in pool.map(model.predict, [X] * 8))
+            assert all(
+                (labels == model.labels).all() for labels in pool.map(model.predict, [X] * 8)
+            )
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -175,7 +180,7 @@ def test_ctrl_c_stops_a_long_call(call, threads):
 @linux_only
 @pytest.mark.parametrize("X", ["narrow", "wide", "sparse"])
 def test_failed_allocation_raises_memory_error(X):
-    """Raise the limit on address space in small steps, so that one allocation after another fails."""
+    """The limit on address space rises in small steps, so one allocation after another fails."""
     code = f"""
         import itertools, resource
         import numpy as np, scipy.sparse

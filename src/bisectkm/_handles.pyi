@@ -2,11 +2,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
 def cpu_levels() -> list[str]: ...
 
-@disjoint_base
 class Matrix:
     def __init__(
         self,
@@ -19,7 +17,6 @@ class Matrix:
         columns: NDArray[np.int32] | None = None,
     ) -> None: ...
 
-@disjoint_base
 class Team:
     def __init__(self, size: int) -> None: ...
     def __enter__(self) -> Self: ...

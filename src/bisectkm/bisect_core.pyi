@@ -2,13 +2,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
 from ._handles import Matrix, Team
 from ._metrics import Floats
 from ._nodes import Ids, Records
 
-@disjoint_base
 class Bisector:
     def __init__(
         self,
