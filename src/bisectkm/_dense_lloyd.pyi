@@ -8,6 +8,9 @@ WIDEST_BOX: int
 def label_nearest(
     table: object, matrix: Matrix, team: Team, centers: Floats, out: Labels
 ) -> bool: ...
+def dense_sse(
+    table: object, matrix: Matrix, team: Team, centers: Floats, labels: Labels | None
+) -> float: ...
 
 class DenseLloyd:
     def __init__(self, table: object, matrix: Matrix, team: Team, spherical: bool) -> None: ...

@@ -10,8 +10,8 @@ from libc.string cimport memset
 from bisectkm._handles cimport Matrix, Team
 from engine.nearest cimport NO_MEMORY, NOT_FINITE, Outcome, find_nearest
 from kernel.nearest_types cimport (
-    BOX_COLUMNS, BOX_DEPTH, SPARE, TALLY_ROWS, Assignment, Forest, Move, NearestKernels, Search,
-    Sums, say_of,
+    BOX_COLUMNS, BOX_DEPTH, SPARE, SPREAD_ROWS, TALLY_ROWS, Assignment, Forest, Move,
+    NearestKernels, Search, Spread, Sums, say_of,
 )
 from kernel.source cimport F64, Source, padded
 
@@ -30,6 +30,27 @@ def label_nearest(table, Matrix matrix, Team team, const double[:, ::1] centers,
     if outcome == NO_MEMORY:
         raise MemoryError
     return outcome != NOT_FINITE
+
+
+def dense_sse(table, Matrix matrix, Team team, centers, const int32_t[::1] labels):
+    """The weighted SSE about the centres of the labels or, without labels, about the first."""
+    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
+    cdef int64_t i, stride = padded(matrix.source.d, 8)
+    cdef double[:, ::1] rows = np.zeros((len(centers) + team.crew.size * (TALLY_ROWS + 1), stride))
+    cdef double[::1] totals = np.empty((matrix.source.n + SPREAD_ROWS - 1) // SPREAD_ROWS)
+    cdef double total = 0
+    cdef Spread spread = Spread(
+        &matrix.source, &rows[0, 0], stride, NULL, &totals[0], &rows[len(centers), 0], &team.crew
+    )
+    rows.base[: len(centers), : matrix.source.d] = centers
+    if labels is not None:
+        spread.labels = &labels[0]
+    with nogil:
+        kernels.measure_spread(&spread)
+        for i in range(totals.shape[0]):
+            total += totals[i]
+    team.check()
+    return total
 
 
 cdef class DenseLloyd:

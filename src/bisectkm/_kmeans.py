@@ -11,9 +11,9 @@ import numpy as np
 from . import _checks, _seeding
 from ._data import SMALLEST_SSE, Data
 from ._kmeans_result import KMeansResult
-from ._lloyd import Engine, Lloyd, Watcher
+from ._lloyd import Lloyd, Watcher
 from ._metrics import Floats, to_degrees
-from ._nearest import team_for, weighted_squares
+from ._nearest import sse_about, team_for
 from ._progress import progress_bar
 from ._result import Labels, frozen
 from ._sparse import SparseRows, Vectors, dense, take
@@ -30,6 +30,7 @@ class _Run(NamedTuple):
     centers: Vectors
     labels: Labels
     weights: Floats
+    sse: float
     n_iter: int
 
 
@@ -97,57 +98,46 @@ def kmeans(
         try:
             lloyd = Lloyd(data, rows, team)
             small = _stopping_rule(lloyd, tol)
-            best, least = None, np.inf
+            best = None
             for number in range(runs):
                 lloyd.engine.start(*start(lloyd))
                 watch = _watcher(lloyd, on_step, advance, number * max_iter)
                 watch("start", 0)
-                run = _finish(lloyd.engine, lloyd.iterate(max_iter, small, watch))
+                run = _finish(lloyd, lloyd.iterate(max_iter, small, watch))
                 advance((number + 1) * max_iter)
-                sse = _sse(data, run, threads) if runs > 1 else 0
-                if best is None or sse < least:
-                    best, least = run, sse
+                if best is None or run.sse < best.sse:
+                    best = run
         except FloatingPointError:
             data.refuse()
-        del lloyd, small, watch  # The bounds give way to the distances.
     assert best is not None
-    least = least if runs > 1 else _sse(data, best, threads)
-    if least < SMALLEST_SSE:
-        data.check_sse(_total_sse(data, best.centers, best.weights, threads), rows)
+    del lloyd, small, watch  # The bounds make way for counting the labels.
     _checks.warn_fewer_clusters(len(best.weights), k)
     fields = {
         "labels": best.labels,
         "sizes": np.bincount(best.labels, minlength=len(best.weights)).astype(np.int64),
         "weights": best.weights,
         "_vectors": best.centers,
-        "_sse": np.array(least),
+        "_sse": np.array(best.sse),
         "_n_iter": np.array(best.n_iter, np.int64),
     }
     return KMeansResult(data.metric, fields)
 
 
-def _finish(engine: Engine, n_iter: int) -> _Run:
+def _finish(lloyd: Lloyd, n_iter: int) -> _Run:
     """The engine's clustering, without the clusters that no row was left for."""
-    centers, labels, weights = engine.centers(), engine.labels(), engine.weights()
+    engine = lloyd.engine
     if engine.empty():
-        kept = np.flatnonzero(weights > 0)
-        centers, weights = take(centers, kept), weights[kept]
-        engine.start(centers)
+        engine.start(take(engine.centers(), np.flatnonzero(engine.weights() > 0)))
         engine.assign()  # A row without weight may have been nearest to a centre that is gone.
-        labels = engine.labels()
-    return _Run(centers, labels, weights, n_iter)
+    centers, labels = engine.centers(), engine.labels()
+    sse = sse_about(lloyd.data, centers, labels, lloyd.team)
+    lloyd.data.check_sse(_total_sse(lloyd) if sse < SMALLEST_SSE else sse, lloyd.rows)
+    return _Run(centers, labels, engine.weights(), sse, n_iter)
 
 
-def _sse(data: Data, run: _Run, threads: int | None) -> float:
-    with np.errstate(over="ignore"):
-        sse = float(weighted_squares(data, run.centers, run.labels, threads).sum())
-    if sse > SMALLEST_SSE:
-        data.check_sse(sse)
-    return sse
-
-
-def _total_sse(data: Data, centers: Vectors, weights: Floats, threads: int | None) -> float:
-    """The SSE of all rows about the weighted mean of the centres."""
+def _total_sse(lloyd: Lloyd) -> float:
+    """The SSE of all rows about the weighted mean of the engine's centres."""
+    centers, weights = lloyd.engine.centers(), lloyd.engine.weights()
     shares = weights / weights.sum()
     mean: Vectors
     if isinstance(centers, SparseRows):
@@ -157,8 +147,7 @@ def _total_sse(data: Data, centers: Vectors, weights: Floats, threads: int | Non
     else:
         anchor = centers[shares.argmax()]
         mean = anchor + ((centers - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
-    with np.errstate(over="ignore"):
-        return float(weighted_squares(data, mean, np.zeros(data.n, np.int32), threads).sum())
+    return sse_about(lloyd.data, mean, None, lloyd.team)
 
 
 def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
@@ -166,9 +155,7 @@ def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
 
     @cache
     def variance() -> float:  # First asked for after an update, when the centres are means.
-        weights = lloyd.engine.weights()
-        total = _total_sse(lloyd.data, lloyd.engine.centers(), weights, lloyd.team.size)
-        return total / float(weights.sum()) / lloyd.data.d
+        return _total_sse(lloyd) / float(lloyd.engine.weights().sum()) / lloyd.data.d
 
     return lambda shift: shift == 0 or (tol > 0 and shift <= tol * variance())
 

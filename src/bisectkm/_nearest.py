@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _machine
 from ._data import Data
-from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, label_nearest
+from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, dense_sse, label_nearest
 from ._handles import Team
 from ._metrics import Floats
 from ._result import Labels, distances_to
@@ -89,8 +89,17 @@ def block_sums(data: Data, centers: Floats, threads: int | None) -> BlockSums:
         engine.start(centers)
         engine.relabel(labels)
         totals = engine.totals()
-    sse = float(weighted_squares(data, centers, labels, threads).sum())
+        sse = sse_about(data, centers, labels, team)
     return BlockSums(labels, totals[:, :-1], totals[:, -1], sse)
+
+
+def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
+    """The weighted SSE about the centres of the labels or, without labels, about the first."""
+    if not isinstance(data.values, SparseRows):
+        return dense_sse(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)
+    labels = np.zeros(data.n, np.int32) if labels is None else labels
+    with np.errstate(over="ignore"):
+        return float(weighted_squares(data, centers, labels, team.size).sum())
 
 
 def weighted_squares(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:

@@ -7,12 +7,13 @@ from kernel.grid cimport fell, plant
 from kernel.nearest_types cimport NearestKernels
 from kernel.postings cimport average_sparse, search_postings
 from kernel.search cimport open_search, search_rows
+from kernel.spread cimport measure_spread
 from kernel.sums cimport average, tally
 from kernel.trials cimport accept_candidate, try_candidates
 from kernel.ward cimport pair_distances, ward
 
 cdef NearestKernels kernels = NearestKernels(
-    open_search, search_rows, plant, fell, sift, tally, average, search_postings, average_sparse,
-    try_candidates, accept_candidate, pair_distances, ward,
+    open_search, search_rows, plant, fell, sift, tally, average, measure_spread, search_postings,
+    average_sparse, try_candidates, accept_candidate, pair_distances, ward,
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

@@ -111,6 +111,16 @@ cdef struct Sums:  # See sums.pxd.
 
 cdef enum:
     TALLY_ROWS = 16
+    SPREAD_ROWS = 512
+
+cdef struct Spread:  # See spread.pxd.
+    const Source* source
+    const double* centers
+    int64_t stride
+    const int32_t* labels  # NULL if there is one centre.
+    double* totals  # By block of SPREAD_ROWS rows.
+    double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
+    Crew* crew
 
 cdef struct Postings:  # Sparse centres, by column: see postings.pxd.
     const Source* source
@@ -165,6 +175,7 @@ cdef struct NearestKernels:
     void (*sift)(Forest* forest, Crew* crew) noexcept nogil
     void (*tally)(Sums* sums, Crew* crew) noexcept nogil
     void (*average)(Sums* sums, Crew* crew) noexcept nogil
+    void (*measure_spread)(Spread* spread) noexcept nogil
     void (*search_postings)(Postings* postings, Crew* crew) noexcept nogil
     void (*average_sparse)(SparseMeans* means, Crew* crew) noexcept nogil
     void (*try_candidates)(Trials* trials, Crew* crew) noexcept nogil
