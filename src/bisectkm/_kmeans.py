@@ -100,7 +100,7 @@ def kmeans(
             small = _stopping_rule(lloyd, tol)
             best = None
             for number in range(runs):
-                lloyd.engine.start(*start(lloyd))
+                _begin(lloyd, start(lloyd))
                 watch = _watcher(lloyd, on_step, advance, number * max_iter)
                 watch("start", 0)
                 run = _finish(lloyd, lloyd.iterate(max_iter, small, watch))
@@ -121,6 +121,11 @@ def kmeans(
         "_n_iter": np.array(best.n_iter, np.int64),
     }
     return KMeansResult(data.metric, fields)
+
+
+def _begin(lloyd: Lloyd, start: _seeding.Start) -> None:
+    """The engine takes its memory only now, when the start has given back its own."""
+    lloyd.engine.start(*start)
 
 
 def _finish(lloyd: Lloyd, n_iter: int) -> _Run:

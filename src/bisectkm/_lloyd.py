@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -52,11 +53,12 @@ class Lloyd:
 
     def __init__(self, data: Data, rows: Ids | None, team: Team) -> None:
         self.data, self.rows, self.team = data, rows, team
-        self.engine: Engine = (
-            SparseLloyd(data, team)
-            if isinstance(data.values, SparseRows)
-            else dense_engine(data, team)
-        )
+
+    @cached_property
+    def engine(self) -> Engine:
+        if isinstance(self.data.values, SparseRows):
+            return SparseLloyd(self.data, self.team)
+        return dense_engine(self.data, self.team)
 
     def iterate(self, max_iter: int, small: Callable[[float], bool], watch: Watcher) -> int:
         """Go on from the engine's centres until the labels repeat or an update's shift is `small`.

@@ -11,6 +11,7 @@ from libc.string cimport memcpy
 from bisectkm._handles cimport Matrix, Team
 from engine.team cimport Crew
 from kernel.lanes cimport lane_distance
+from kernel.literal cimport squared_distance
 from kernel.nearest_types cimport (
     MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, NearestKernels, Trials, say_of,
 )
@@ -126,3 +127,47 @@ def ward_merges(table, Team team, const double[:, ::1] points, weights):
     if not done:
         raise MemoryError
     return into.base[:m], costs.base
+
+
+def number_roots(int32_t[::1] links):
+    """Each item links to itself or to an earlier one. Number the roots, and give each its root's."""
+    cdef int32_t i, count = 0
+    for i in range(links.shape[0]):
+        if links[i] == i:
+            links[i] = count
+            count += 1
+        else:
+            links[i] = links[links[i]]
+    return links.base
+
+
+def pool(const double[:, ::1] points, const double[::1] weights, const int32_t[::1] labels):
+    """The weighted mean of the points that have each label."""
+    cdef int64_t i, j, k = 0
+    for i in range(labels.shape[0]):
+        k = max(k, labels[i] + 1)
+    cdef double[:, ::1] means = np.zeros((k, points.shape[1]))
+    cdef double[::1] totals = np.zeros(k)
+    cdef double share
+    for i in range(labels.shape[0]):
+        totals[labels[i]] += weights[i]
+        share = weights[i] / totals[labels[i]]
+        for j in range(points.shape[1]):
+            means[labels[i], j] += share * (points[i, j] - means[labels[i], j])
+    return means.base
+
+
+def running_sse(
+    const double[:, ::1] points, const double[::1] weights, const double[:, ::1] centers,
+    const int32_t[::1] labels,
+):
+    """The SSE of the first point, of the first two, and so on."""
+    cdef double[::1] out = np.empty(points.shape[0])
+    cdef double total = 0
+    cdef int64_t i
+    for i in range(points.shape[0]):
+        total += weights[i] * squared_distance(
+            &points[i, 0], &centers[labels[i], 0], points.shape[1]
+        )
+        out[i] = total
+    return out.base
