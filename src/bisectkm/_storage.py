@@ -82,9 +82,11 @@ def _result(archive: Mapping[str, NDArray[Any]]) -> tuple[Clustering, Any]:
     result = cls(metric, fields)
     result._check_fields()
     labels, k = result.labels, result.n_clusters
-    if (metric == "haversine" and width != 3) or not 0 <= labels.min() <= labels.max() < k:
+    in_range = 0 <= labels.min(initial=0) <= labels.max(initial=0) < k
+    if (metric == "haversine" and width != 3) or not in_range:
         raise ValueError("its arrays do not fit together")
-    if (np.bincount(labels, minlength=k) != result.sizes).any():
+    # A fit on Dask may be saved without its labels.
+    if len(labels) and (np.bincount(labels, minlength=k) != result.sizes).any():
         raise ValueError("its labels and sizes disagree")
     return result, header["extra"]
 

@@ -1,0 +1,82 @@
+"""`bisect` on Dask."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import flag, warn_fewer_clusters
+from .._growth import Goal, Growth
+from .._nodes import Ids
+from .._plan import check_room, read_goal, read_policy, tree_fields
+from .._progress import progress_bar
+from .._splitter import TOL
+from .._tree import Tree
+from ._blocks import Block, Blocks
+from ._results import NO_LABELS, DaskTree, refuse_options
+from ._splitter import DaskSplitter
+
+if TYPE_CHECKING:
+    from .._checks import Seed
+
+
+def bisect(
+    X: Any,
+    n_clusters: int | None = None,
+    *,
+    weights: Any = None,
+    metric: str = "euclidean",
+    select: str = "sse",
+    init: str = "principal",
+    n_init: int = 1,
+    max_iter: int = 300,
+    tol: float = TOL,
+    max_size: float | None = None,
+    max_radius: float | None = None,
+    balanced: bool = False,
+    seed: Seed = None,
+    threads: int | None = None,
+    progress: bool = False,
+    on_step: None = None,
+) -> DaskTree:
+    """`bisectkm.bisect` for a Dask array or data frame, on the current client.
+
+    It makes the splits that the in-memory fit would, up to rounding. `weights` may be a Dask array
+    or series, or in memory. `threads` is for each task, and 1 by default. `balanced`, `on_step` and
+    a callable `init` are refused.
+    """
+    goal = read_goal(n_clusters, metric, select, max_size, max_radius, balanced)
+    policy = read_policy(goal, init, n_init, max_iter, tol, seed)
+    refuse_options(on_step, balanced=goal.balanced, callable_init=callable(init))
+    flag("progress", progress)
+    blocks = Blocks(X, weights, metric, threads)
+    if policy.radii:
+        blocks.give_token_weights()
+    if goal.max_size < math.inf:
+        goal = _with_size_checked(goal, blocks)
+    with progress_bar(progress, goal.n_clusters and goal.n_clusters - 1, "split") as report:
+        growth = Growth(DaskSplitter(blocks, goal, policy), goal, blocks.n)
+        growth.grow(report)
+    fields = {**tree_fields(growth, growth.order()), "labels": NO_LABELS}
+    model = Tree(metric, fields)
+    if blocks.n_fitted < blocks.n:
+        sizes = model._summed_upwards(blocks.reduce(_sizes, model, _summed))
+        model = Tree(metric, {**fields, "_node_sizes": sizes})
+    warn_fewer_clusters(model.n_clusters, goal.n_clusters or 0)
+    return DaskTree.labelling(model, blocks.source, blocks.reading.threads)
+
+
+def _with_size_checked(goal: Goal, blocks: Blocks) -> Goal:
+    check_room(goal, blocks.shares.sum(), *blocks.heaviest)
+    return goal if blocks.weighted else goal._replace(max_size=math.floor(goal.max_size))
+
+
+def _summed(sizes: list[Ids]) -> Ids:
+    return sum(sizes[1:], sizes[0])
+
+
+def _sizes(block: Block, model: Tree) -> Ids:
+    labels = model._routes.descend(block.data, block.threads)
+    return np.bincount(labels, minlength=model.n_clusters)

@@ -1,0 +1,194 @@
+"""Lloyd's loop over blocks: an assignment is one pass, and the driver moves the centres."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _blockwise, _machine
+from .._data import LARGEST_SSE
+from .._lloyd import Lloyd, rows_apart
+from .._metrics import Floats
+from .._nearest import nearest
+from .._nodes import Ids
+from ._blocks import TOO_LARGE, Block, Blocks
+from ._questions import COUNT, SQUARES, VECTOR, WEIGHT
+
+
+class Assignment(NamedTuple):
+    """For each centre, what its rows add up to.
+
+    The sum of rows is about one of them, the heaviest. So it is exact for whole numbers and for
+    copies of one point, stays right far from the origin, and repeats when the labels do.
+    """
+
+    sums: Floats  # A `_blockwise.tally`, whose squares are about the centres.
+    origins: Floats
+    origin_weights: Floats
+    sizes: Ids  # With the rows that take no part.
+    block_sse: Floats
+
+    @property
+    def sse(self) -> float:
+        return float(self.block_sse.sum())
+
+
+def assign(blocks: Blocks, centers: Floats) -> Assignment:
+    assignment: Assignment = blocks.reduce(_assign, centers, _merge)
+    if not (np.isfinite(assignment.sums).all() and assignment.sse <= LARGEST_SSE):
+        raise ValueError(TOO_LARGE)
+    return assignment
+
+
+def _assign(block: Block, centers: Floats) -> Assignment:
+    k, data = len(centers), block.data
+    labels = nearest(data, centers, block.threads)
+    sizes = np.bincount(labels, minlength=k)
+    best = _blockwise.highest(block.fitted(labels), data.weights, k)
+    origins, weights, found = np.zeros_like(centers), np.zeros(k), best >= 0
+    origins[found], weights[found] = data.rows(best[found]), block.weights(best[found])
+    sums = _blockwise.tally(data.matrix, labels, origins, centers)
+    return Assignment(sums, origins, weights, sizes, sums[:, SQUARES].sum(keepdims=True))
+
+
+def _merge(parts: list[Assignment]) -> Assignment:
+    origins, heaviest = parts[0].origins.copy(), parts[0].origin_weights.copy()
+    for part in parts[1:]:
+        heavier = part.origin_weights > heaviest
+        origins[heavier], heaviest[heavier] = part.origins[heavier], part.origin_weights[heavier]
+    sums = np.zeros_like(parts[0].sums)
+    with np.errstate(all="ignore"):  # `assign` tells of any overflow.
+        for part in parts:
+            sums += part.sums
+            sums[:, VECTOR] += part.sums[:, WEIGHT, None] * (part.origins - origins)
+    sizes = np.sum([part.sizes for part in parts], axis=0)
+    return Assignment(sums, origins, heaviest, sizes, np.concatenate([p.block_sse for p in parts]))
+
+
+class BlockEngine:
+    """What `Lloyd.iterate` needs of an engine. It has no labels: they stay on the workers."""
+
+    def __init__(self, blocks: Blocks, centers: Floats, known: Assignment | None = None) -> None:
+        self._blocks, self.centers = blocks, centers
+        self._known = known  # The assignment to `centers`, if it has been made.
+        self.variance = 0.0  #: The columns' mean variance, once there has been an update.
+
+    @property
+    def assignment(self) -> Assignment:
+        if self._known is None:
+            self._known = assign(self._blocks, self.centers)
+        return self._known
+
+    def start(self, centers: Floats) -> None:
+        if not np.array_equal(centers, self.centers):
+            self.centers, self._known = centers, None
+
+    def assign(self) -> bool:
+        """Whether an update would move a centre, as it cannot once the labels repeat."""
+        self._sums, self._origins = self.assignment.sums.copy(), self.assignment.origins.copy()
+        return not np.array_equal(self._means(), self.centers)
+
+    def move(self, row: Floats, weight: float, source: int, empty: int) -> None:
+        """For the next update, put a row in an empty cluster."""
+        self._sums[source, [COUNT, WEIGHT]] -= 1, weight
+        self._sums[source, VECTOR] -= weight * (row - self._origins[source])
+        self._sums[empty, [COUNT, WEIGHT]], self._origins[empty] = (1, weight), row
+
+    def update(self) -> float:
+        before, means = self.centers, self._means()
+        self.variance = self.scatter() / self._blocks.shares.sum() / self._blocks.d
+        self.start(means)
+        return float(np.square(means - before).sum())
+
+    def empty(self) -> list[int]:
+        return [int(c) for c in np.flatnonzero(self.assignment.sums[:, COUNT] == 0)]
+
+    def _means(self) -> Floats:
+        sums = self._sums * (self._sums[:, WEIGHT, None] > 0)
+        table, spherical = _machine.kernels("split"), self._blocks.spherical
+        means = _blockwise.centres(table, sums, self._origins, spherical)[0]
+        return np.where(sums[:, COUNT, None] > 0, means, self.centers)
+
+    def scatter(self) -> float:
+        """The SSE of all the rows about their mean, from the sums about the centres."""
+        sums, origins = self.assignment[:2]
+        weights = sums[:, WEIGHT]
+        anchor = origins[weights.argmax()]
+        middle = (
+            anchor + (weights @ (origins - anchor) + sums[:, VECTOR].sum(axis=0)) / weights.sum()
+        )
+        # With e = c - middle:  sum w |x - middle|^2 = sum w |x - c|^2 + e . (2 pull + weight e).
+        pull = sums[:, VECTOR] + weights[:, None] * (origins - self.centers)
+        steps = self.centers - middle
+        return self.assignment.sse + float((steps * (2 * pull + weights[:, None] * steps)).sum())
+
+
+class _Far(NamedTuple):
+    """Different rows, the farthest from their centres first."""
+
+    squares: Floats
+    labels: Ids
+    weights: Floats
+    rows: Floats
+
+
+class BlockLloyd(Lloyd):
+    """The in-memory loop, and its choice of rows for empty clusters, on a `BlockEngine`."""
+
+    engine: BlockEngine  # type: ignore[assignment]
+
+    def __init__(self, blocks: Blocks, engine: BlockEngine) -> None:
+        self._blocks, self.engine = blocks, engine
+
+    def _refill(self) -> bool:
+        far = self._far_rows(self.engine.assignment.sums[:, COUNT] - 1)
+        for empty, label, weight, row in zip(self.engine.empty(), *far[1:], strict=False):
+            self.engine.move(row, weight, label, empty)
+        return len(far.rows) > 0
+
+    def _reseat(self) -> bool:
+        centers = self.engine.centers.copy()
+        rows = self._far_rows(np.full(len(centers), np.inf)).rows
+        centers[self.engine.empty()[: len(rows)]] = rows
+        self.engine.start(centers)
+        return len(rows) > 0
+
+    def _far_rows(self, spare: Floats) -> _Far:
+        """Up to one row for each empty cluster, and at most spare[c] from cluster c."""
+        count, centers = len(self.engine.empty()), self.engine.centers
+        if not (count and self.engine.assignment.sse > 0):
+            return _Far(np.empty(0), np.empty(0, np.int64), np.empty(0), centers[:0])
+        most = count + len(centers)  # A cluster holds back only its last row.
+        far: _Far = self._blocks.reduce(_far_in_block, (centers, most), partial(_far_of, most))
+        chosen = []
+        for place, label in enumerate(far.labels.tolist()):
+            if spare[label] > 0:
+                spare[label] -= 1
+                chosen.append(place)
+        return _Far(*(column[chosen[:count]] for column in far))  # type: ignore[arg-type]
+
+
+def _far_in_block(block: Block, plan: tuple[Floats, int]) -> _Far:
+    (centers, most), data = plan, block.data
+    labels = block.fitted(nearest(data, centers, block.threads))
+    squares = _blockwise.squares(data.matrix, labels, centers)
+    ids = rows_apart(data, None, squares)
+    ids = ids[_ranked(squares[ids], labels[ids], most)]
+    return _Far(squares[ids], labels[ids].astype(np.int64), block.weights(ids), data.rows(ids))
+
+
+def _far_of(most: int, parts: list[_Far]) -> _Far:
+    far = _Far(*map(np.concatenate, zip(*parts, strict=True)))
+    kept = _ranked(far.squares, far.labels, most)
+    return _Far(*(column[kept] for column in far))  # type: ignore[arg-type]
+
+
+def _ranked(squares: Floats, labels: NDArray[np.integer[Any]], most: int) -> Ids:
+    """The farthest rows. Copies of a row have its distance and label, and are left out."""
+    order = np.lexsort((labels, -squares))
+    new = (np.diff(squares[order], prepend=-1) != 0) | (np.diff(labels[order], prepend=0) != 0)
+    ranked: Ids = order[new][:most]
+    return ranked
