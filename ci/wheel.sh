@@ -22,6 +22,7 @@ for version in 3.11 3.12 3.13 3.14; do
         [ $age = oldest ] || add "$python" --upgrade numpy
         "$python" -c 'import sys, numpy; print("Python", sys.version, "NumPy", numpy.__version__)'
         if [ "$version $age" = "3.11 oldest" ]; then
+            add "$python" "$numpy" scikit-learn pandas # The tests' oracle, and an input.
             "$python" -m pytest -q "${CORE[@]}"
         fi
         "$python" -m pytest -q "${REFERENCE[@]}"
