@@ -7,7 +7,7 @@ conda python-aarch64 --platform linux-aarch64 python=3.11
 prefix=$WORK/python-aarch64
 "$TOOLS/python" -m pip install --quiet --upgrade --only-binary :all: --python-version 3.11 \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    --target "$prefix/lib/python3.11/site-packages" numpy scipy pytest
+    --target "$prefix/lib/python3.11/site-packages" "$(numpy_in_use)" scipy pytest
 
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
     CFLAGS="-DNDEBUG -I$prefix/include/python3.11" _PYTHON_HOST_PLATFORM=linux-aarch64 \

@@ -80,12 +80,15 @@ variant() {
 }
 
 # same_bits COMMAND...: that Python must get the results of the ordinary wheel on this machine.
+# IGNORE is a pattern to leave out of the comparison.
 same_bits() {
     [ "$WORK/digests" -nt .venv-test/installed ] || {
         env -u PYTHONPATH -u BISECTKM_CPU "$TOOLS/python" tests/digests.py 1 >"$WORK/digests.new"
         mv "$WORK/digests.new" "$WORK/digests"
     }
-    "$@" tests/digests.py 2 | diff "$WORK/digests" - || fail "other results from: $*"
+    local filter="s/${IGNORE:-^}//"
+    "$@" tests/digests.py 2 | sed "$filter" | diff <(sed "$filter" "$WORK/digests") - ||
+        fail "other results from: $*"
     echo "The same bits in $(wc -l <"$WORK/digests") results."
 }
 
@@ -94,6 +97,11 @@ level() {
     local found
     found=$("${@:2}" -c 'import bisectkm; print(bisectkm.cpu_level())')
     [ "$found" = "$1" ] || fail "expected the $1 level, not $found, from: ${*:2}"
+}
+
+# numpy_in_use: print the pin of the NumPy that the ordinary wheel runs with.
+numpy_in_use() {
+    "$TOOLS/python" -c 'import numpy; print(f"numpy=={numpy.__version__}")'
 }
 
 cpu_levels() {

@@ -5,7 +5,8 @@ source "$(dirname "$0")/common.sh"
 debian clang
 conda python-free-threaded "python-freethreading=3.14"
 python=$WORK/free-threaded/bin/python
-environment free-threaded "$WORK/python-free-threaded/bin/python" numpy tqdm scipy pytest joblib
+environment free-threaded "$WORK/python-free-threaded/bin/python" \
+    "$(numpy_in_use)" tqdm scipy pytest joblib
 CC=clang LDSHARED="clang -shared" CFLAGS=-DNDEBUG \
     "$TOOLS/python" -m pip --python "$python" install --quiet --no-cache-dir dist/*.tar.gz
 

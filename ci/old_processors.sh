@@ -3,6 +3,8 @@
 source "$(dirname "$0")/common.sh"
 
 debian qemu-user
+# On qemu 7.2, NumPy's own AVX2 argsort gives a wrong order. This does not affect our kernels.
+export NPY_DISABLE_CPU_FEATURES=X86_V3
 for pair in Nehalem:baseline Haswell:avx2; do
     python=(qemu-x86_64 -cpu "${pair%:*},check=off" "$TOOLS/python")
     level "${pair#*:}" "${python[@]}"

@@ -4,7 +4,8 @@ source "$(dirname "$0")/common.sh"
 
 debian clang libclang-rt-dev
 checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
-CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="-O1 -gline-tables-only $checks" \
+quick="-O1 -gline-tables-only -UBISECTKM_KERNEL" # With forced inlining, this takes many minutes.
+CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="$quick $checks" \
     variant sanitizers "$TOOLS/python"
 
 # Python itself is not instrumented, and leaves memory allocated at exit.

@@ -19,13 +19,13 @@ for version in 3.11 3.12 3.13 3.14; do
     python=$WORK/wheel/bin/python
     environment wheel "$base" "$wheel" "$numpy" "$(oldest tqdm)" pytest scipy
     for age in oldest newest; do
-        [ $age = oldest ] || add "$python" --upgrade numpy
+        [ $age = oldest ] || add "$python" --upgrade numpy scipy
         "$python" -c 'import sys, numpy; print("Python", sys.version, "NumPy", numpy.__version__)'
         if [ "$version $age" = "3.11 oldest" ]; then
-            add "$python" "$numpy" scikit-learn pandas # The tests' oracle, and an input.
+            add "$python" "$numpy" scikit-learn # An oracle of these tests.
             "$python" -m pytest -q "${CORE[@]}"
         fi
         "$python" -m pytest -q "${REFERENCE[@]}"
-        same_bits "$python"
+        IGNORE="; SSE.*" same_bits "$python" # NumPy's releases sum in different orders.
     done
 done

@@ -43,7 +43,7 @@ def inputs():
 
 def fitted(result, X, threads):
     labels = result.predict(X[::-2], threads=threads)
-    return result.labels, result.centers, result.weights, result.sse, labels
+    return [result.labels, result.centers, result.weights, labels], result.sse
 
 
 def results(threads):
@@ -61,14 +61,14 @@ def results(threads):
             "drawn kmeans": kmeans(X, 70, max_iter=6, **drawn),
         }.items():
             yield f"{name}, {X.shape[1]} columns", fitted(result, X, threads)
-    yield "split_sizes", split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads)
+    yield "split_sizes", (split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads), 0.0)
 
 
 def digests(threads):
     lines = []
-    for name, parts in results(threads):
+    for name, (parts, sse) in results(threads):
         digest = hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts))
-        lines.append(f"{digest.hexdigest()[:16]}  {name}")
+        lines.append(f"{name}: {digest.hexdigest()[:16]}; SSE {sse!r}")
     return lines
 
 
