@@ -10,9 +10,11 @@ from engine.balance cimport balance
 from engine.band cimport assign, dissolve_band
 from engine.passes cimport add_row, cancelled, cancels, farthest, fill, measure, move
 from engine.reference cimport reference_settled, reference_sse
-from engine.starts cimport choose_pivots, far_apart_rows, power_of_two, row_values
+from engine.starts cimport (
+    choose_pivots, far_apart_rows, pivots_to_sphere, power_of_two, row_values)
 from engine.state cimport (
-    GIVEN, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble, work_of)
+    GIVEN, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble,
+    work_of)
 from engine.team cimport run
 from kernel.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
 
@@ -22,7 +24,7 @@ cdef extern from *:
     """
     double KNOB[16]
 import os
-for i, v in enumerate(os.environ.get("C", "6,0.12,256,1024,0.125,1.5,32,1.3").split(",")):
+for i, v in enumerate(os.environ.get("C", "6,0.12,1024,16384,0.25,1.5,16,1.3,2097152,0.0625").split(",")):
     KNOB[i] = float(v)
 
 
@@ -40,15 +42,34 @@ cdef bint two_means(Split* s) noexcept nogil:
         if policy.reference:
             settled = reference_settled(s)
         else:
-            settled = not refilled and shift(s) <= policy.tol * s.sse and not rough(s)
+            settled = not (refilled or rough(s)) and (s.in_gap or shift(s) <= policy.tol * gain(s))
         if s.engine.observe:
             s.engine.observe(s.engine.observer, s)
         s.passes += 1
         if settled or (s.passes >= policy.max_passes and not refilled):
             dissolve_band(s)
             return True
-        memcpy(s.pivots, s.centres, 2 * s.span * sizeof(double))
+        advance(s)
     return False
+
+
+cdef void advance(Split* s) noexcept nogil:
+    """Move the pivots to the centres. From the default start, where exact passes are not asked
+    for, move them on in the direction that the centres have been going while that pays."""
+    cdef const Policy* policy = &s.engine.policy
+    cdef bint hurry = policy.start == PRINCIPAL and policy.tol > 0
+    cdef int64_t j
+    memcpy(s.pivots, s.centres, 2 * s.span * sizeof(double))
+    if hurry and s.passes > 1 and gain(s) > s.last_gain:
+        for j in range(2 * s.span):
+            s.pivots[j] += 0.8 * (s.centres[j] - s.last_centres[j])
+        pivots_to_sphere(s)
+    memcpy(s.last_centres, s.centres, 2 * s.span * sizeof(double))
+    s.last_gain = gain(s)
+
+
+cdef inline double gain(const Split* s) noexcept nogil:
+    return max(s.sse - s.side_sse[0] - s.side_sse[1], 0)
 
 
 cdef inline bint rough(const Split* s) noexcept nogil:

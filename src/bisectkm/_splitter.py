@@ -20,7 +20,7 @@ from .bisect_core import Bisector
 STARTS = ("principal", "extremes", "k-means++", "random")
 GIVEN = len(STARTS)
 NARROW = 7  # Rows of up to this many columns are copied and stored by column.
-TOL = 1e-3
+TOL = 2e-3
 
 #: Gets a node's row ids and seed, and gives two pivots for each trial.
 StartMaker = Callable[[Ids, int], Floats]

@@ -6,7 +6,8 @@ from libc.string cimport memset
 
 from engine.passes cimport cancelled, distances, extremes, farthest
 from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, uniform, work_of
-from kernel.records cimport Sample, weight_at
+from kernel.records cimport (
+    COLUMN_SCRATCH, GAP, NOTHING, ROW_SCRATCH, START, Found, Sample, weight_at)
 from kernel.source cimport padded
 
 cdef extern from *:
@@ -72,15 +73,16 @@ cdef inline void far_apart_rows(Split* s) noexcept nogil:
 
 cdef inline int64_t _sample_size(const Split* s) noexcept nogil:
     cdef int64_t n = s.rows.count
-    cdef int64_t size = <int64_t>max(KNOB[2], min(KNOB[3], n * KNOB[4]))
+    cdef int64_t room = max(12 * n, <int64_t>KNOB[8]) // (2 * <int64_t>s.engine.row_cost)
+    cdef int64_t size = max(128, min(room, <int64_t>max(KNOB[2], min(KNOB[3], n * (KNOB[4] if s.d >= KNOB[6] else KNOB[9])))))
     return n if n <= size * KNOB[5] else size
 
 
 cdef inline void _gather(Split* s, Sample* sample) noexcept nogil:
-    cdef int64_t line, lines = s.d if sample.by_column else sample.count
+    cdef int64_t j
+    for j in range(s.d if sample.by_column else 0):
+        memset(sample.values + (j + 1) * sample.pitch - 16, 0, 16 * sizeof(float))
     if sample.values:
-        for line in range(lines):
-            memset(sample.values + (line + 1) * sample.pitch - 16, 0, 16 * sizeof(float))
         s.engine.layout.gather(sample, work_of(s.engine, s.worker))
 
 
@@ -97,24 +99,27 @@ cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions)
         sample.weights[i] = <float>(2 * mean / chances[positions[i]])
 
 
-cdef inline bint _principal(Split* s) noexcept nogil:
+cdef inline Found _principal(Split* s) noexcept nogil:
     cdef bint sparse = s.rows.source.indptr != NULL
-    cdef int64_t i, count = _sample_size(s), rows = padded(count, 16), columns = padded(s.d, 16)
+    cdef int64_t i, count = _sample_size(s), rows = padded(count, 16)
     cdef Sample sample
     cdef double ratio, mean_square = s.sse / s.weight
     sample.by_column = s.d < KNOB[6] and not sparse
-    sample.pitch = rows if sample.by_column else columns
+    cdef int64_t columns = padded(s.d, 16 if sample.by_column else 32)
+    sample.columns, sample.pitch = columns, rows if sample.by_column else columns // 2
     cdef int64_t values = 0 if sparse else sample.pitch * (s.d if sample.by_column else count)
+    cdef int64_t scratch = ROW_SCRATCH * rows + COLUMN_SCRATCH * columns
     cdef int64_t* positions = <int64_t*>reserve(
-        s.engine, 2 * s.worker + 1, 8 * rows + 4 * (4 * rows + 4 * columns + values))
+        s.engine, 2 * s.worker + 1, 8 * rows + 4 * (rows + scratch + values))
     if not positions or not mean_square > 0:
-        return False
+        return NOTHING
     sample.count, sample.d, sample.rows = count, s.d, &s.rows
     sample.centre = s.zeros if sparse else s.centre
     sample.factor = 1 / power_of_two(sqrt(mean_square))
+    sample.mean_square = mean_square * sample.factor * sample.factor
     sample.weights = <float*>(positions + rows)
     sample.scratch = sample.weights + rows
-    sample.values = NULL if sparse else sample.scratch + 3 * rows + 4 * columns
+    sample.values = NULL if sparse else sample.scratch + scratch
     sample.positions = positions if count < s.rows.count else NULL
     for i in range(rows):
         sample.weights[i] = i < count
@@ -126,31 +131,38 @@ cdef inline bint _principal(Split* s) noexcept nogil:
     _gather(s, &sample)
     if sample.positions and not sparse:
         # Where a few far rows carry the SSE, a plain sample has too few or too many of them.
-        ratio = s.engine.kernels.sample_squares(&sample) / (
-            count * mean_square * sample.factor * sample.factor)
+        ratio = s.engine.kernels.sample_squares(&sample) / (count * sample.mean_square)
         if not 1 / KNOB[7] < ratio < KNOB[7]:
             _draw_by_distance(s, &sample, positions)
             _gather(s, &sample)
-    return not cancelled(s) and s.engine.kernels.principal(&sample, s.pivots)
+    if cancelled(s):
+        return NOTHING
+    return s.engine.kernels.principal(&sample, s.engine.policy.tol, s.pivots)
 
 
-cdef inline void _to_sphere(Split* s, double* pivot) noexcept nogil:
-    cdef double length = sqrt(s.engine.kernels.distance(pivot, s.zeros, s.d))
-    cdef int64_t j
-    for j in range(s.d if length > 0 else 0):
-        pivot[j] /= length
+cdef inline void pivots_to_sphere(Split* s) noexcept nogil:
+    cdef double* pivot
+    cdef double length
+    cdef int64_t side, j
+    for side in range(2 if s.engine.policy.spherical else 0):
+        pivot = s.pivots + side * s.span
+        length = sqrt(s.engine.kernels.distance(pivot, s.zeros, s.d))
+        for j in range(s.d if length > 0 else 0):
+            pivot[j] /= length
 
 
 cdef inline void choose_pivots(Split* s, int64_t trial) noexcept nogil:
     """A deterministic start serves the first trial; the others are k-means++."""
     cdef int start = s.engine.policy.start
+    cdef Found found = NOTHING
     if start == EXTREMES and trial == 0:
         extremes(s)
     elif start == PRINCIPAL and trial == 0:
-        if not _principal(s):
+        found = _principal(s)
+        if found == NOTHING:
             far_apart_rows(s)
-        elif s.engine.policy.spherical:
-            _to_sphere(s, s.pivots)
-            _to_sphere(s, s.pivots + s.span)
+        elif found == START:  # Moving the pivots would move the plane out of a gap.
+            pivots_to_sphere(s)
     else:
         _random_rows(s, start <= PLUS_PLUS)
+    s.in_gap = found == GAP

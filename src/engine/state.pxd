@@ -68,12 +68,15 @@ cdef struct Split:
     double spread  # About the typical distance of a row from the origin.
     uint64_t random
     int64_t passes
+    bint in_gap  # The start lies in a gap between clusters, and is final.
     double* centre  # Of the node.
     double* origin  # Near the centre; all sums are about it.
     double* zeros
     double* pivots  # The two centres that rows are assigned to.
     double* centres  # The means of the two sides.
-    double* best
+    double* last_centres
+    double last_gain
+    double* best  # The pivots of the best trial.
     double* sums
     double* partials  # A record of sums for each chunk.
     double[2] side_sse
@@ -149,7 +152,7 @@ cdef inline bint open_split(
     Split* s, Engine* engine, Rows rows, Rows spare, int worker, bint shared
 ) noexcept nogil:
     cdef int64_t span = span_of(rows.d), record = sums_size(span)
-    cdef int64_t mask = padded(rows.count, 64) // 8, vectors = 12 * span
+    cdef int64_t mask = padded(rows.count, 64) // 8, vectors = 14 * span
     cdef int64_t chunks = rows.count // least_chunk(engine, rows.d) + 1 if shared else 1
     cdef int64_t doubles = vectors + record * (2 + min(chunks, <int64_t>MAX_CHUNKS))
     cdef double* place = <double*>reserve(engine, 2 * worker, doubles * sizeof(double) + 4 * mask)
@@ -162,12 +165,12 @@ cdef inline bint open_split(
     s.near, s.band_second, s.band_near = s.second + mask, s.second + 2 * mask, s.second + 3 * mask
     s.centre, s.origin, s.zeros = _take(&place, span), _take(&place, span), _take(&place, span)
     s.pivots, s.centres = _take(&place, 2 * span), _take(&place, 2 * span)
-    s.best = _take(&place, 2 * span)
+    s.last_centres, s.best = _take(&place, 2 * span), _take(&place, 2 * span)
     s.plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
     s.last_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
     s.band_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
     s.sums, s.frozen, s.partials = _take(&place, record), _take(&place, record), place
-    s.banded = s.careful = s.doubtful = False
+    s.in_gap = s.banded = s.careful = s.doubtful = False
     return True
 
 

@@ -1,35 +1,22 @@
 # The default start, found on a sample: the best threshold along the principal axis, then 2-means.
-# It only proposes two pivots, so floats are enough; the rows are divided in doubles afterwards.
 
-from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.math cimport INFINITY, fabs, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from kernel.records cimport Sample, span_of
+from kernel.gap cimport seek_gap
+from kernel.records cimport GAP, NOTHING, START, Found, Sample, span_of
 from kernel.sample cimport combine, float_dot, project
-from kernel.source cimport padded
+from kernel.cut cimport Cut, cut_at, open_cut
 
 cdef extern from *:
-    double KNOB[16]
+    double KNOB[32]
 
 cdef enum:
     BINS = 64
 
 
-cdef struct Search:
-    const Sample* sample
-    int64_t rows, columns  # Both padded to a multiple of 16.
-    float weight
-    float* along  # For each row.
-    float* factors
-    float* sides
-    float* total  # For each column.
-    float* direction
-    float* second
-    float* middle
-
-
-cdef inline void _deviations(Search* s) noexcept nogil:
+cdef inline void _deviations(Cut* s) noexcept nogil:
     """Take the mean from `along`, and set `factors` to the weighted remainder."""
     cdef const float* weights = s.sample.weights
     cdef float* along = s.along
@@ -41,7 +28,7 @@ cdef inline void _deviations(Search* s) noexcept nogil:
         factors[i] = weights[i] * along[i]
 
 
-cdef inline void _find_axis(Search* s) noexcept nogil:
+cdef inline void _find_axis(Cut* s) noexcept nogil:
     """Power iteration from a fixed scramble of the rows. Leaves the rows' positions in `along`."""
     cdef float* direction = s.direction
     cdef float* along = s.along
@@ -66,10 +53,10 @@ cdef inline void _find_axis(Search* s) noexcept nogil:
         last = spread
 
 
-cdef inline float _best_threshold(Search* s) noexcept nogil:
+cdef inline float _best_threshold(Cut* s) noexcept nogil:
     """The edge between two bins of `along` that lowers the SSE on the axis most."""
     cdef float bins[BINS + 1][2]
-    cdef int32_t* places = <int32_t*>s.sides
+    cdef int32_t* places = <int32_t*>s.change
     cdef const float* along = s.along
     cdef int32_t largest = 0, count = min(s.rows, <int64_t>BINS), best = 0
     cdef float reach, scale, weight = 0, moment = 0, top = 0, bottom = 1, product
@@ -96,68 +83,48 @@ cdef inline float _best_threshold(Search* s) noexcept nogil:
     return (best + 1) / scale - reach
 
 
-cdef inline bint _settle(Search* s, float level) noexcept nogil:
-    """2-means from the cut `along > level`. Leaves the means at middle -+ direction / 2."""
-    cdef const float* weights = s.sample.weights
-    cdef float* along = s.along
-    cdef float* sides = s.sides
-    cdef float* factors = s.factors
-    cdef float* direction = s.direction
-    cdef float* second = s.second
-    cdef float* middle = s.middle
-    cdef const float* total = s.total
-    cdef float side, heavy, light, first_mean, second_mean, gain, last = 0
-    cdef int64_t i
-    cdef int step
-    memset(sides, 0, s.rows * sizeof(float))
-    for step in range(<int>KNOB[2]):
-        for i in range(s.rows):  # Only the rows that change side are added or taken away.
-            side = along[i] > level
-            factors[i] = weights[i] * (side - sides[i])
-            sides[i] = side
-        heavy = float_dot(weights, sides, s.rows)
-        light = s.weight - heavy
-        if not (heavy > 0 and light > 0):
-            return step > 0
-        combine(s.sample, factors, direction)
-        gain = heavy * light
-        heavy, light = 1 / heavy, 1 / light
-        for i in range(s.columns):
-            second[i] += direction[i]
-            first_mean, second_mean = (total[i] - second[i]) * light, second[i] * heavy
-            direction[i] = second_mean - first_mean
-            middle[i] = <float>0.5 * (first_mean + second_mean)
-        gain *= float_dot(direction, direction, s.columns)
-        if not gain > last * <float>(1 + KNOB[3]):
+cdef inline float _settle(Cut* s, float level) noexcept nogil:
+    """2-means from the cut `along > level`. Returns the drop in SSE."""
+    cdef float gain = 0, last = 0
+    cdef float enough = 1 + <float>(KNOB[3] if s.sample.d > 7 else KNOB[14])
+    cdef int _
+    for _ in range(<int>KNOB[2]):
+        gain = cut_at(s, level)
+        if not gain > last * enough:
             break
         last = gain
-        level = float_dot(direction, middle, s.columns)
-        project(s.sample, direction, along)
-    return 0 < gain < INFINITY
+        level = float_dot(s.direction, s.middle, s.columns)
+        project(s.sample, s.direction, s.along)
+    return gain
 
 
-cdef inline bint principal(const Sample* sample, double* pivots) noexcept nogil:
-    """Write two padded pivots, or return False. Needs 3 floats a row and 4 a column of scratch."""
-    cdef Search s
+cdef inline Found principal(const Sample* sample, double tol, double* pivots) noexcept nogil:
+    """Write two padded pivots, unless NOTHING is found."""
+    cdef Cut s
+    cdef Found found = START
     cdef int64_t j, span = span_of(sample.d)
-    cdef double half, middle, largest = 0, unit = 1 / sample.factor
-    s.sample, s.rows, s.columns = sample, padded(sample.count, 16), padded(sample.d, 16)
-    s.along, s.factors, s.sides = sample.scratch, sample.scratch + s.rows, sample.scratch + 2 * s.rows
-    s.total = s.sides + s.rows
-    s.direction, s.second, s.middle = s.total + s.columns, s.total + 2 * s.columns, s.total + 3 * s.columns
-    memset(s.total, 0, 4 * s.columns * sizeof(float))
-    for j in range(s.rows):
-        s.sides[j] = 1
-    s.weight = float_dot(sample.weights, s.sides, s.rows)
-    combine(sample, sample.weights, s.total)
+    cdef double half, largest = 0, unit = 1 / sample.factor
+    cdef float gain, sse
+    open_cut(&s, sample)
     _find_axis(&s)
-    if not _settle(&s, _best_threshold(&s)):
-        return False
+    gain = _settle(&s, _best_threshold(&s))
+    if not 0 < gain < INFINITY:
+        return NOTHING
+    cdef float* direction = s.step + s.columns
+    cdef float* middle = direction + s.columns
+    memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
+    if tol > 0 and sample.count >= 64:
+        sse = <float>sample.mean_square * s.weight
+        if seek_gap(
+            &s, gain, <float>(KNOB[15] * tol) * (sse - gain), <float>sample.mean_square / sample.d,
+            direction, middle,
+        ):
+            found = GAP
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
-        if fabsf(s.direction[j]) > fabsf(largest):
-            largest = s.direction[j]
+        if fabs(direction[j]) > fabs(largest):
+            largest = direction[j]
     for j in range(sample.d):
-        middle, half = s.middle[j], s.direction[j] * (0.5 if largest > 0 else -0.5)
-        pivots[j] = sample.centre[j] + (middle - half) * unit
-        pivots[span + j] = sample.centre[j] + (middle + half) * unit
-    return True
+        half = direction[j] * (0.5 if largest > 0 else -0.5)
+        pivots[j] = sample.centre[j] + (middle[j] - half) * unit
+        pivots[span + j] = sample.centre[j] + (middle[j] + half) * unit
+    return found

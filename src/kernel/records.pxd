@@ -37,17 +37,27 @@ cdef enum:
 cdef enum:
     TILE = 8  # Wide rows read at a time.
     NARROW_TILE = 256
+    # The floats of a sample's scratch, for each padded row and column.
+    ROW_SCRATCH = 4
+    COLUMN_SCRATCH = 8
+
+cdef enum Found:  # By the search on a sample.
+    NOTHING
+    START  # Pivots for Lloyd's loop to go on from.
+    GAP  # Pivots either side of a gap, which Lloyd's loop would only leave.
 
 cdef struct Sample:
     # Rows picked for the search for a start, as (x - centre) * factor in floats.
     int64_t count, d
+    int64_t columns  # d, padded to a multiple of 16, or of 32 if the values are packed.
     const int64_t* positions  # In `rows`; NULL for all of them.
     const Rows* rows
     const double* centre
     double factor
+    double mean_square  # Of the distance from the centre over all the rows, times factor^2.
     float* values  # NULL for sparse rows, which are read in place and not centred.
-    bint by_column
-    int64_t pitch
+    bint by_column  # If not, by row and packed: see kernel.sample.
+    int64_t pitch  # The floats in a line.
     float* weights  # Zero-padded to a multiple of 16.
     float* scratch
 
@@ -86,7 +96,7 @@ cdef struct Kernels:
         double* out, double* work) noexcept nogil
     double (*distance)(const double* a, const double* b, int64_t d) noexcept nogil
     double (*sample_squares)(const Sample* sample) noexcept nogil
-    bint (*principal)(const Sample* sample, double* pivots) noexcept nogil
+    Found (*principal)(const Sample* sample, double tol, double* pivots) noexcept nogil
     bint (*descend)(
         const Source* source, const Routes* routes, int64_t start, int64_t count, int32_t* labels,
         double* work) noexcept nogil
@@ -97,7 +107,7 @@ cdef inline int64_t span_of(int64_t d) noexcept nogil:
 
 
 cdef inline int64_t work_size(int64_t d, bint sparse) noexcept nogil:
-    return (2 if sparse else TILE + 2) * span_of(d) + 8 * NARROW_TILE
+    return (2 if sparse else 2 * TILE) * span_of(d) + 8 * NARROW_TILE
 
 
 cdef inline Rows part_of(const Rows* rows, int64_t start, int64_t count) noexcept nogil:

@@ -1,19 +1,40 @@
 # The two products of a sample of rows: with a direction, and with a factor for each row.
 #
-# A dense sample is a matrix of floats stored by row or by column, each line zero-padded to a
-# multiple of 16. Storing it the other way just swaps the two kernels.
+# A dense sample is a matrix stored by column or by row, which just swaps the two kernels. Each
+# line is zero-padded. Columns are plain floats. Rows are packed, so that twice as many stay in
+# cache: of each 32 values, float i holds the top 16 bits of value i and of value 16 + i.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
 from kernel.records cimport Sample
-from kernel.simd cimport FLOAT_LANES, FLOAT_WIDTH, halve, load_float, splat_float, store_float, vf
-from kernel.source cimport padded
+from kernel.simd cimport (
+    FLOAT_LANES, FLOAT_WIDTH, halve, load_float, lower_halves, splat_float, store_float,
+    upper_halves, vf)
 from kernel.sparse cimport combine_sample, project_sample
 
 
+cdef inline void pack(const double* row, double factor, int64_t count, float* out) noexcept nogil:
+    cdef float values[32]
+    cdef const uint32_t* words = <const uint32_t*>&values[0]
+    cdef int64_t j
+    cdef int i
+    for j in range(0, count, 32):
+        for i in range(32):
+            values[i] = <float>(row[j + i] * factor)
+        for i in range(16):
+            (<uint32_t*>out)[j // 2 + i] = (
+                (words[i] + 0x8000U) & 0xFFFF0000U | (words[16 + i] + 0x8000U) >> 16)
+
+
+cdef inline vf _values(const float* place, bint packed, int half) noexcept nogil:
+    if not packed:
+        return load_float(place)
+    return lower_halves(place) if half else upper_halves(place)
+
+
 cdef inline void _dots(
-    const float* matrix, int64_t pitch, int lines, const float* vector, float* out
+    const float* matrix, bint packed, int64_t pitch, int lines, const float* vector, float* out
 ) noexcept nogil:
     """The dot products of a vector with 1, 2 or 4 lines."""
     cdef float lanes[4 * FLOAT_LANES]
@@ -21,6 +42,7 @@ cdef inline void _dots(
     cdef float fours[16]
     cdef float twos[8]
     cdef vf totals[4][FLOAT_LANES]
+    cdef vf term
     cdef int64_t j, at
     cdef int i, part
     for i in range(lines):
@@ -30,8 +52,10 @@ cdef inline void _dots(
         for part in range(FLOAT_LANES // FLOAT_WIDTH):
             at = j + part * FLOAT_WIDTH
             for i in range(lines):
-                totals[i][part] = (
-                    totals[i][part] + load_float(matrix + i * pitch + at) * load_float(vector + at))
+                term = _values(matrix + i * pitch + at, packed, 0) * load_float(vector + at + packed * j)
+                if packed:
+                    term = term + lower_halves(matrix + i * pitch + at) * load_float(vector + at + j + 16)
+                totals[i][part] = totals[i][part] + term
     for i in range(lines):
         for part in range(FLOAT_LANES // FLOAT_WIDTH):
             store_float(&lanes[i * FLOAT_LANES + part * FLOAT_WIDTH], totals[i][part])
@@ -43,43 +67,48 @@ cdef inline void _dots(
 
 cdef inline float float_dot(const float* a, const float* b, int64_t length) noexcept nogil:
     cdef float total
-    _dots(a, length, 1, b, &total)
+    _dots(a, False, length, 1, b, &total)
     return total
 
 
 cdef inline void _all_dots(
-    const float* matrix, int64_t lines, int64_t pitch, const float* vector, float* out
+    const float* matrix, bint packed, int64_t lines, int64_t pitch, const float* vector, float* out
 ) noexcept nogil:
     cdef int64_t i, whole = lines & ~3
     for i in range(0, whole, 4):
-        _dots(matrix + i * pitch, pitch, 4, vector, out + i)
+        _dots(matrix + i * pitch, packed, pitch, 4, vector, out + i)
     if lines & 2:
-        _dots(matrix + whole * pitch, pitch, 2, vector, out + whole)
+        _dots(matrix + whole * pitch, packed, pitch, 2, vector, out + whole)
     if lines & 1:
-        _dots(matrix + (lines - 1) * pitch, pitch, 1, vector, out + lines - 1)
+        _dots(matrix + (lines - 1) * pitch, packed, pitch, 1, vector, out + lines - 1)
 
 
 cdef inline void _add_lines(
-    const float* matrix, int64_t pitch, const int64_t* picked, int lines, const float* factors,
+    const float* matrix, bint packed, int64_t pitch, const int64_t* picked, int lines, const float* factors,
     float* out,
 ) noexcept nogil:
     cdef const float* line[4]
     cdef vf factor[4]
-    cdef vf total
-    cdef int64_t j = 0
-    cdef int i
+    cdef vf totals[2]
+    cdef float* place
+    cdef int64_t j, at
+    cdef int i, part, half
     for i in range(lines):
         line[i], factor[i] = matrix + picked[i] * pitch, splat_float(factors[picked[i]])
-    while j < pitch:
-        total = factor[0] * load_float(line[0] + j)
-        for i in range(1, lines):
-            total = total + factor[i] * load_float(line[i] + j)
-        store_float(out + j, load_float(out + j) + total)
-        j += FLOAT_WIDTH
+    for j in range(0, pitch, 16):
+        for part in range(FLOAT_LANES // FLOAT_WIDTH):
+            at = j + part * FLOAT_WIDTH
+            for half in range(1 + packed):
+                totals[half] = factor[0] * _values(line[0] + at, packed, half)
+                for i in range(1, lines):
+                    totals[half] = totals[half] + factor[i] * _values(line[i] + at, packed, half)
+            for half in range(1 + packed):
+                place = out + at + packed * j + 16 * half
+                store_float(place, load_float(place) + totals[half])
 
 
 cdef inline void _add_all_lines(
-    const float* matrix, int64_t lines, int64_t pitch, const float* factors, float* out
+    const float* matrix, bint packed, int64_t lines, int64_t pitch, const float* factors, float* out
 ) noexcept nogil:
     """Add each line times its factor to `out`. Lines with factor 0 cost nothing."""
     cdef int64_t picked[4]
@@ -89,12 +118,12 @@ cdef inline void _add_all_lines(
         picked[count] = i
         count += factors[i] != 0
         if count == 4:
-            _add_lines(matrix, pitch, picked, 4, factors, out)
+            _add_lines(matrix, packed, pitch, picked, 4, factors, out)
             count = 0
     if count & 2:
-        _add_lines(matrix, pitch, picked, 2, factors, out)
+        _add_lines(matrix, packed, pitch, picked, 2, factors, out)
     if count & 1:
-        _add_lines(matrix, pitch, &picked[count - 1], 1, factors, out)
+        _add_lines(matrix, packed, pitch, &picked[count - 1], 1, factors, out)
 
 
 cdef inline void project(const Sample* sample, const float* direction, float* out) noexcept nogil:
@@ -103,24 +132,37 @@ cdef inline void project(const Sample* sample, const float* direction, float* ou
         project_sample(sample, direction, out)
     elif sample.by_column:
         memset(out, 0, sample.pitch * sizeof(float))
-        _add_all_lines(sample.values, sample.d, sample.pitch, direction, out)
+        _add_all_lines(sample.values, False, sample.d, sample.pitch, direction, out)
     else:
-        _all_dots(sample.values, sample.count, sample.pitch, direction, out)
+        _all_dots(sample.values, True, sample.count, sample.pitch, direction, out)
 
 
 cdef inline void combine(const Sample* sample, const float* factors, float* out) noexcept nogil:
     """out = the sum of factors[i] * row i; the padding of `out` stays zero."""
     if sample.by_column:
-        _all_dots(sample.values, sample.d, sample.pitch, factors, out)
+        _all_dots(sample.values, False, sample.d, sample.pitch, factors, out)
         return
-    memset(out, 0, padded(sample.d, 16) * sizeof(float))
+    memset(out, 0, sample.columns * sizeof(float))
     if sample.values:
-        _add_all_lines(sample.values, sample.count, sample.pitch, factors, out)
+        _add_all_lines(sample.values, True, sample.count, sample.pitch, factors, out)
     else:
         combine_sample(sample, factors, out)
 
 
 cdef inline double sample_squares(const Sample* sample) noexcept nogil:
     """The sum of the squares of a dense sample's values."""
-    cdef int64_t lines = sample.d if sample.by_column else sample.count
-    return float_dot(sample.values, sample.values, lines * sample.pitch)
+    cdef float lanes[FLOAT_LANES]
+    cdef vf total, upper, lower
+    cdef int64_t j
+    cdef int part
+    if sample.by_column:
+        return float_dot(sample.values, sample.values, sample.d * sample.pitch)
+    for part in range(FLOAT_LANES // FLOAT_WIDTH):
+        total = splat_float(0)
+        for j in range(part * FLOAT_WIDTH, sample.count * sample.pitch, 16):
+            upper, lower = upper_halves(sample.values + j), lower_halves(sample.values + j)
+            total = total + (upper * upper + lower * lower)
+        store_float(&lanes[part * FLOAT_WIDTH], total)
+    for part in range(1, FLOAT_LANES):
+        lanes[0] += lanes[part]
+    return lanes[0]

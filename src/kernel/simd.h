@@ -13,6 +13,8 @@
 typedef double vd __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
 typedef float vf __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias));
 typedef int64_t vi __attribute__((vector_size(8 * WIDTH)));
+typedef uint32_t vu __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias));
+#define as_floats(words) ((vf)(words))
 #define splat(x) ((double)(x) - (vd){0})
 #define splat_float(x) ((float)(x) - (vf){0})
 #else /* A compiler without vector types gets vectors of one lane. */
@@ -20,6 +22,8 @@ typedef int64_t vi __attribute__((vector_size(8 * WIDTH)));
 #define FLOAT_WIDTH 1
 typedef double vd;
 typedef float vf;
+typedef uint32_t vu;
+static inline vf as_floats(vu word) { union { vu u; vf f; } both = {word}; return both.f; }
 #define splat(x) ((double)(x))
 #define splat_float(x) ((float)(x))
 #endif
@@ -28,6 +32,8 @@ typedef float vf;
 #define store(p, v) (*(vd *)(p) = (v))
 #define load_float(p) (*(const vf *)(p))
 #define store_float(p, v) (*(vf *)(p) = (v))
+#define upper_halves(p) as_floats(*(const vu *)(p) & 0xFFFF0000u)
+#define lower_halves(p) as_floats(*(const vu *)(p) << 16)
 
 #if WIDTH == 8
 #include <immintrin.h>

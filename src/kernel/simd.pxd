@@ -20,6 +20,8 @@ cdef extern from "kernel/simd.h" nogil:
     vf splat_float(float value)
     vf load_float(const float* place)
     void store_float(float* place, vf value)
+    vf upper_halves(const float* place)  # Each float with its low 16 bits cleared.
+    vf lower_halves(const float* place)  # Those bits, moved to the top.
     vmask above(vd a, vd b)  # False where either is NaN
     int bits(vmask mask)
     vd add_if(vmask mask, vd total, vd value)

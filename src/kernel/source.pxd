@@ -35,6 +35,10 @@ cdef inline int64_t padded(int64_t count, int64_t multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
 
 
+cdef inline int64_t item_size(Kind kind) noexcept nogil:
+    return 1 if kind == U8 else 2 if kind == F16 else 4 if kind == F32 or kind == I32 else 8
+
+
 cdef inline double value_at(const stored* place) noexcept nogil:
     cdef uint32_t word
     cdef float single

@@ -14,11 +14,11 @@ from kernel.records cimport Kernels, Layout
 
 cdef extern from *:
     """
-    double KNOB[16];
+    double KNOB[32];
     """
-    double KNOB[16]
+    double KNOB[32]
 import os
-for i, v in enumerate(os.environ.get("K", "8,0.02,20,0.001").split(",")):
+for i, v in enumerate(os.environ.get("K", "8,0.02,30,0.001,1.5,0.5,0.5,0.99,0.5,20,16,0.95,0.5,2,0.0001,10,4096,1e9,4").split(",")):
     KNOB[i] = float(v)
 
 cdef Kernels kernels = Kernels(
