@@ -24,7 +24,7 @@ cdef extern from *:
     """
     double KNOB[16]
 import os
-for i, v in enumerate(os.environ.get("C", "6,0.12,1024,16384,0.25,1.5,16,1.3,2097152,0.0625").split(",")):
+for i, v in enumerate(os.environ.get("C", "6,0.12").split(",")):
     KNOB[i] = float(v)
 
 

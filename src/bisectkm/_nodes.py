@@ -39,7 +39,7 @@ class Splitter(Protocol):
         """
 
     def centers(self, ids: Ids) -> Vectors:
-        """The means of some nodes."""
+        """The means of some nodes. This and `pivots` are called once, after the last split."""
 
     def pivots(self, ids: Ids) -> Vectors:
         """For some children, the centre that their rows were nearer to."""

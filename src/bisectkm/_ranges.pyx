@@ -55,7 +55,25 @@ def paint(
     team.check()
 
 
-def renumber(const int64_t[::1] indptr, int32_t[::1] columns, const int64_t[::1] ids, int64_t width):
+def bring_to_front(double[:, ::1] vectors, const int64_t[::1] ids):
+    """Exchange rows until row i is what row ids[i] was. The ids are distinct."""
+    cdef int64_t[::1] place = np.arange(vectors.shape[0], dtype=np.int64)
+    cdef int64_t[::1] holder = np.arange(vectors.shape[0], dtype=np.int64)
+    cdef int64_t i, j, other
+    cdef double* front
+    cdef double* back
+    with nogil:
+        for i in range(ids.shape[0]):
+            other = place[ids[i]]
+            place[holder[i]], holder[other] = other, holder[i]
+            front, back = &vectors[i, 0], &vectors[other, 0]
+            for j in range(vectors.shape[1] if other != i else 0):
+                front[j], back[j] = back[j], front[j]
+
+
+def renumber(
+    const int64_t[::1] indptr, int32_t[::1] columns, const int64_t[::1] ids, int64_t width
+):
     """Number the columns that some sparse rows use, and column 0, from 0 on and in the same order.
 
     Rewrites those rows' part of `columns`, and returns the old number of each new column.

@@ -122,8 +122,7 @@ class _Clusters:
         if self._whole and sse == 0:
             return 0.0, 0.0
         # Each is the SSE about the exact mean, plus size times its own centre's rounding, squared.
-        center = self._splitter.centers(np.array([node]))
-        rounding = 1e-15 * max(map(abs, center[0].tolist()))
+        rounding = 1e-15 * max(map(abs, self._splitter.center(node).tolist()))
         return sse, 1e-8 * sse + 2 * self.size(node) * rounding**2 + 1e-300
 
     def literal(self, node: int) -> float:

@@ -13,7 +13,7 @@ from ._data import Data
 from ._handles import Matrix, Team
 from ._metrics import Floats
 from ._nodes import Ids, Records, enlarged
-from ._ranges import paint, renumber
+from ._ranges import bring_to_front, paint, renumber
 from ._sparse import SparseRows, Vectors
 from .bisect_core import Bisector
 
@@ -70,7 +70,7 @@ class DenseSplitter:
         )
 
     def _open(self) -> Matrix:
-        self._centers = self._pivots = np.zeros((1, self._data.d))
+        self._centers, self._pivots = np.zeros((2, 1, self._data.d))
         return self._data.matrix
 
     def _narrow_buffers(self) -> tuple[NDArray[np.uint8] | None, Floats | None]:
@@ -82,13 +82,9 @@ class DenseSplitter:
         return columns, None if data.weights is None else np.empty((2, pitch))
 
     def root(self, nodes: Records) -> None:
-        self._core.root(self._rows, nodes, self._root_center())
+        self._core.root(self._rows, nodes, self.center(0))
         nodes["seed"][0] = self._seed
         self._data.check_sse(nodes["sse"][0] + 0 * nodes["weight"][0], self._rows)
-
-    def _root_center(self) -> Floats:
-        center: Floats = self._centers[0]
-        return center
 
     def split(self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None) -> None:
         d, new = self._data.d, slice(first_child, first_child + 2 * len(batch))
@@ -102,10 +98,16 @@ class DenseSplitter:
         self._core.split(nodes, batch, first_child, edges, parents, centers, pivots, starts, shares)
 
     def centers(self, ids: Ids) -> Vectors:
-        return self._centers.take(ids, 0)
+        bring_to_front(self._centers, ids)  # In place: these can be larger than the rest together.
+        return self._centers[: len(ids)]
 
     def pivots(self, ids: Ids) -> Vectors:
-        return self._pivots.take(ids, 0)
+        bring_to_front(self._pivots, ids)
+        return self._pivots[: len(ids)]
+
+    def center(self, node: int) -> Floats:
+        center: Floats = self._centers[node]
+        return center
 
     def rows(self, nodes: Records, leaf: int) -> Ids:
         """The ids of a node that has not been split, ascending."""
@@ -159,8 +161,8 @@ class SparseSplitter(DenseSplitter):
             return np.arange(width, dtype=np.int32)
         return renumber(self._values.indptr, self._values.columns, ids, width)
 
-    def _root_center(self) -> Floats:
-        center: Floats = self._vectors[0][1][0]
+    def center(self, node: int) -> Floats:
+        center: Floats = self._vectors[node][1][0]
         return center
 
     def split(self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None) -> None:

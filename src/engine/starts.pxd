@@ -7,11 +7,8 @@ from libc.string cimport memset
 from engine.passes cimport cancelled, distances, extremes, farthest
 from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, uniform, work_of
 from kernel.records cimport (
-    COLUMN_SCRATCH, GAP, NOTHING, ROW_SCRATCH, START, Found, Sample, weight_at)
+    COLUMN_SCRATCH, GAP, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Sample, weight_at)
 from kernel.source cimport padded
-
-cdef extern from *:
-    double KNOB[16]
 
 
 cdef inline double power_of_two(double value) noexcept nogil:
@@ -71,19 +68,37 @@ cdef inline void far_apart_rows(Split* s) noexcept nogil:
         &s.rows, farthest(s, &s.rows, s.pivots, row_values(s)), s.pivots + s.span)
 
 
-cdef inline int64_t _sample_size(const Split* s) noexcept nogil:
-    cdef int64_t n = s.rows.count
-    cdef int64_t room = max(12 * n, <int64_t>KNOB[8]) // (2 * <int64_t>s.engine.row_cost)
-    cdef int64_t size = max(128, min(room, <int64_t>max(KNOB[2], min(KNOB[3], n * (KNOB[4] if s.d >= KNOB[6] else KNOB[9])))))
-    return n if n <= size * KNOB[5] else size
+cdef inline int64_t sample_size(int64_t n, int64_t d, double row_cost) noexcept nogil:
+    """How many of a node's n rows the search sees.
+
+    A gap shows only if each cluster has several rows in the sample, and a plane in many columns
+    cuts many clusters. A sample may take 2 MB, or 12 bytes for each of the node's rows.
+    """
+    cdef int64_t wanted = max(512, min(16384, n // (4 if d >= PACKED_COLUMNS else 16)))
+    cdef int64_t room = max(12 * n, <int64_t>1 << 21) // (2 * <int64_t>row_cost)
+    cdef int64_t size = max(128, min(wanted, room))
+    return n if 2 * n <= 3 * size else size
 
 
-cdef inline void _gather(Split* s, Sample* sample) noexcept nogil:
-    cdef int64_t j
-    for j in range(s.d if sample.by_column else 0):
-        memset(sample.values + (j + 1) * sample.pitch - 16, 0, 16 * sizeof(float))
-    if sample.values:
-        s.engine.layout.gather(sample, work_of(s.engine, s.worker))
+cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
+    """Place the arrays of a sample that has its `rows` and `count`, and give each row weight 1.
+
+    Returns the floats that they take; if `memory` is NULL, does nothing else.
+    """
+    cdef bint sparse = sample.rows.source.indptr != NULL
+    cdef int64_t i, d = sample.rows.d, rows = padded(sample.count, 16)
+    sample.d, sample.by_column = d, d < PACKED_COLUMNS and not sparse
+    sample.columns = padded(d, 16 if sample.by_column else 32)
+    sample.pitch = rows if sample.by_column else sample.columns // 2
+    cdef int64_t before = (1 + ROW_SCRATCH) * rows + COLUMN_SCRATCH * sample.columns
+    if memory:
+        sample.weights, sample.scratch = memory, memory + rows
+        sample.values = NULL if sparse else memory + before
+        for i in range(rows):
+            memory[i] = i < sample.count
+        for i in range(d if sample.by_column else 0):
+            memset(sample.values + (i + 1) * rows - 16, 0, 16 * sizeof(float))
+    return before + (0 if sparse else sample.pitch * (d if sample.by_column else sample.count))
 
 
 cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions) noexcept nogil:
@@ -100,41 +115,33 @@ cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions)
 
 
 cdef inline Found _principal(Split* s) noexcept nogil:
-    cdef bint sparse = s.rows.source.indptr != NULL
-    cdef int64_t i, count = _sample_size(s), rows = padded(count, 16)
-    cdef Sample sample
+    cdef int64_t i, count = sample_size(s.rows.count, s.d, s.engine.row_cost)
     cdef double ratio, mean_square = s.sse / s.weight
-    sample.by_column = s.d < KNOB[6] and not sparse
-    cdef int64_t columns = padded(s.d, 16 if sample.by_column else 32)
-    sample.columns, sample.pitch = columns, rows if sample.by_column else columns // 2
-    cdef int64_t values = 0 if sparse else sample.pitch * (s.d if sample.by_column else count)
-    cdef int64_t scratch = ROW_SCRATCH * rows + COLUMN_SCRATCH * columns
+    cdef double* work = work_of(s.engine, s.worker)
+    cdef Sample sample
+    sample.rows, sample.count = &s.rows, count
     cdef int64_t* positions = <int64_t*>reserve(
-        s.engine, 2 * s.worker + 1, 8 * rows + 4 * (rows + scratch + values))
+        s.engine, 2 * s.worker + 1, 8 * padded(count, 8) + 4 * lay_out(&sample, NULL))
     if not positions or not mean_square > 0:
         return NOTHING
-    sample.count, sample.d, sample.rows = count, s.d, &s.rows
-    sample.centre = s.zeros if sparse else s.centre
+    lay_out(&sample, <float*>(positions + padded(count, 8)))
+    sample.centre = s.centre if sample.values else s.zeros
     sample.factor = 1 / power_of_two(sqrt(mean_square))
     sample.mean_square = mean_square * sample.factor * sample.factor
-    sample.weights = <float*>(positions + rows)
-    sample.scratch = sample.weights + rows
-    sample.values = NULL if sparse else sample.scratch + scratch
     sample.positions = positions if count < s.rows.count else NULL
-    for i in range(rows):
-        sample.weights[i] = i < count
     if sample.positions:
         _draw(s, NULL, s.weight, count, positions)
     elif s.rows.source.weights:
         for i in range(count):
             sample.weights[i] = <float>(weight_at(&s.rows, i) * count / s.weight)
-    _gather(s, &sample)
-    if sample.positions and not sparse:
+    if sample.values:
+        s.engine.layout.gather(&sample, work)
+    if sample.values != NULL and sample.positions != NULL:
         # Where a few far rows carry the SSE, a plain sample has too few or too many of them.
         ratio = s.engine.kernels.sample_squares(&sample) / (count * sample.mean_square)
-        if not 1 / KNOB[7] < ratio < KNOB[7]:
+        if not 1 / 1.3 < ratio < 1.3:
             _draw_by_distance(s, &sample, positions)
-            _gather(s, &sample)
+            s.engine.layout.gather(&sample, work)
     if cancelled(s):
         return NOTHING
     return s.engine.kernels.principal(&sample, s.engine.policy.tol, s.pivots)

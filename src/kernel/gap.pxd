@@ -15,9 +15,6 @@ from libc.stdint cimport int64_t
 from kernel.sample cimport combine, float_dot, project
 from kernel.cut cimport Cut, cut_at
 
-cdef extern from *:
-    double KNOB[32]
-
 
 cdef inline float _pushes(Cut* s, float reach, int64_t parity, int64_t mask) noexcept nogil:
     """Set `factors` to the push of each row i with i & mask == parity; return their crowding."""
@@ -34,7 +31,7 @@ cdef inline float _pushes(Cut* s, float reach, int64_t parity, int64_t mask) noe
     return float_dot(factors, pushes, s.rows)
 
 
-cdef inline float _push(Cut* s, float level, float variance) noexcept nogil:
+cdef inline float _push(Cut* s, float level) noexcept nogil:
     """Take one step by `factors`. Updates `normal` and `along`, and returns the new level."""
     cdef const float* weights = s.sample.weights
     cdef float* along = s.along
@@ -53,14 +50,15 @@ cdef inline float _push(Cut* s, float level, float variance) noexcept nogil:
     radial = float_dot(step, normal, s.columns)
     for i in range(s.columns):
         step[i] -= radial * normal[i]
-    slide = net * variance - float_dot(step, s.total, s.columns) / s.weight
+    slide = net * <float>(s.sample.mean_square / s.sample.d)
+    slide -= float_dot(step, s.total, s.columns) / s.weight
     project(s.sample, step, change)
     for i in range(s.rows):
         change[i] += slide
     size = float_dot(factors, change, s.rows)
     for i in range(s.rows):
         factors[i] = weights[i] * change[i] if factors[i] != 0 else 0
-    size *= <float>KNOB[4] / float_dot(factors, change, s.rows)  # Past the parabola's minimum.
+    size *= <float>1.5 / float_dot(factors, change, s.rows)  # Past the parabola's minimum.
     for i in range(s.columns):
         normal[i] += size * step[i]
     shrink = 1 / sqrtf(float_dot(normal, normal, s.columns))
@@ -72,15 +70,14 @@ cdef inline float _push(Cut* s, float level, float variance) noexcept nogil:
 
 
 cdef inline bint seek_gap(
-    Cut* s, float gain, float slack, float variance, float* direction, float* middle
+    Cut* s, float gain, float least_gain, float* direction, float* middle
 ) noexcept nogil:
-    """Look for a gap near the cut in hand, giving up no more than `slack` of its `gain`.
+    """Look for a gap near the cut in hand, which lowers the SSE by `gain`.
 
     If there is one, overwrite the two vectors with pivots middle -+ direction / 2 on either side.
     """
-    cdef float length = sqrtf(float_dot(s.direction, s.direction, s.columns))
-    cdef float reach = length * <float>(KNOB[5] if s.sample.d < KNOB[10] else KNOB[6]) / 2
-    cdef float level, before, now, last = 0, goal, offset, kept
+    cdef float length = sqrtf(float_dot(s.direction, s.direction, s.columns)), reach = length / 4
+    cdef float level, before, goal, now, kept, offset, last = 0
     cdef bint real = False
     cdef int64_t i
     cdef int steps
@@ -93,21 +90,22 @@ cdef inline bint seek_gap(
     before = _pushes(s, reach, 1, 1)
     for i in range(s.rows):
         s.factors[i] *= s.change[i]
-    # The odd rows must become less crowded by a good share, and by more than chance would give.
-    goal = min(before * <float>KNOB[7], before - <float>KNOB[8] * sqrtf(float_dot(s.factors, s.factors, s.rows)))
-    for steps in range(<int>KNOB[9] if goal > 0 else 0):
+    # The odd rows' crowding must fall by half of its standard error.
+    goal = before - max(before / 100, sqrtf(float_dot(s.factors, s.factors, s.rows)) / 2)
+    for steps in range(20 if goal > 0 else 0):
         now = _pushes(s, reach, 0, not real)
-        if not now > 0 or (last and not now < last * <float>KNOB[11]):
+        if not now > 0 or (last > 0 and not now < last * <float>0.93):
             break
         last = now if real else 0
-        level = _push(s, level, variance)
+        level = _push(s, level)
         kept = cut_at(s, 0)
-        if not kept > max(gain - slack, gain * <float>KNOB[12]):
+        if not kept > least_gain:
             break
         if not real:
-            now = _pushes(s, reach, 1, 1) + <float>KNOB[18] * before * (1 - kept / gain)
+            # Towards the tail of one bell, crowding falls under three times as fast as the gain.
+            now = _pushes(s, reach, 1, 1) + 4 * before * (1 - kept / gain)
             real = now < goal
-            if steps >= KNOB[13] and not now < (before + goal) / 2:
+            if steps >= (2 if s.sample.by_column else 1) and not now < (before + goal) / 2:
                 break
         if real:
             offset = level - float_dot(s.normal, s.middle, s.columns)

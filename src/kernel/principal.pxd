@@ -1,4 +1,5 @@
-# The default start, found on a sample: the best threshold along the principal axis, then 2-means.
+# The default start, found on a sample: the best threshold along the principal axis, then 2-means,
+# then a gap if there is one nearby.
 
 from libc.math cimport INFINITY, fabs, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -8,9 +9,6 @@ from kernel.gap cimport seek_gap
 from kernel.records cimport GAP, NOTHING, START, Found, Sample, span_of
 from kernel.sample cimport combine, float_dot, project
 from kernel.cut cimport Cut, cut_at, open_cut
-
-cdef extern from *:
-    double KNOB[32]
 
 cdef enum:
     BINS = 64
@@ -35,12 +33,12 @@ cdef inline void _find_axis(Cut* s) noexcept nogil:
     cdef float scale, spread, last = 0
     cdef uint32_t noise
     cdef int64_t i
-    cdef int step
+    cdef int _
     for i in range(s.rows):
         noise = <uint32_t>(i + 1) * 0x9E3779B1U
         along[i] = <int32_t>((noise ^ noise >> 15) * 0x85EBCA6BU) * <float>4.656612873077393e-10
     _deviations(s)
-    for step in range(<int>KNOB[0]):
+    for _ in range(8 if s.sample.by_column else 4):
         combine(s.sample, s.factors, direction)
         scale = 1 / sqrtf(float_dot(direction, direction, s.columns))
         for i in range(s.columns):
@@ -48,7 +46,7 @@ cdef inline void _find_axis(Cut* s) noexcept nogil:
         project(s.sample, direction, along)
         _deviations(s)
         spread = float_dot(s.factors, along, s.rows)
-        if not spread > last * <float>(1 + KNOB[1]):
+        if not spread > last * <float>1.02:
             break
         last = spread
 
@@ -86,9 +84,9 @@ cdef inline float _best_threshold(Cut* s) noexcept nogil:
 cdef inline float _settle(Cut* s, float level) noexcept nogil:
     """2-means from the cut `along > level`. Returns the drop in SSE."""
     cdef float gain = 0, last = 0
-    cdef float enough = 1 + <float>(KNOB[3] if s.sample.d > 7 else KNOB[14])
+    cdef float enough = 1.0001 if s.sample.by_column else 1.001  # Few columns make passes cheap.
     cdef int _
-    for _ in range(<int>KNOB[2]):
+    for _ in range(30):
         gain = cut_at(s, level)
         if not gain > last * enough:
             break
@@ -104,21 +102,19 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     cdef Found found = START
     cdef int64_t j, span = span_of(sample.d)
     cdef double half, largest = 0, unit = 1 / sample.factor
-    cdef float gain, sse
+    cdef float gain, slack
     open_cut(&s, sample)
     _find_axis(&s)
     gain = _settle(&s, _best_threshold(&s))
     if not 0 < gain < INFINITY:
         return NOTHING
-    cdef float* direction = s.step + s.columns
+    cdef float* direction = s.step + s.columns  # The rest of the scratch keeps the best cut.
     cdef float* middle = direction + s.columns
     memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
     if tol > 0 and sample.count >= 64:
-        sse = <float>sample.mean_square * s.weight
-        if seek_gap(
-            &s, gain, <float>(KNOB[15] * tol) * (sse - gain), <float>sample.mean_square / sample.d,
-            direction, middle,
-        ):
+        # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
+        slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
+        if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
             found = GAP
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
         if fabs(direction[j]) > fabs(largest):

@@ -37,6 +37,7 @@ cdef enum:
 cdef enum:
     TILE = 8  # Wide rows read at a time.
     NARROW_TILE = 256
+    PACKED_COLUMNS = 16  # From this width on, a sample is stored by row.
     # The floats of a sample's scratch, for each padded row and column.
     ROW_SCRATCH = 4
     COLUMN_SCRATCH = 8

@@ -65,7 +65,8 @@ typedef int vmask;
 #define bits(m) _mm256_movemask_pd((__m256d)(m))
 #define widen_f32(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define widen_f16(p) _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(p)))
-#define widen_u8(p) _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_loadu_si32(p)))
+static inline int four_bytes(const void *p) { int v; __builtin_memcpy(&v, p, 4); return v; }
+#define widen_u8(p) _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four_bytes(p))))
 #elif WIDTH == 2
 #define bits(m) (int)(((m)[0] & 1) | ((m)[1] & 2))
 #endif

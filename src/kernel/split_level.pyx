@@ -12,15 +12,6 @@ cimport kernel.sparse as sparse
 cimport kernel.wide as wide
 from kernel.records cimport Kernels, Layout
 
-cdef extern from *:
-    """
-    double KNOB[32];
-    """
-    double KNOB[32]
-import os
-for i, v in enumerate(os.environ.get("K", "8,0.02,30,0.001,1.5,0.5,0.5,0.99,0.5,20,16,0.95,0.5,2,0.0001,10,4096,1e9,4").split(",")):
-    KNOB[i] = float(v)
-
 cdef Kernels kernels = Kernels(
     narrow=Layout(
         narrow.sweep, partition.move, narrow.fetch, narrow.distances, narrow.extremes,

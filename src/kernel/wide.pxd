@@ -17,9 +17,6 @@ from kernel.source cimport (
     F16, F32, F64, I32, U8, Source, item_size, stored)
 from kernel.tiles cimport Tile, load_tile, widen
 
-cdef extern from *:
-    double KNOB[32]
-
 
 cdef struct Queue:
     # Rows waiting to be added to a side's sum, four at a time.
@@ -32,7 +29,7 @@ cdef struct Reader:
     double* work
     double* copies  # NULL when the rows are read in place.
     int64_t d  # At least 8.
-    int64_t ahead, last  # Prefetch the row this far on, up to this column.
+    int64_t ahead  # The row this far on is prefetched.
     const double* origin
     double[8] fresh
 
@@ -49,10 +46,9 @@ cdef inline void _open(
     cdef int j
     reader.work = work
     reader.rows, reader.origin, reader.d, reader.copies = rows, origin, max(rows.d, 8), NULL
-    reader.ahead = max(4, min(32, <int64_t>KNOB[16] // (rows.d * item_size(rows.source.kind))))
-    reader.last = min(rows.d - 1, <int64_t>KNOB[17])
+    reader.ahead = max(4, min(32, 4096 // (rows.d * item_size(rows.source.kind))))
     if rows.d < 8 or rows.source.column_stride != item_size(rows.source.kind):
-        reader.copies, reader.last = work, 0
+        reader.copies = work
         clear_padding(work, span_of(rows.d))
     for j in range(8):
         reader.fresh[j] = j >= 8 - (reader.d & 7)
@@ -99,14 +95,16 @@ cdef inline void _project_four(
     for i in range(4):
         values[i], scales[i] = <const stored*>rows[i], source.scale[ids[i]] if scaled else 1
         coming[i] = <const stored*>(source.values + later[i] * source.row_stride)
-        prefetch(coming[i] + reader.last)
+        if reader.copies:
+            coming[i] = values[i]
+        prefetch(coming[i] + d - 1)
     for part in range(LANES // WIDTH):
         for i in range(4):
             along[i] = square[i] = splat(0)
         for j in range(0, d - 7, 8):
             at = j + part * WIDTH
             direction, origin = load(normal + at), load(reader.origin + at)
-            if part == 0 and j * sizeof(stored) % 64 == 0 and j < reader.last:
+            if part == 0 and j * sizeof(stored) % 64 == 0:
                 for i in range(4):
                     prefetch(coming[i] + j)
             for i in range(4):
