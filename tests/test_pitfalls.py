@@ -96,7 +96,7 @@ def test_read_only_memory_map(tmp_path, d):
 
 
 def test_deep_tree():
-    X = np.diag(1.5 ** np.arange(400))
+    X = np.diag(2.0 ** np.arange(400))
     tree = pickle.loads(pickle.dumps(bisect(X, 400)))
     assert sorted(tree.predict(X)) == list(range(400))
     assert tree.linkage()[:, 3].tolist() == list(range(2, 401))

@@ -9,9 +9,12 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix
+from engine.starts cimport lay_out
 from engine.state cimport scramble
-from kernel.records cimport SQUARES, VECTORS, WEIGHT, Kernels, Sample, precedes, span_of
-from kernel.source cimport Source, padded, weight_of
+from kernel.records cimport (
+    GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
+    work_size)
+from kernel.source cimport Source, weight_of
 from kernel.tiles cimport Tile, load_tile
 
 import numpy as np
@@ -208,24 +211,27 @@ def centres(table, const double[:, ::1] sums, const double[:, ::1] origins, bint
     return np.ascontiguousarray(out.base[:, :d]), sse.base
 
 
-def principal(table, rows, weights, const double[::1] centre, double factor):
-    """The engine's default pivots for a weighted sample, or None. `factor` scales it to near 1."""
+def principal(
+    table, Matrix matrix not None, const double[::1] weights, const double[::1] centre,
+    double factor, double mean_square, double tol,
+):
+    """The engine's default pivots for a weighted sample, or None, and whether they lie in a gap.
+
+    `factor` scales the sample to near 1; `mean_square` is that of all the rows, so scaled.
+    """
+    cdef const Kernels* kernels = kernels_of(table)
+    cdef int64_t i, count = matrix.source.n, d = matrix.source.d
+    cdef int64_t[::1] ids = np.arange(count, dtype=np.int64)
+    cdef Rows rows = Rows(&matrix.source, count, d, &ids[0], NULL, 0, 0, NULL)
     cdef Sample sample
-    sample.count, sample.d = rows.shape
-    sample.by_column = sample.d < 32
-    scaled = (rows - np.asarray(centre)) * factor
-    lines = scaled.T if sample.by_column else scaled
-    sample.pitch = padded(lines.shape[1], 16)
-    matrix = np.zeros((len(lines), sample.pitch), np.float32)
-    matrix[:, : lines.shape[1]] = lines
-    cdef int64_t length = padded(sample.count, 16)
-    scratch = np.zeros(4 * length + 4 * padded(sample.d, 16), np.float32)
-    scratch[: sample.count] = weights
-    cdef float[:, ::1] values = matrix
-    cdef float[::1] floats = scratch
-    cdef double[:, ::1] pivots = np.zeros((2, span_of(sample.d)))
-    sample.positions, sample.rows, sample.centre, sample.factor = NULL, NULL, &centre[0], factor
-    sample.values, sample.weights, sample.scratch = &values[0, 0], &floats[0], &floats[length]
-    if not kernels_of(table).principal(&sample, &pivots[0, 0]):
-        return None
-    return pivots.base[:, : sample.d].copy()
+    sample.rows, sample.count, sample.positions = &rows, count, NULL
+    sample.centre, sample.factor, sample.mean_square = &centre[0], factor, mean_square
+    cdef float[::1] memory = np.empty(lay_out(&sample, NULL), np.float32)
+    cdef double[::1] work = np.empty(work_size(d, False))
+    cdef double[:, ::1] pivots = np.zeros((2, span_of(d)))
+    lay_out(&sample, &memory[0])
+    for i in range(count):
+        sample.weights[i] = <float>weights[i]
+    kernels.wide.gather(&sample, &work[0])
+    cdef Found found = kernels.principal(&sample, tol, &pivots[0, 0])
+    return None if found == NOTHING else pivots.base[:, :d].copy(), found == GAP

@@ -14,7 +14,7 @@ typedef double vd __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias))
 typedef float vf __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias));
 typedef int64_t vi __attribute__((vector_size(8 * WIDTH)));
 typedef uint32_t vu __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias));
-#define as_floats(words) ((vf)(words))
+#define floats_of(words) ((vf)(words))
 #define splat(x) ((double)(x) - (vd){0})
 #define splat_float(x) ((float)(x) - (vf){0})
 #else /* A compiler without vector types gets vectors of one lane. */
@@ -23,7 +23,7 @@ typedef uint32_t vu __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias
 typedef double vd;
 typedef float vf;
 typedef uint32_t vu;
-static inline vf as_floats(vu word) { union { vu u; vf f; } both = {word}; return both.f; }
+static inline vf floats_of(vu word) { union { vu u; vf f; } both = {word}; return both.f; }
 #define splat(x) ((double)(x))
 #define splat_float(x) ((float)(x))
 #endif
@@ -32,8 +32,8 @@ static inline vf as_floats(vu word) { union { vu u; vf f; } both = {word}; retur
 #define store(p, v) (*(vd *)(p) = (v))
 #define load_float(p) (*(const vf *)(p))
 #define store_float(p, v) (*(vf *)(p) = (v))
-#define upper_halves(p) as_floats(*(const vu *)(p) & 0xFFFF0000u)
-#define lower_halves(p) as_floats(*(const vu *)(p) << 16)
+#define upper_halves(p) floats_of(*(const vu *)(p) & 0xFFFF0000u)
+#define lower_halves(p) floats_of(*(const vu *)(p) << 16)
 
 #if WIDTH == 8
 #include <immintrin.h>

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from .. import _blockwise, _machine
+from .._data import Data
 from .._metrics import Floats
 from .._splitter import STARTS, Policy
 from ._node import Node
@@ -194,7 +195,8 @@ class Split:
             rows = yield from self._draw(SAMPLE, Chance(center, mean))
             weights = 2 * mean / (_squares(rows, center) + mean)
         factor = 1 / _power_of_two(math.sqrt(mean))
-        pivots = _blockwise.principal(self._table, rows, weights, center, factor)
+        sample = Data(rows).matrix, weights, center, factor, mean * factor**2
+        pivots, _ = _blockwise.principal(self._table, *sample, self._policy.tol)
         if pivots is not None and self._spherical:
             lengths = np.linalg.norm(pivots, axis=1, keepdims=True)
             np.divide(pivots, lengths, out=pivots, where=lengths > 0)
