@@ -1,7 +1,7 @@
 # Sourced by the other scripts, which run on x86-64 Linux and work in build/ci.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-unset PYTHONPATH BISECTKM_CPU
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE BISECTKM_CPU
 unset OPENBLAS_CORETYPE # It may name a processor that an emulator is told not to be.
 
 WORK=$PWD/build/ci
@@ -23,15 +23,14 @@ mkdir -p "$WORK"
 
 # debian PACKAGE...: install those that are missing.
 debian() {
-    local package missing=() root=()
+    local package missing=() apt=(flock "$WORK/apt.lock" apt-get -qq)
     for package; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
             missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
-    [ "$(id -u)" = 0 ] || root=(sudo)
-    { "${root[@]}" apt-get -qq update &&
-        "${root[@]}" apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null; } ||
+    [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
+    { "${apt[@]}" update && "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null; } ||
         fail "cannot install ${missing[*]}"
 }
 
@@ -41,7 +40,8 @@ conda() {
     [ ! -e "$prefix/complete" ] || return 0
     command -v micromamba >/dev/null || fail "micromamba is needed to install ${*:2}"
     rm -rf "$prefix"
-    micromamba create --quiet --yes --prefix "$prefix" -c conda-forge "${@:2}" >&2 ||
+    flock "$WORK/conda.lock" \
+        micromamba create --quiet --yes --prefix "$prefix" -c conda-forge "${@:2}" >&2 ||
         fail "cannot install ${*:2}"
     touch "$prefix/complete"
 }
@@ -83,8 +83,8 @@ variant() {
 # IGNORE is a pattern to leave out of the comparison.
 same_bits() {
     [ "$WORK/digests" -nt .venv-test/installed ] || {
-        env -u PYTHONPATH -u BISECTKM_CPU "$TOOLS/python" tests/digests.py 1 >"$WORK/digests.new"
-        mv "$WORK/digests.new" "$WORK/digests"
+        env -u PYTHONPATH -u BISECTKM_CPU "$TOOLS/python" tests/digests.py 1 >"$WORK/digests.$$"
+        mv "$WORK/digests.$$" "$WORK/digests"
     }
     local filter="s/${IGNORE:-^}//"
     "$@" tests/digests.py 2 | sed "$filter" | diff <(sed "$filter" "$WORK/digests") - ||

@@ -12,12 +12,14 @@ CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="$quick $checks" \
 python=(
     env "LD_PRELOAD=$(clang -print-file-name=libclang_rt.asan-x86_64.so)"
     "PYTHONPATH=$WORK/sanitizers/package" PYTHONMALLOC=malloc
-    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
+    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=5
+    UBSAN_OPTIONS=print_stacktrace=1
     "$TOOLS/python"
 )
 "${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
 "${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" \
-    tests/test_kmeans_lloyd.py tests/test_limits.py tests/test_tree.py tests/test_embedding.py
+    tests/test_kmeans_lloyd.py tests/test_limits.py tests/test_tree.py tests/test_embedding.py \
+    tests/test_dask_bisect.py::test_default_fit_makes_the_same_splits
 for cpu in $(cpu_levels); do
     BISECTKM_CPU=$cpu same_bits "${python[@]}"
 done

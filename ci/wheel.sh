@@ -2,12 +2,13 @@
 # Tag the wheel as manylinux, into wheelhouse/; audit it; run it on each Python, old NumPy and new.
 source "$(dirname "$0")/common.sh"
 
-"$TOOLS/python" -m pip install --quiet --group wheel
+environment auditors "$TOOLS/python" --group wheel
+auditors=$WORK/auditors/bin
 rm -rf wheelhouse
-PATH=$TOOLS:$PATH auditwheel repair --plat manylinux_2_17_x86_64 -w wheelhouse dist/*.whl
+PATH=$auditors:$PATH auditwheel repair --plat manylinux_2_17_x86_64 -w wheelhouse dist/*.whl
 wheel=$(echo wheelhouse/*-cp311-abi3-*manylinux_2_17_x86_64*.whl)
-"$TOOLS/abi3audit" --strict --summary "$wheel"
-"$TOOLS/python" ci/wheel_contents.py "$wheel"
+"$auditors/abi3audit" --strict --summary "$wheel"
+"$auditors/python" ci/wheel_contents.py "$wheel"
 
 for version in 3.11 3.12 3.13 3.14; do
     case $version in # The first release that supports each Python.
