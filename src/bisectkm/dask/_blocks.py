@@ -77,6 +77,7 @@ class _Survey(NamedTuple):
     heaviest: tuple[float, int] = (0.0, 0)  # A weight, and its row.
     directed: int = 0
     first_undirected: int = 0
+    first: Floats | None = None  # The first row that takes part.
 
 
 class Blocks:
@@ -103,10 +104,13 @@ class Blocks:
         """Make the graph that every pass starts from; return whether the workers keep the rows."""
         kept = self.cluster.keeps(n * self.row_bytes)
         self._held = arrays = dask.persist(*self._arrays) if kept else self._arrays
-        self._keys = [list(flatten(array.__dask_keys__())) for array in arrays]
+        keys = [list(flatten(array.__dask_keys__())) for array in arrays]
         graph = HighLevelGraph.merge(*(array.dask for array in arrays))
-        keys = list(flatten(self._keys))
-        self._graph: Graph = dict(arrays[0].__dask_optimize__(graph, keys))
+        self._graph: Graph = dict(arrays[0].__dask_optimize__(graph, joined(keys)))
+        self._sources = [list(map(TaskRef, group)) for group in keys]
+        # Dask spreads tasks that share one small input only if there are this many of them.
+        if not kept and len(keys[0]) > 2 * self.cluster.threads:
+            self._sources[0] = [_inlined(self._graph, key) for key in keys[0]]
         return kept
 
     def _read_surveys(self, surveys: list[_Survey]) -> None:
@@ -129,14 +133,7 @@ class Blocks:
                 ClusteringWarning,
                 stacklevel=4,
             )
-        #: The rows that have a weight and a direction.
-        self.n_fitted = sum(survey.fitted for survey in surveys)
-        if not self.n_fitted:
-            raise ValueError("weights are all zero: at least one row must have a positive weight")
-        #: The total weight of each block.
-        self.shares: Floats = np.array([survey.weight for survey in surveys])
-        if not sum(self.shares.tolist()) < math.inf:
-            raise ValueError(TOO_LARGE)
+        self._count_fitted(surveys)
         self.lightest = min(survey.lightest for survey in surveys)
         heaviest = ((s.heaviest[0], at + s.heaviest[1]) for at, s in placed)
         self.heaviest = max(heaviest, key=lambda pair: pair[0])
@@ -145,13 +142,22 @@ class Blocks:
         #: The user's X, which does not depend on anything that the fit has the workers hold.
         self.source: Array = with_lengths(self._arrays[0], tuple(self._lengths))
 
+    def _count_fitted(self, surveys: list[_Survey]) -> None:
+        #: The rows that have a weight and a direction.
+        self.n_fitted = sum(survey.fitted for survey in surveys)
+        if not self.n_fitted:
+            raise ValueError("weights are all zero: at least one row must have a positive weight")
+        if not sum(survey.weight for survey in surveys) < math.inf:
+            raise ValueError(TOO_LARGE)
+        #: The total weight of each block.
+        self.shares: Floats = np.array([survey.weight for survey in surveys])
+        self.first_row = next(survey.first for survey in surveys if survey.first is not None)
+
     def give_token_weights(self) -> None:
         """Make rows of weight 0 take part, with a weight that no sum feels."""
         if self._weightless:
             self.reading = self.reading._replace(least_weight=self.lightest * 2.0**-100)
-            surveys = self._each(_survey, self.reading, joined)
-            self.n_fitted = sum(survey.fitted for survey in surveys)
-            self.shares = np.array([survey.weight for survey in surveys])
+            self._count_fitted(self._each(_survey, self.reading, joined))
 
     def check_sse(self, sse: float) -> None:
         """Refuse data whose total SSE doubles cannot carry."""
@@ -196,9 +202,9 @@ class Blocks:
     def _map(self, task: Callable[..., Any], plan: Any) -> tuple[Graph, list[Any]]:
         graph, name, parts = dict(self._graph), _name("block"), []
         shared = _add(graph, _name("plan"), partial(getitem, [plan], 0))  # Sent once to a worker.
-        for index, keys in enumerate(zip(*self._keys, strict=True)):
+        for index, sources in enumerate(zip(*self._sources, strict=True)):
             place = index, self._starts[index], self._lengths and self._lengths[index]
-            parts.append(_add(graph, (name, index), task, *place, shared, *map(TaskRef, keys)))
+            parts.append(_add(graph, (name, index), task, *place, shared, *sources))
         return graph, parts
 
 
@@ -214,6 +220,13 @@ def _add(graph: Graph, key: Any, function: Callable[..., Any], *arguments: Any) 
     """Add a task, and return what stands for its result."""
     graph[key] = Task(key, function, *arguments)
     return TaskRef(key)
+
+
+def _inlined(graph: Graph, key: Any) -> Any:
+    """The task that makes a block, to run inside the one that reads it: the block is never stored."""
+    while getattr(graph.get(key), "target", key) != key:  # An alias.
+        key = graph[key].target
+    return graph[key] if isinstance(graph.get(key), Task) else TaskRef(key)
 
 
 def _two_rows(block: Block, plan: None) -> NDArray[Any]:
@@ -254,10 +267,13 @@ def _survey(
     if data.n == 0:
         return [_Survey(0)]
     if data.weights is None and data.scale is None:
-        return [_Survey(data.n, None, data.n, data.n, 1.0, (1.0, 0), data.n)]
+        first = data.rows(np.arange(1))[0]
+        return [_Survey(data.n, None, data.n, data.n, 1.0, (1.0, 0), data.n, 0, first)]
     directed = np.ones(data.n, bool) if data.scale is None else data.scale > 0
     say = directed * (1.0 if data.weights is None else data.weights)
     with np.errstate(over="ignore"):
         totals = int(np.count_nonzero(say)), float(say.sum())
     ends = float(say.min(initial=math.inf, where=say > 0)), (float(say.max()), int(say.argmax()))
-    return [_Survey(data.n, None, *totals, *ends, int(directed.sum()), int(directed.argmin()))]
+    directions = int(directed.sum()), int(directed.argmin())
+    found = data.rows((say > 0).argmax(keepdims=True))[0] if totals[0] else None
+    return [_Survey(data.n, None, *totals, *ends, *directions, found)]

@@ -140,7 +140,8 @@ class FarthestJob:
     @staticmethod
     def merge(parts: Sequence[Floats]) -> Floats:
         stacked = np.stack(parts)
-        return stacked[stacked[:, :, 0].argmax(axis=0), np.arange(stacked.shape[1])]
+        best: Floats = stacked[stacked[:, :, 0].argmax(axis=0), np.arange(stacked.shape[1])]
+        return best
 
     def answers(self, part: Floats, metric: str) -> Sequence[Any]:
         return [Found(line[3:].copy(), line[0], line[1], int(line[2])) for line in part]

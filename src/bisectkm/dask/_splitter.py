@@ -43,7 +43,7 @@ class DaskSplitter:
     def root(self, nodes: Records) -> None:
         blocks, nowhere = self._blocks, np.zeros(self._blocks.d)
         root = Node(blocks.n_fitted, self._policy.seed, 0, 0, nowhere, nowhere, None, blocks.shares)
-        self._answer(measure(root, blocks.spherical))
+        self._answer(measure(root, blocks.first_row, blocks.spherical))
         blocks.check_sse(root.sse)
         if self._policy.radii:
             self._answer(find_radii((root,)))

@@ -63,9 +63,8 @@ def first_row(node: Node) -> Asking[Floats]:
     return rows[0]  # type: ignore[no-any-return]
 
 
-def measure(node: Node, spherical: bool) -> Asking[None]:
-    """Set a node's weight, centre and SSE. Summing about a row makes its copies exact."""
-    origin = yield from first_row(node)
+def measure(node: Node, origin: Floats, spherical: bool) -> Asking[None]:
+    """Set a node's weight, centre and SSE. One of its rows as `origin` makes copies exact."""
     for _ in range(2):
         sums = (yield from ask(node, Tally(origin)))[0][:1]
         centers, sse = _blockwise.centres(_machine.kernels("split"), sums, origin[None], spherical)
@@ -99,7 +98,7 @@ class Split:
         node.shares = None
         for child, squares in zip((first, second), sides.sums[:, SQUARES], strict=True):
             if child.count and _cancels(child.sse, squares):
-                yield from measure(child, self._spherical)
+                yield from measure(child, (yield from first_row(child)), self._spherical)
         if self._policy.radii:
             yield from find_radii((first, second))
 
