@@ -22,12 +22,12 @@ from common import header, row
 # Run as a script, this file's folder comes first, and its name would hide the real package.
 sys.path.sort(key=lambda path: Path(path).resolve() == Path(__file__).resolve().parent)
 
-import dask.array as da  # noqa: E402
-import numpy as np  # noqa: E402
-from distributed import Client, LocalCluster  # noqa: E402
+import dask.array as da
+import numpy as np
+from distributed import Client, LocalCluster
 
-import bisectkm  # noqa: E402
-import bisectkm.dask  # noqa: E402
+import bisectkm
+import bisectkm.dask
 
 COLUMNS = [f"x{j}" for j in range(16)]
 WORKERS = 2

@@ -121,6 +121,6 @@ def test_passes_grow_with_depth_and_not_with_clusters():
 
     for k in (16, 1024):
         passes.append(0)
-        with dask.config.set(scheduler=counting):
+        with dask.config.set({"scheduler": counting, "bisectkm.gather-limit": "200kB"}):
             assert on_dask.bisect(X, k).n_clusters == k
     assert passes[1] <= 4 * passes[0]

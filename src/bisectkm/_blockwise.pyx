@@ -5,11 +5,12 @@
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix
-from engine.starts cimport lay_out
+from engine.starts cimport lay_out, power_of_two, sample_size
 from engine.state cimport scramble
 from kernel.records cimport (
     GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
@@ -187,9 +188,10 @@ cdef const Kernels* kernels_of(table) except NULL:
     return <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split")
 
 
-def anchor(table, const double[::1] centre, double grid):
+def anchor(table, const double[::1] centre, double mean_square):
     """The origin that the engine sums a node's rows about."""
     cdef double[::1] out = np.empty(centre.shape[0])
+    cdef double grid = power_of_two(sqrt(mean_square / centre.shape[0]) / 4)
     kernels_of(table).anchor(&centre[0], centre.shape[0], grid, &out[0])
     return out.base
 
@@ -211,13 +213,17 @@ def centres(table, const double[:, ::1] sums, const double[:, ::1] origins, bint
     return np.ascontiguousarray(out.base[:, :d]), sse.base
 
 
+def rows_to_sample(int64_t n, int64_t d):
+    return sample_size(n, d, d)
+
+
 def principal(
     table, Matrix matrix not None, const double[::1] weights, const double[::1] centre,
-    double factor, double mean_square, double tol,
+    double mean_square, double tol,
 ):
     """The engine's default pivots for a weighted sample, or None, and whether they lie in a gap.
 
-    `factor` scales the sample to near 1; `mean_square` is that of all the rows, so scaled.
+    `mean_square` is that of the distance from the centre, over all the node's rows.
     """
     cdef const Kernels* kernels = kernels_of(table)
     cdef int64_t i, count = matrix.source.n, d = matrix.source.d
@@ -225,7 +231,8 @@ def principal(
     cdef Rows rows = Rows(&matrix.source, count, d, &ids[0], NULL, 0, 0, NULL)
     cdef Sample sample
     sample.rows, sample.count, sample.positions = &rows, count, NULL
-    sample.centre, sample.factor, sample.mean_square = &centre[0], factor, mean_square
+    sample.centre, sample.factor = &centre[0], 1 / power_of_two(sqrt(mean_square))
+    sample.mean_square = mean_square * sample.factor * sample.factor
     cdef float[::1] memory = np.empty(lay_out(&sample, NULL), np.float32)
     cdef double[::1] work = np.empty(work_size(d, False))
     cdef double[:, ::1] pivots = np.zeros((2, span_of(d)))

@@ -172,7 +172,7 @@ class Blocks:
         work: Callable[[Block, Plan], Part],
         plan: Plan,
         merge: Callable[[list[Part]], Part],
-        then: Callable[[Part], Any] | None = None,
+        then: Callable[[Plan, Part], Any] | None = None,
     ) -> Any:
         """One pass. `then` turns the merged parts into the result before it leaves the workers."""
         return self._each(partial(_on_block, work, self.reading), plan, merge, then)
@@ -184,7 +184,7 @@ class Blocks:
         finishers: list[Callable[[list[Part]], Any]],
     ) -> list[Any]:
         """One pass, in which finisher i gets item i of every block's list."""
-        graph, parts = self._map(partial(_on_block, work, self.reading), plan)
+        graph, _, parts = self._map(partial(_on_block, work, self.reading), plan)
         pick, gather, results = _name("pick"), _name("gather"), []
         for item, finisher in enumerate(finishers):
             pieces = [_add(graph, (pick, item, i), getitem, p, item) for i, p in enumerate(parts)]
@@ -192,20 +192,20 @@ class Blocks:
         return self.cluster.run(graph, results)
 
     def _each(self, task: Callable[..., Any], plan: Any, merge: Any, then: Any = None) -> Any:
-        graph, parts = self._map(task, plan)
-        while len(parts) > 1:
+        graph, shared, parts = self._map(task, plan)
+        while len(parts) > _FAN_IN:
             name, starts = _name("merge"), range(0, len(parts), _FAN_IN)
             parts = [_add(graph, (name, i), merge, List(*parts[i : i + _FAN_IN])) for i in starts]
-        result = _add(graph, _name("finish"), then, parts[0]) if then else parts[0]
+        result = _add(graph, _name("finish"), _finish, merge, then, shared, List(*parts))
         return self.cluster.run(graph, [result.key])[0]
 
-    def _map(self, task: Callable[..., Any], plan: Any) -> tuple[Graph, list[Any]]:
+    def _map(self, task: Callable[..., Any], plan: Any) -> tuple[Graph, Any, list[Any]]:
         graph, name, parts = dict(self._graph), _name("block"), []
         shared = _add(graph, _name("plan"), partial(getitem, [plan], 0))  # Sent once to a worker.
         for index, sources in enumerate(zip(*self._sources, strict=True)):
             place = index, self._starts[index], self._lengths and self._lengths[index]
             parts.append(_add(graph, (name, index), task, *place, shared, *sources))
-        return graph, parts
+        return graph, shared, parts
 
 
 def joined(lists: list[list[Part]]) -> list[Part]:
@@ -222,8 +222,12 @@ def _add(graph: Graph, key: Any, function: Callable[..., Any], *arguments: Any) 
     return TaskRef(key)
 
 
+def _finish(merge: Callable[[list[Part]], Part], then: Any, plan: Any, parts: list[Part]) -> Any:
+    return then(plan, merge(parts)) if then else merge(parts)
+
+
 def _inlined(graph: Graph, key: Any) -> Any:
-    """The task that makes a block, to run inside the one that reads it: the block is never stored."""
+    """The task that makes a block, to run inside the one that reads it, so that none is stored."""
     while getattr(graph.get(key), "target", key) != key:  # An alias.
         key = graph[key].target
     return graph[key] if isinstance(graph.get(key), Task) else TaskRef(key)

@@ -1,12 +1,12 @@
 """What a split may ask about its node's rows, and how one pass answers many such questions.
 
 The questions of one kind make a job, in which each is a group of rows (a `Tally` with pivots, two).
-A job is built on the driver, gives a part for each block, merges parts, and reads off the answers.
+A job is built on the driver. Workers make a part for each block, merge them, and answer.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -53,12 +53,13 @@ class Chance(NamedTuple):
 class Draw(NamedTuple):
     """The rows at which the running total of chances (None: weights) passes some ascending targets.
 
-    `shares` is each block's total.
+    `shares` is each block's total. `then` makes the answer of the rows, which so stay on a worker.
     """
 
     targets: Floats
     shares: Floats
     chance: Chance | None = None
+    then: Callable[[Floats], Any] | None = None
 
 
 class Found(NamedTuple):
@@ -179,6 +180,7 @@ class DrawJob:
 
     def __init__(self, questions: Sequence[Draw]) -> None:
         self.groups = len(questions)
+        self._then = [question.then for question in questions]
         chances = [question.chance for question in questions if question.chance]
         self._chances = ChanceJob(chances) if chances else None
         located = [locate(question.targets, question.shares) for question in questions]
@@ -205,7 +207,10 @@ class DrawJob:
     def answers(self, part: NDArray[Any], metric: str) -> Sequence[Any]:
         groups = (self._places % self.groups).repeat(self._counts)
         data, order = Data(part, None, metric, 1), groups.argsort(kind="stable")
-        return [data.rows(ids) for ids in np.split(order, np.bincount(groups).cumsum()[:-1])]
+        samples = map(data.rows, np.split(order, np.bincount(groups).cumsum()[:-1]))
+        return [
+            then(rows) if then else rows for then, rows in zip(self._then, samples, strict=True)
+        ]
 
 
 def locate(targets: Floats, shares: Floats) -> tuple[Ids, Floats]:

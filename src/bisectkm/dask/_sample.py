@@ -106,7 +106,7 @@ def _joined(parts: list[_Sample]) -> _Sample:
     return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _fit(k: int, options: dict[str, Any], weighted: bool, sample: _Sample) -> Fit:
+def _fit(k: int, options: dict[str, Any], weighted: bool, plan: object, sample: _Sample) -> Fit:
     with warnings.catch_warnings():  # The driver warns, if all the rows are too few.
         warnings.simplefilter("ignore", ClusteringWarning)
         fit = kmeans(sample.rows, k, weights=sample.weights if weighted else None, **options)

@@ -6,10 +6,12 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._blockwise import rows_to_sample
 from .._growth import Goal
 from .._metrics import Floats
 from .._nodes import Ids, Records
@@ -18,9 +20,9 @@ from ._blocks import Block, Blocks
 from ._node import Node, Router
 from ._questions import Draw, Farthest, Job, Question, Tally, job_kind
 from ._subtrees import finish, gathered_bytes
-from ._two_means import LARGE, Asking, Split, ask, find_radii, measure
+from ._two_means import Asking, Split, ask, find_radii, measure
 
-_SAMPLE_BYTES = 32 * 2**20  # The most that one pass brings to the driver; other draws wait.
+_SAMPLE_BYTES = 32 * 2**20  # That one pass may draw, however small the workers are.
 
 
 class DaskSplitter:
@@ -38,7 +40,6 @@ class DaskSplitter:
         self._running: dict[Node, tuple[Asking[None], dict[Node, Question]]] = {}
         self._small: dict[Node, None] = {}  # Leaves that are to be finished, in a fixed order.
         self._best: list[float] = []  # A heap of the k - 1 highest priorities so far.
-        self._most_gathered = self._gathering_limit()
 
     def root(self, nodes: Records) -> None:
         blocks, nowhere = self._blocks, np.zeros(self._blocks.d)
@@ -82,25 +83,24 @@ class DaskSplitter:
         for name in ("count", "weight", "sse", "radius"):
             nodes[name][start : len(self._known)] = [getattr(node, name) for node in new]
 
-    def _gathering_limit(self) -> float:
-        """The most rows in a node that is finished on one worker.
-
-        Each gathering task costs a small task for every block, so many of them must save many
-        levels of passes.
-        """
+    def _is_small(self, node: Node) -> bool:
+        """Whether to finish a node on one worker, rather than split it by passes."""
         blocks, k = self._blocks, self._goal.n_clusters
-        rows = blocks.cluster.room / gathered_bytes(blocks, 1)
-        tasks = blocks.n_fitted / max(rows, 1)
-        levels = math.log2(k / tasks) if k else 8
-        if tasks > 12 * max(levels, 1):
-            rows = 0
-        # A sample would be a large part of so small a node.
-        return max(rows, LARGE) if STARTS[self._policy.start] == "principal" else rows
+        fits = gathered_bytes(blocks, node.count) <= blocks.cluster.room
+        if STARTS[self._policy.start] == "principal":
+            sample = rows_to_sample(node.count, blocks.d)
+            if sample == node.count or (fits and node.count // 4 <= sample):
+                return True  # Its sample alone would move much of it.
+        if not fits:
+            return False
+        # A task that gathers costs a small one for every block, so many must save many levels.
+        tasks = gathered_bytes(blocks, blocks.n_fitted) / blocks.cluster.room
+        return tasks <= 12 * max(math.log2(k / tasks) if k else 8, 1)
 
     def _begin(self, node: Node) -> None:
         if node.children or node in self._running:
             return
-        if node.count <= self._most_gathered:
+        if self._is_small(node):
             self._small[node] = None
         else:
             steps = Split(node, self._policy, self._blocks.spherical).run()
@@ -126,8 +126,9 @@ class DaskSplitter:
         return len(self._best) + 1 < goal.n_clusters or self._priority(node) >= self._best[0]
 
     def _step(self) -> None:
-        """One pass."""
-        chosen, spare = {}, _SAMPLE_BYTES / 8 / max(self._blocks.d, 16)
+        """One pass. Its samples go to one worker, so the draws beyond its room wait."""
+        blocks, chosen = self._blocks, {}
+        spare = max(_SAMPLE_BYTES, 2 * blocks.cluster.room) / max(blocks.row_bytes, 128)
         for node, (_, questions) in self._running.items():
             drawn = sum(len(q.targets) for q in questions.values() if isinstance(q, Draw))
             if spare > 0 or not drawn:
@@ -166,11 +167,9 @@ class DaskSplitter:
                 question = questions[node]
                 targets[node] = label, question.pivots if isinstance(question, Tally) else None
                 label += jobs[-1].groups // len(nodes)
-        parts = self._blocks.reduce(_on_block, (Router(targets), jobs), _merge)
-        answers: dict[Node, Any] = {}
-        for nodes, job, (_, part) in zip(kinds.values(), jobs, parts, strict=True):
-            answers.update(zip(nodes, job.answers(part, self._blocks.metric), strict=True))
-        return answers
+        then = partial(_answers, self._blocks.metric)
+        answers = self._blocks.reduce(_on_block, (Router(targets), jobs), _merge, then)
+        return dict(zip(targets, answers, strict=True))
 
 
 Parts = list[tuple[type[Job], Any]]
@@ -190,3 +189,8 @@ def _merge(blocks: list[Parts]) -> Parts:
         (parts[0][0], parts[0][0].merge([part for _, part in parts]))
         for parts in zip(*blocks, strict=True)
     ]
+
+
+def _answers(metric: str, plan: tuple[Router, list[Job]], parts: Parts) -> list[Any]:
+    pairs = zip(plan[1], parts, strict=True)
+    return [answer for job, (_, part) in pairs for answer in job.answers(part, metric)]

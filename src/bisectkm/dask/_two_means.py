@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -36,8 +37,9 @@ Result = TypeVar("Result")
 #: Questions that are yielded together, each about another node, share a pass.
 Asking: TypeAlias = Generator[dict[Node, Question], dict[Node, Any], Result]
 
-SAMPLE = 1024  # The rows that the principal start draws from a large node.
-LARGE = 8 * SAMPLE
+_Start = tuple[Floats, bool]  # Two pivots, and whether they lie in a gap and are final.
+
+_MOMENTUM = 0.8
 _MISLEADING = 1.3  # A sample's mean square may be off by this factor.
 
 
@@ -88,8 +90,7 @@ class Split:
         self._node, self._policy, self._spherical = node, policy, spherical
         self._table, self._stream = _machine.kernels("split"), _blockwise.Stream(node.seed)
         self._mean_square = node.sse / node.weight
-        grid = _power_of_two(math.sqrt(self._mean_square / len(node.center)) / 4)
-        self._origin = _blockwise.anchor(self._table, node.center, grid)
+        self._origin = _blockwise.anchor(self._table, node.center, self._mean_square)
 
     def run(self) -> Asking[None]:
         """Give the node its children."""
@@ -117,7 +118,7 @@ class Split:
     def _divide(self) -> Asking[_Sides]:
         best = None
         for trial in range(self._policy.trials):
-            sides = yield from self._two_means((yield from self._start(trial)))
+            sides = yield from self._two_means(*(yield from self._start(trial)))
             if best is None or sides.sse.sum() < best.sse.sum():
                 best = sides
         assert best is not None
@@ -125,8 +126,10 @@ class Split:
             best = yield from self._assign((yield from self._far_apart_rows()))
         return best
 
-    def _two_means(self, pivots: Floats) -> Asking[_Sides]:
-        passes, refilled = 0, False
+    def _two_means(self, pivots: Floats, in_gap: bool) -> Asking[_Sides]:
+        policy, refilled, passes = self._policy, False, 0
+        hurry = STARTS[policy.start] == "principal" and policy.tol > 0
+        last_centers, last_gain = pivots, math.inf
         while True:
             sides = yield from self._assign(pivots)
             refilled = not refilled and sides.one_sided
@@ -134,10 +137,15 @@ class Split:
                 sides = yield from self._refill(sides)
             passes += 1
             shift = sides.sums[:, WEIGHT] @ np.square(sides.centers - pivots).sum(axis=1)
-            settled = shift <= self._policy.tol * self._node.sse
-            if not refilled and (settled or passes >= self._policy.max_passes):
+            gain = max(self._node.sse - sides.sse[0] - sides.sse[1], 0)
+            if not refilled and (
+                in_gap or shift <= policy.tol * gain or passes >= policy.max_passes
+            ):
                 return sides
             pivots = sides.centers
+            if hurry and gain > last_gain:
+                pivots = self._to_sphere(pivots + _MOMENTUM * (pivots - last_centers))
+            last_centers, last_gain = sides.centers, gain
 
     def _assign(self, pivots: Floats) -> Asking[_Sides]:
         return self._update(pivots, *(yield from ask(self._node, Tally(self._origin, pivots))))
@@ -157,60 +165,62 @@ class Split:
         sides.sums[full] -= moved
         return self._update(sides.pivots, sides.sums, sides.shares)
 
-    def _start(self, trial: int) -> Asking[Floats]:
+    def _start(self, trial: int) -> Asking[_Start]:
         """A deterministic start serves the first trial; the others are k-means++."""
         start = STARTS[self._policy.start]
         if start == "extremes" and trial == 0:
-            rows: Floats = yield from ask(self._node, Extremes())
-            return rows
+            return (yield from ask(self._node, Extremes())), False
         if start == "principal" and trial == 0:
-            pivots = yield from self._principal()
-            return (yield from self._far_apart_rows()) if pivots is None else pivots
+            return (yield from self._principal())
         first = (yield from self._draw(1))[0]
         second = (yield from self._draw(1, Chance(first, flat=start == "random")))[0]
-        return np.array([first, second])
+        return np.array([first, second]), False
 
-    def _draw(self, count: int, chance: Chance | None = None) -> Asking[Floats]:
+    def _draw(self, count: int, chance: Chance | None = None, then: Any = None) -> Asking[Any]:
         """One row from each of `count` equal shares of the total chance."""
         node = self._node
         shares = (yield from ask(node, chance)) if chance else node.shares
         assert shares is not None
         if not shares.any():  # The rows differ by less than a square can tell.
-            return (yield from self._draw(count))
+            return (yield from self._draw(count, None, then))
         targets = self._stream.targets(count, shares.sum())
-        rows: Floats = yield from ask(node, Draw(targets, shares, chance))
-        return rows
+        return (yield from ask(node, Draw(targets, shares, chance, then)))
 
     def _far_apart_rows(self) -> Asking[Floats]:
         first = yield from first_row(self._node)
         return np.array([first, (yield from ask(self._node, Farthest(first))).row])
 
-    def _principal(self) -> Asking[Floats | None]:
-        center, mean = self._node.center, self._mean_square
-        if not mean > 0:
-            return None
-        rows, weights = (yield from self._draw(SAMPLE)), np.ones(SAMPLE)
-        if not mean / _MISLEADING < _squares(rows, center).mean() < mean * _MISLEADING:
-            rows = yield from self._draw(SAMPLE, Chance(center, mean))
-            weights = 2 * mean / (_squares(rows, center) + mean)
-        factor = 1 / _power_of_two(math.sqrt(mean))
-        sample = Data(rows).matrix, weights, center, factor, mean * factor**2
-        pivots, _ = _blockwise.principal(self._table, *sample, self._policy.tol)
-        if pivots is not None and self._spherical:
+    def _principal(self) -> Asking[_Start]:
+        center, mean, pivots = self._node.center, self._mean_square, None
+        if mean > 0:
+            count = _blockwise.rows_to_sample(self._node.count, len(center))
+            search = partial(_search, center, mean, self._policy.tol)
+            found = yield from self._draw(count, None, partial(search, False))
+            if found is None:
+                found = yield from self._draw(count, Chance(center, mean), partial(search, True))
+            pivots, in_gap = found
+        if pivots is None:
+            return (yield from self._far_apart_rows()), False
+        return pivots if in_gap else self._to_sphere(pivots), in_gap
+
+    def _to_sphere(self, pivots: Floats) -> Floats:
+        if self._spherical:
             lengths = np.linalg.norm(pivots, axis=1, keepdims=True)
             np.divide(pivots, lengths, out=pivots, where=lengths > 0)
         return pivots
 
 
-def _squares(rows: Floats, point: Floats) -> Floats:
-    steps = rows - point
-    squares: Floats = np.einsum("ij,ij->i", steps, steps)
-    return squares
-
-
-def _power_of_two(value: float) -> float:
-    """The largest that is not above `value`."""
-    return math.ldexp(0.5, math.frexp(value)[1]) if value > 0 else 0.0
+def _search(
+    center: Floats, mean: float, tol: float, by_distance: bool, rows: Floats
+) -> tuple[Floats | None, bool] | None:
+    """On a worker: the default start of a sample, or None if one drawn by weight misleads."""
+    matrix, weights = Data(rows).matrix, np.ones(len(rows))
+    squares = _blockwise.squares(matrix, np.zeros(len(rows), np.int32), center[None])
+    if by_distance:
+        weights *= 2 * mean / (squares + mean)
+    elif not mean / _MISLEADING < squares.mean() < mean * _MISLEADING:
+        return None
+    return _blockwise.principal(_machine.kernels("split"), matrix, weights, center, mean, tol)
 
 
 def _cancels(sse: float, squares: float) -> bool:
