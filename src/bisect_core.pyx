@@ -18,15 +18,6 @@ from engine.state cimport (
 from engine.team cimport run
 from kernel.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
 
-cdef extern from *:
-    """
-    double KNOB[16];
-    """
-    double KNOB[16]
-import os
-for i, v in enumerate(os.environ.get("C", "6,0.12").split(",")):
-    KNOB[i] = float(v)
-
 
 cdef bint two_means(Split* s) noexcept nogil:
     """Lloyd's algorithm from s.pivots. The sides are those of the last pivots.

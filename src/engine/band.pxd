@@ -9,17 +9,13 @@
 # some `width` keeps its side under every plane within that drift, and is summed once.
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from engine.passes cimport add_sums, move, sweep
 from engine.reference cimport widen_for_error
 from engine.state cimport PRINCIPAL, Split, work_of
-from kernel.platform cimport lowest_bit
 from kernel.records cimport NEAR, Plane, bit, part_of
-
-cdef extern from *:
-    double KNOB[16]
 
 cdef enum:
     LEAST_VALUES = 4096  # A smaller node is swept whole.
@@ -45,8 +41,8 @@ cdef inline void _copy_plane(const Split* s, Plane* to) noexcept nogil:
 
 cdef inline void _try_band(Split* s) noexcept nogil:
     """Freeze the far rows, if the plane has slowed down enough for a thin band to last."""
-    cdef double width = KNOB[0] * _drift(s, &s.last_plane)
-    if not width * s.spread < KNOB[1] * s.plane.gap:
+    cdef double width = 4 * _drift(s, &s.last_plane)
+    if not width * s.spread < 0.1 * s.plane.gap:
         return
     _copy_plane(s, &s.band_plane)
     s.band_plane.slope, s.band_plane.floor = width / (2 * s.spread), width * s.spread
@@ -83,12 +79,13 @@ cdef inline bint assign(Split* s) noexcept nogil:
 
 cdef inline void dissolve_band(Split* s) noexcept nogil:
     """Make `second` the last assignment of all the rows, and free `spare`."""
-    cdef int64_t byte, position = 0
-    cdef unsigned members
-    for byte in range((s.rows.count + 7) >> 3 if s.banded else 0):
-        members = s.near[byte]
+    cdef int64_t word, position = 0
+    cdef uint64_t members, seconds
+    for word in range((s.rows.count + 63) >> 6 if s.banded else 0):
+        members, seconds = (<const uint64_t*>s.near)[word], 0  # `move` cleared the bits past the end.
         while members:
-            s.second[byte] |= bit(s.band_second, position) << lowest_bit(members)
+            seconds |= members & -members & -<uint64_t>bit(s.band_second, position)
             position += 1
             members &= members - 1
+        (<uint64_t*>s.second)[word] |= seconds
     s.banded = False

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
+from kernel.platform cimport count_bits, prefetch
 from kernel.records cimport (
     COUNT, NARROW_TILE, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, precedes)
 from kernel.simd cimport (
@@ -27,10 +28,14 @@ cdef inline void _sweep_block(
     cdef vmask sides[2]
     cdef vd margin, squares, band, floor, weight
     cdef vd level = splat(plane.level), slope = splat(plane.slope)
+    cdef int64_t counts[2]
     cdef int64_t i, at
     cdef int j, side, part, shift
+    cdef unsigned firsts, seconds
+    cdef double count
     for j in range(d):
         origin[j], normal[j] = splat(plane.origin[j]), splat(plane.normal[j])
+    counts[0] = counts[1] = 0
     for j in range(LANES):
         absent[j] = INFINITY if j >= (n & 7) else 0
     for part in range(LANES // WIDTH):
@@ -44,23 +49,26 @@ cdef inline void _sweep_block(
             if n - i < 8:  # An infinite band keeps the lanes past the end out of both sides.
                 floor = floor + load(&absent[shift])
             for j in range(d):
+                prefetch(x + j * pitch + at + 256)
                 a[j] = widen(x + j * pitch + at) - origin[j]
             margin, squares = a[0] * normal[0] - level, a[0] * a[0]
             for j in range(1, d):
                 margin, squares = margin + a[j] * normal[j], squares + a[j] * a[j]
             band = slope * squares + floor
             sides[0], sides[1] = above(-margin, band), above(margin, band)
-            if part == 0:
-                second[i >> 3], near[i >> 3] = 0, 255
-            second[i >> 3] |= bits(sides[1]) << shift
-            near[i >> 3] ^= (bits(sides[0]) | bits(sides[1])) << shift
+            firsts, seconds = bits(sides[0]), bits(sides[1])
+            second[i >> 3] = (second[i >> 3] if part else 0) | seconds << shift
+            near[i >> 3] = (near[i >> 3] if part else 255) ^ (firsts | seconds) << shift
             if weighted:
                 weight = load(weights + at)
                 squares = squares * weight
                 for j in range(d):
                     a[j] = a[j] * weight
             for side in range(2):
-                totals[side][0] = add_if(sides[side], totals[side][0], splat(1))
+                if WIDTH >= 4:
+                    counts[side] += count_bits(seconds if side else firsts)
+                else:  # The baseline has no instruction that counts bits.
+                    totals[side][0] = add_if(sides[side], totals[side][0], splat(1))
                 if weighted:
                     totals[side][1] = add_if(sides[side], totals[side][1], weight)
                 totals[side][2] = add_if(sides[side], totals[side][2], squares)
@@ -71,10 +79,12 @@ cdef inline void _sweep_block(
                 store(&lanes[side][j][shift], totals[side][j])
     if n & 7:
         near[n >> 3] &= (1 << (n & 7)) - 1
-    sums[NEAR] += n - fold(lanes[0][0]) - fold(lanes[1][0])
+    sums[NEAR] += n
     for side in range(2):
-        sums[COUNT + side] += fold(lanes[side][0])
-        sums[WEIGHT + side] += fold(lanes[side][1 if weighted else 0])
+        count = counts[side] if WIDTH >= 4 else fold(lanes[side][0])
+        sums[NEAR] -= count
+        sums[COUNT + side] += count
+        sums[WEIGHT + side] += fold(lanes[side][1]) if weighted else count
         sums[SQUARES + side] += fold(lanes[side][2])
         for j in range(d):
             sums[VECTORS + 8 * side + j] += fold(lanes[side][3 + j])
@@ -185,6 +195,7 @@ cdef inline void _extremes(
     low, high = splat(best[0]), splat(best[8])
     for i in range(0, rows.count, 8):
         inside = 0
+        prefetch(x + i + 512)
         for part in range(8 // WIDTH):
             value = widen(x + i + part * WIDTH)
             inside |= (bits(above(value, low)) & bits(above(high, value))) << (part * WIDTH)

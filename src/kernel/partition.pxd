@@ -1,8 +1,9 @@
 # Stable partition of rows by a mask, for every layout.
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
-from kernel.platform cimport count_bits, lowest_bit
+from kernel.platform cimport count_bits, lowest_bit, prefetch
 from kernel.records cimport Rows
 from kernel.simd cimport WIDTH, pack32, pack64
 
@@ -20,54 +21,66 @@ cdef inline void _pack(item* to, const item* items, unsigned mask) noexcept nogi
 
 
 cdef inline void _deal(
-    const item* items, const uint8_t* mask, int64_t count, item* clear, item* marked
+    const item* items, const uint8_t* mask, int64_t count, item* clear, item* marked, int64_t marks
 ) noexcept nogil:
-    cdef int64_t i, taken = 0, place, distance
-    cdef unsigned byte, present = 255, lane, flag
-    for i in range(0, count, 8):
+    cdef int64_t i = 0, taken = 0, place, distance, unmarked = count - marks if clear else count
+    cdef unsigned byte, flag
+    # While both sides have eight places left, whole vectors may be stored: the excess is overwritten.
+    while WIDTH == 8 and taken + 8 <= marks and i - taken + 8 <= unmarked:
         byte = mask[i >> 3]
-        if WIDTH == 8:
-            if count - i < 8:
-                present = (1 << (count - i)) - 1
-            _pack(marked + taken, items + i, byte)
-            if clear:
-                _pack(clear + (i - taken), items + i, present ^ byte)
-            taken += count_bits(byte)
-        elif clear:
-            distance = marked - clear
-            for lane in range(<unsigned>min(count - i, 8)):
-                flag = byte >> lane & 1
-                place = i + lane - taken
-                place += (distance + taken - place) & -<int64_t>flag
-                clear[place] = items[i + lane]
-                taken += flag
-        else:
+        prefetch(items + i + 256)
+        prefetch(marked + taken + 64)
+        _pack(marked + taken, items + i, byte)
+        if clear:
+            prefetch(clear + (i - taken) + 64)
+            _pack(clear + (i - taken), items + i, byte ^ 255)
+        taken += count_bits(byte)
+        i += 8
+    if not clear:
+        for i in range(i, count, 8):
+            byte = mask[i >> 3]
             while byte:
                 marked[taken] = items[i + lowest_bit(byte)]
                 taken += 1
                 byte &= byte - 1
+        return
+    distance = marked - clear
+    while i < count:
+        byte = mask[i >> 3]
+        if count - i >= 8 and (byte == 0 or byte == 255):
+            memcpy(marked + taken if byte else clear + (i - taken), items + i, 8 * sizeof(item))
+            taken += 8 if byte else 0
+            i += 8
+            continue
+        for i in range(i, min(i + 8, count)):
+            flag, byte = byte & 1, byte >> 1
+            place = i - taken
+            clear[place + ((distance + taken - place) & -<int64_t>flag)] = items[i]
+            taken += flag
+        i += 1
 
 
 cdef inline void _deal_bytes(
-    const char* items, int64_t size, const uint8_t* mask, int64_t count, char* clear, char* marked
+    const char* items, int64_t size, const uint8_t* mask, int64_t count, char* clear, char* marked,
+    int64_t marks,
 ) noexcept nogil:
     if size == 8:
-        _deal(<const int64_t*>items, mask, count, <int64_t*>clear, <int64_t*>marked)
+        _deal(<const int64_t*>items, mask, count, <int64_t*>clear, <int64_t*>marked, marks)
     else:
-        _deal(<const uint32_t*>items, mask, count, <uint32_t*>clear, <uint32_t*>marked)
+        _deal(<const uint32_t*>items, mask, count, <uint32_t*>clear, <uint32_t*>marked, marks)
 
 
 cdef inline void move(
     const Rows* rows, const uint8_t* mask, Rows* clear, Rows* marked
 ) noexcept nogil:
-    cdef int64_t j, at
-    _deal(<const int64_t*>rows.ids, mask, rows.count, clear.ids if clear else NULL, marked.ids)
+    cdef int64_t j, at, count = rows.count, marks = marked.count
+    _deal(<const int64_t*>rows.ids, mask, count, clear.ids if clear else NULL, marked.ids, marks)
     if rows.weights:
         _deal_bytes(
-            <const char*>rows.weights, 8, mask, rows.count,
-            <char*>clear.weights if clear else NULL, <char*>marked.weights)
+            <const char*>rows.weights, 8, mask, count, <char*>clear.weights if clear else NULL,
+            <char*>marked.weights, marks)
     for j in range(rows.d if rows.columns else 0):
         at = j * rows.pitch * rows.item_size
         _deal_bytes(
-            rows.columns + at, rows.item_size, mask, rows.count,
-            clear.columns + at if clear else NULL, marked.columns + at)
+            rows.columns + at, rows.item_size, mask, count, clear.columns + at if clear else NULL,
+            marked.columns + at, marks)

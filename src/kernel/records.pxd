@@ -76,7 +76,7 @@ cdef struct Layout:
     void (*sweep)(
         const Rows* rows, const Plane* plane, double* sums, uint8_t* second, uint8_t* near,
         double* work) noexcept nogil
-    # Copy the rows, in order, to `clear` (unless NULL) or to `marked`.
+    # Copy the rows, in order, to `clear` (unless NULL) or to `marked`, whose count is given.
     void (*move)(const Rows* rows, const uint8_t* mask, Rows* clear, Rows* marked) noexcept nogil
     void (*fetch)(const Rows* rows, int64_t position, double* out) noexcept nogil
     void (*distances)(

@@ -44,11 +44,9 @@ typedef __mmask8 vmask;
 #define widen_f32(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define widen_f16(p) _mm512_cvtps_pd(_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(p))))
 #define widen_u8(p) _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadu_si64(p)))
-#define LOW_BITS(m) ((1u << __builtin_popcount(m)) - 1)
-#define pack64(to, p, m) \
-    _mm512_mask_storeu_pd(to, LOW_BITS(m), _mm512_maskz_compress_pd(m, _mm512_loadu_pd(p)))
-#define pack32(to, p, m) _mm256_mask_storeu_ps( \
-    to, LOW_BITS(m), _mm256_maskz_compress_ps(m, _mm256_loadu_ps((const float *)(p))))
+#define pack64(to, p, m) _mm512_storeu_pd(to, _mm512_mask_compress_pd(load(p), m, load(p)))
+#define EIGHT(p) _mm256_loadu_ps((const float *)(p))
+#define pack32(to, p, m) _mm256_storeu_ps((float *)(to), _mm256_mask_compress_ps(EIGHT(p), m, EIGHT(p)))
 #elif WIDTH > 1
 typedef vi vmask;
 #define above(a, b) ((vi)((a) > (b)))

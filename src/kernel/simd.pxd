@@ -29,7 +29,7 @@ cdef extern from "kernel/simd.h" nogil:
     vd widen_f32(const float* place)
     vd widen_f16(const uint16_t* place)
     vd widen_u8(const uint8_t* place)
-    # Only where WIDTH == 8: store those of eight items whose bit is set, and nothing more.
+    # Only where WIDTH == 8: store eight items, those whose bit is set first.
     void pack64(void* to, const void* items, unsigned mask)
     void pack32(void* to, const void* items, unsigned mask)
 

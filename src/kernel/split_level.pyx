@@ -10,13 +10,15 @@ cimport kernel.principal as principal
 cimport kernel.sample as sample
 cimport kernel.sparse as sparse
 cimport kernel.wide as wide
+cimport kernel.wide_copies as copies
 from kernel.records cimport Kernels, Layout
 
 cdef Kernels kernels = Kernels(
     narrow=Layout(
         narrow.sweep, partition.move, narrow.fetch, narrow.distances, narrow.extremes,
         narrow.gather),
-    wide=Layout(wide.sweep, partition.move, wide.fetch, wide.distances, wide.extremes, wide.gather),
+    wide=Layout(
+        wide.sweep, partition.move, copies.fetch, wide.distances, copies.extremes, copies.gather),
     sparse=Layout(
         sparse.sweep, partition.move, sparse.fetch, sparse.distances, sparse.extremes, NULL),
     fill=narrow.fill,
