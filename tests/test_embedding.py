@@ -86,14 +86,14 @@ def test_a_split_is_a_fixed_point_of_two_means(halves, n, d, dtype, weighted):
     rng = np.random.default_rng([n, d])
     X = (rng.normal(size=(n, d)) + 1000).astype(dtype)
     weights = rng.uniform(0.1, 5, n) if weighted else None
-    labels, centers, sse = halves.split(X, weights)
+    labels, centers, sse = halves.split(X, weights, 10_000)
     w = np.ones(n) if weights is None else weights
     squares = ((X[:, None] - centers) ** 2).sum(2)
     np.testing.assert_array_equal(labels, squares.argmin(1))
     for side, rows in enumerate([labels == 0, labels == 1]):
         np.testing.assert_allclose(centers[side], np.average(X[rows], 0, w[rows]), 1e-12)
         assert sse[side] == pytest.approx(w[rows] @ squares[rows, side], 1e-9)
-    np.testing.assert_equal(halves.split(X, weights, threads=3), (labels, centers, sse))
+    np.testing.assert_equal(halves.split(X, weights, 10_000, threads=3), (labels, centers, sse))
 
 
 @pytest.mark.parametrize(("max_iter", "tol"), [(1, 0), (300, 0), (300, 1e-3)])

@@ -1,6 +1,8 @@
 """bisectkm as a guest in someone's process: import, threads, fork, signals and memory."""
 
 import os
+import platform
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +15,24 @@ import bisectkm
 from bisectkm._machine import available_threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+# Of the allocations that bisectkm's own modules make, one fails after `countdown` have succeeded.
+FAILING_ALLOCATOR = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <string.h>
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t);
+long countdown = -1;
+static int fails(void *caller) {
+    Dl_info from;
+    return countdown >= 0 && dladdr(caller, &from)
+        && (strstr(from.dli_fname, "/bisectkm/_") || strstr(from.dli_fname, "/bisect_core."))
+        && __sync_fetch_and_sub(&countdown, 1) == 0;
+}
+#define UNLESS_IT_FAILS(call) return fails(__builtin_return_address(0)) ? 0 : call
+void *malloc(size_t size) { UNLESS_IT_FAILS(__libc_malloc(size)); }
+void *calloc(size_t n, size_t size) { UNLESS_IT_FAILS(__libc_calloc(n, size)); }
+"""
 
 
 def work(seed, threads=2):
@@ -177,36 +197,36 @@ def test_ctrl_c_stops_a_long_call(call, threads):
     assert script(code, timeout=40).stdout == "[[2, 1]]\n"
 
 
-@linux_only
-@pytest.mark.parametrize("X", ["narrow", "wide", "sparse"])
-def test_failed_allocation_raises_memory_error(X):
-    """The limit on address space rises in small steps, so one allocation after another fails."""
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="wraps glibc's allocator")
+def test_each_failed_allocation_raises_memory_error_or_does_no_harm(tmp_path):
+    library = tmp_path / "failing.so"
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library, "-ldl"]
+    subprocess.run(command, input=FAILING_ALLOCATOR, text=True, check=True)
     code = f"""
-        import itertools, resource
+        import ctypes, itertools
         import numpy as np, scipy.sparse
         from bisectkm import bisect, kmeans
 
+        countdown = ctypes.c_long.in_dll(ctypes.CDLL("{library}"), "countdown")
         rng = np.random.default_rng(0)
         narrow, wide = rng.normal(size=(20_000, 2)), rng.normal(size=(3_000, 40))
         sparse = scipy.sparse.csr_array(wide * (wide > 1))
-        limits = resource.getrlimit(resource.RLIMIT_AS)
 
-        def with_room(room, fit):
-            with open("/proc/self/statm") as file:
-                used = int(file.read().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (used + room, limits[1]))
-            try:
-                return fit({X}, 12, max_iter=3, threads=2).sse
-            except MemoryError:
-                return None
-            finally:
-                resource.setrlimit(resource.RLIMIT_AS, limits)
+        def outcome(fit, X):
+            result = fit(X, 5, max_iter=2, threads=2)
+            return result.sse, result.labels.tobytes(), result.predict(X).tobytes()
 
-        for fit in (bisect, kmeans):
-            expected = fit({X}, 12, max_iter=3, threads=1).sse
-            for failures in itertools.count():
-                if (sse := with_room(failures * 16384, fit)) is not None:
+        for fit, X in itertools.product([bisect, kmeans], [narrow, wide, sparse]):
+            expected, errors = outcome(fit, X), 0
+            for successes in itertools.count():
+                countdown.value = successes
+                try:
+                    assert outcome(fit, X) == expected
+                except MemoryError:
+                    errors += 1
+                if countdown.value >= 0:  # There were no more allocations to fail.
                     break
-            assert failures > 0 and sse == expected, (fit, failures, sse, expected)
+            countdown.value = -1
+            assert errors > 0
     """
-    script(code, MALLOC_MMAP_THRESHOLD_="4096", MALLOC_TOP_PAD_="0")
+    script(code, LD_PRELOAD=str(library))
