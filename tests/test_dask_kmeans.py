@@ -51,7 +51,7 @@ def test_data_that_one_task_may_gather_gives_the_fit_of_memory(init):
 def test_a_sampled_start_is_within_a_percent(kind):
     X = blobs(600_000, 2, 12, spread=0.7)
     if kind == "rare far rows":
-        X[[7, 300_001, 599_000]] = [[4e3, 0], [0, -4e3], [3e3, 3e3]]
+        X[[7, 300_001, 599_000]] = [[4e3, 0], [0, -4e6], [3e9, 3e9]]  # Each hides the one before.
     weights = np.random.default_rng(0).exponential(size=len(X)) if kind == "weighted" else None
     fit = on_dask.kmeans(ragged(X), 12, weights=weights)
     assert fit.sse <= 1.01 * bisectkm.kmeans(X, 12, weights=weights).sse

@@ -279,5 +279,5 @@ def _survey(
         totals = int(np.count_nonzero(say)), float(say.sum())
     ends = float(say.min(initial=math.inf, where=say > 0)), (float(say.max()), int(say.argmax()))
     directions = int(directed.sum()), int(directed.argmin())
-    found = data.rows((say > 0).argmax(keepdims=True))[0] if totals[0] else None
+    found = data.rows(np.flatnonzero(say)[:1])[0] if totals[0] else None
     return [_Survey(data.n, None, *totals, *ends, *directions, found)]

@@ -29,11 +29,10 @@ class Assignment(NamedTuple):
     origins: Floats
     origin_weights: Floats
     sizes: Ids  # With the rows that take no part.
-    block_sse: Floats
 
     @property
     def sse(self) -> float:
-        return float(self.block_sse.sum())
+        return float(self.sums[:, SQUARES].sum())
 
 
 def assign(blocks: Blocks, centers: Floats) -> Assignment:
@@ -51,7 +50,7 @@ def _assign(block: Block, centers: Floats) -> Assignment:
     origins, weights, found = np.zeros_like(centers), np.zeros(k), best >= 0
     origins[found], weights[found] = data.rows(best[found]), block.weights(best[found])
     sums = _blockwise.tally(data.matrix, labels, origins, centers)
-    return Assignment(sums, origins, weights, sizes, sums[:, SQUARES].sum(keepdims=True))
+    return Assignment(sums, origins, weights, sizes)
 
 
 def _merge(parts: list[Assignment]) -> Assignment:
@@ -65,7 +64,7 @@ def _merge(parts: list[Assignment]) -> Assignment:
             sums += part.sums
             sums[:, VECTOR] += part.sums[:, WEIGHT, None] * (part.origins - origins)
     sizes = np.sum([part.sizes for part in parts], axis=0)
-    return Assignment(sums, origins, heaviest, sizes, np.concatenate([p.block_sse for p in parts]))
+    return Assignment(sums, origins, heaviest, sizes)
 
 
 class BlockEngine:

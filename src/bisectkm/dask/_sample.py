@@ -16,11 +16,11 @@ from .._metrics import Floats
 from .._nearest import nearest
 from .._nodes import Ids
 from .._sparse import dense
-from ._blocks import Block, Blocks
+from ._blocks import Block, Blocks, joined
 from ._lloyd import Assignment, assign
-from ._questions import locate
+from ._questions import WEIGHT, locate
 
-_MOST_DRAWS = 3
+_MOST_DRAWS = 6
 _SAMPLE_BYTES = 32 * 2**20
 
 
@@ -35,17 +35,20 @@ class _Sample(NamedTuple):
     weights: Floats
 
 
-class _Draw(NamedTuple):
-    """Targets `step` apart along the rows' total chance.
+class _Sensitivity(NamedTuple):
+    """How much a row may matter: its squared distance from its centre, plus that centre's floor."""
 
-    A row's chance is its weight; given centres, times `floor` plus its squared distance from them.
-    """
+    centers: Floats
+    floors: Floats
+
+
+class _Draw(NamedTuple):
+    """Targets `step` apart along the total of the rows' weights, each times any sensitivity."""
 
     blocks: Ids
     targets: Floats  # From the start of their block.
     step: float
-    centers: Floats | None
-    floor: float
+    sensitivity: _Sensitivity | None
 
 
 def sample_size(blocks: Blocks, k: int) -> int:
@@ -62,23 +65,24 @@ def sampled_start(blocks: Blocks, k: int, options: dict[str, Any]) -> tuple[Floa
     """Centres, and the assignment of all the rows to them.
 
     The first sample is drawn by weight. If its SSE misleads, it has missed or overrated some far
-    rows, and the next is drawn half by distance from the centres so far.
+    rows, and the next is drawn by sensitivity to the best centres so far.
     """
     size, stream = sample_size(blocks, k), _blockwise.Stream(0)
     slack = 1.015 + 8 * k / size  # A fit flatters its own sample, the more so the fewer its rows.
     best: tuple[Floats, Assignment] | None = None
-    shares, centers, floor = blocks.shares, None, 0.0
+    shares, sensitivity = blocks.shares, None
     for _ in range(_MOST_DRAWS):
+        if best:
+            sensitivity = _sensitivity(*best)
+            shares = np.array(blocks.reduce(_total_chance, sensitivity, joined))
         total = shares.sum()
-        draw = _Draw(*locate(stream.targets(size, total), shares), total / size, centers, floor)
+        draw = _Draw(*locate(stream.targets(size, total), shares), total / size, sensitivity)
         fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, partial(_fit, k, options, True))
         whole = assign(blocks, fit.centers)
         if best is None or whole.sse < best[1].sse:
             best = fit.centers, whole
         if whole.sse == 0 or fit.sse / 1.015 <= whole.sse <= fit.sse * slack:
             break
-        centers, floor = best[0], best[1].sse / blocks.shares.sum()
-        shares = best[1].block_sse + floor * blocks.shares
     assert best is not None
     return best
 
@@ -88,18 +92,41 @@ def _all_rows(block: Block, plan: None) -> _Sample:
     return _Sample(block.rows[ids], block.weights(ids))
 
 
+def _sensitivity(centers: Floats, whole: Assignment) -> _Sensitivity:
+    """A third of the sample goes by share of the SSE, a third by weight, a third to all clusters.
+
+    That last third is shared evenly, which keeps the far rows that already have a centre.
+    """
+    weights = whole.sums[:, WEIGHT]
+    even = len(weights) * np.maximum(weights, weights.sum() * 1e-15)
+    return _Sensitivity(centers, whole.sse / weights.sum() + whole.sse / even)
+
+
+def _chances(block: Block, sensitivity: _Sensitivity | None) -> Floats:
+    data = block.data
+    chances = np.ones(data.n) if data.weights is None else data.weights.copy()
+    if data.scale is not None:
+        chances *= data.scale > 0
+    if sensitivity:
+        labels = nearest(data, sensitivity.centers, block.threads)
+        squares = _blockwise.squares(data.matrix, labels, sensitivity.centers)
+        chances *= squares + sensitivity.floors[labels]
+    return chances
+
+
+def _total_chance(block: Block, sensitivity: _Sensitivity) -> list[float]:
+    return [_chances(block, sensitivity).sum()]
+
+
 def _drawn_rows(block: Block, draw: _Draw) -> _Sample:
-    data, chances = block.data, block.data.weights
     targets = draw.targets[slice(*draw.blocks.searchsorted([block.index, block.index + 1]))]
-    if draw.centers is not None:
-        labels = nearest(data, draw.centers, block.threads)
-        factors = _blockwise.squares(data.matrix, labels, draw.centers) + draw.floor
-        chances = factors if chances is None else factors * chances
-    labels = block.fitted(np.zeros(data.n, np.int32))
-    picks = _blockwise.draw(labels, chances, targets, np.array([0, len(targets)]))[1]
+    chances, one_group = _chances(block, draw.sensitivity), np.zeros(block.data.n, np.int32)
+    picks = _blockwise.draw(one_group, chances, targets, np.array([0, len(targets)]))[1]
     ids, times = np.unique(picks, return_counts=True)
-    weights: Floats = times.astype(np.float64) * draw.step
-    return _Sample(block.rows[ids], weights if draw.centers is None else weights / factors[ids])
+    expected = chances[ids] / draw.step  # From 2 on, a row cannot be missed, and stands for itself.
+    return _Sample(
+        block.rows[ids], block.weights(ids) * np.where(expected < 2, times / expected, 1)
+    )
 
 
 def _joined(parts: list[_Sample]) -> _Sample:
