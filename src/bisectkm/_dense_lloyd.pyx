@@ -32,13 +32,16 @@ def label_nearest(table, Matrix matrix, Team team, const double[:, ::1] centers,
     return outcome != NOT_FINITE
 
 
-def dense_sse(table, Matrix matrix, Team team, centers, const int32_t[::1] labels):
-    """The weighted SSE about the centres of the labels or, without labels, about the first."""
+def dense_spread(table, Matrix matrix, Team team, centers, const int32_t[::1] labels):
+    """The weighted SSE, and the largest squared distance.
+
+    They are about the centres of the labels or, without labels, about the first.
+    """
     cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
     cdef int64_t i, stride = padded(matrix.source.d, 8)
     cdef double[:, ::1] rows = np.zeros((len(centers) + team.crew.size * (TALLY_ROWS + 1), stride))
-    cdef double[::1] totals = np.empty((matrix.source.n + SPREAD_ROWS - 1) // SPREAD_ROWS)
-    cdef double total = 0
+    cdef double[::1] totals = np.empty(2 * padded(matrix.source.n, SPREAD_ROWS) // SPREAD_ROWS)
+    cdef double total = 0, largest = 0
     cdef Spread spread = Spread(
         &matrix.source, &rows[0, 0], stride, NULL, &totals[0], &rows[len(centers), 0], &team.crew
     )
@@ -47,10 +50,10 @@ def dense_sse(table, Matrix matrix, Team team, centers, const int32_t[::1] label
         spread.labels = &labels[0]
     with nogil:
         kernels.measure_spread(&spread)
-        for i in range(totals.shape[0]):
-            total += totals[i]
+        for i in range(0, totals.shape[0], 2):
+            total, largest = total + totals[i], max(largest, totals[i + 1])
     team.check()
-    return total
+    return total, largest
 
 
 cdef class DenseLloyd:
@@ -178,7 +181,10 @@ cdef class BoundedLloyd(DenseLloyd):
 
     cdef int prepare(self) except -1:
         cdef int64_t rows = padded(self.task.source.n, 16)
-        cdef int64_t groups = min(self.most_groups, (self.task.k + 15) // 16)
+        cdef int64_t k = self.task.k, d = self.task.source.d, size = 64 if d < 16 else 32
+        # A group must save enough arithmetic to pay for its upkeep.
+        cdef int64_t groups = 1 if k * d <= 2048 else max(min(16, (k + size - 1) // size), k // 64)
+        groups = min(groups, self.most_groups)
         free(self.search.memory)
         memset(&self.search, 0, sizeof(Search))
         self.search.upper = <float*>self.hold("bounds", 4 * (rows * (groups + 1) + SPARE))

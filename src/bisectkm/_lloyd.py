@@ -60,6 +60,12 @@ class Lloyd:
             return SparseLloyd(self.data, self.team)
         return dense_engine(self.data, self.team)
 
+    def engine_for(self, points: Vectors, weights: Floats) -> Engine:
+        """An engine like this one, for weighted points that are already in the engine's space."""
+        summary = Data(points, weights)
+        summary.spherical = self.data.spherical
+        return Lloyd(summary, None, self.team).engine
+
     def iterate(self, max_iter: int, small: Callable[[float], bool], watch: Watcher) -> int:
         """Go on from the engine's centres until the labels repeat or an update's shift is `small`.
 
@@ -76,7 +82,7 @@ class Lloyd:
             if not math.isfinite(shift):
                 raise FloatingPointError
             watch("update", iteration)
-            if not refilled and small(shift):
+            if iteration < max_iter and not refilled and small(shift):
                 break
         engine.assign()
         watch("assign", iteration + 1)

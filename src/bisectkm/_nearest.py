@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _machine
 from ._data import Data
-from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, dense_sse, label_nearest
+from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, dense_spread, label_nearest
 from ._handles import Team
 from ._metrics import Floats
 from ._result import Labels, distances_to
@@ -96,7 +96,7 @@ def block_sums(data: Data, centers: Floats, threads: int | None) -> BlockSums:
 def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
     """The weighted SSE about the centres of the labels or, without labels, about the first."""
     if not isinstance(data.values, SparseRows):
-        return dense_sse(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)
+        return dense_spread(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)[0]
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
         return float(weighted_squares(data, centers, labels, team.size).sum())

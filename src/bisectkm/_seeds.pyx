@@ -61,7 +61,8 @@ def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::
     cdef int64_t n = matrix.source.n, stride = padded(matrix.source.d, 8), k = draws.shape[0] + 1
     cdef int64_t blocks = (n + TRIAL_ROWS - 1) // TRIAL_ROWS, count = draws.shape[1], c, t, step
     cdef double[:, ::1] vectors = np.zeros((k + count + 1, stride))  # Chosen, candidates, zeros.
-    cdef double[:, ::1] reach = np.full((k, MOST_TRIALS), INFINITY)
+    cdef double[:, ::1] columns = np.zeros((stride, MOST_TRIALS))
+    cdef double[::1] reach = np.empty(k)
     cdef double[::1] closest = np.empty(n), gains = np.empty(blocks * (MOST_TRIALS + 1))
     cdef double[::1] scratch = np.zeros(team.crew.size * (TALLY_ROWS + 1) * stride)
     cdef int32_t[::1] labels = np.empty(n, np.int32)
@@ -70,8 +71,8 @@ def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::
     cdef Crew* crew = &team.crew
     cdef double total
     cdef Trials trials = Trials(
-        &matrix.source, &vectors[k, 0], count, stride, &reach[0, 0], &closest[0], &labels[0],
-        &takers[0], &gains[blocks], &gains[0], 0, 0, &scratch[0],
+        &matrix.source, &vectors[k, 0], &columns[0, 0], count, stride, &reach[0], &closest[0],
+        &labels[0], &takers[0], &gains[blocks], &gains[0], 0, 0, &scratch[0],
     )
     if count > MOST_TRIALS:
         raise ValueError(f"at most {MOST_TRIALS} candidates can be tried at a time")
@@ -84,9 +85,14 @@ def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::
                 trials.source,
                 Tile(&ids[0], count, 0, &vectors[k + count, 0], &vectors[k, 0], stride, 1),
             )
+            for t in range(count):
+                for c in range(stride):
+                    columns[c, t] = vectors[k + t, c]
             for c in range(step):
+                total = INFINITY
                 for t in range(count):
-                    reach[c, t] = 0.2499 * lane_distance(&vectors[c, 0], &vectors[k + t, 0], stride)
+                    total = min(total, lane_distance(&vectors[c, 0], &vectors[k + t, 0], stride))
+                reach[c] = 0.2499 * total
             if step:
                 kernels.try_candidates(&trials, crew)
                 trials.winner, trials.label = _best_candidate(&trials, blocks), step

@@ -6,25 +6,22 @@ centres and merging back is then cheap enough to repeat, as in breathing k-means
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 import numpy as np
 
 from . import _machine, _seeds
 from ._bisect import grow_tree
-from ._data import Data
+from ._data import LARGEST_SSE, Data
+from ._dense_lloyd import dense_spread
 from ._lloyd import Engine, Ids, Lloyd
-from ._metrics import Floats
-from ._result import Labels
+from ._nearest import sse_about
 from ._seeding import Start
-from ._sparse import SparseRows, Vectors, dense, take
+from ._sparse import SparseRows, dense, take
 from ._tree import Tree
+from ._ward import MOST_AT_ONCE, merge
 
-_BATCH = 1024  # Clusters that may merge with one another; time and memory grow with its square.
-_SKETCH = 1 << 22  # Values in a dense stand-in for sparse centres.
 _DEEP_VALUES = 8192  # With more values in k centres, a deep tree costs more than it gives.
-_CLEAR = 3.5  # The clusters are evident if the next merge would cost this many times the last.
 _GOLDEN = 0.6180339887498949
 
 
@@ -34,17 +31,19 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     grow = partial(grow_tree, data, rows=lloyd.rows, threads=lloyd.team.size)
     if k == 1:
         return grow(1)._vectors, None
+    if max_iter < 15 and (start := _from_sample(lloyd, k, max_iter)):
+        return start
     deep = not isinstance(data.values, SparseRows) and k * data.d <= _DEEP_VALUES
-    if deep and 2 * k <= _BATCH:
+    if deep and k <= 512:
         n = data.n if lloyd.rows is None else len(lloyd.rows)
         leaves = min(max(24 * k, 256), max(n // 4, 6 * k))
         tree = grow(leaves, tol=1)
         rounds = min(max_iter // 2, min(12, 2 + 128 // k) + min(12, n // (16 * leaves)))
-        merge = partial(_on_leaves, rounds=rounds)
+        finish = partial(_on_leaves, rounds=rounds)
     else:
         tree = grow(2 * k, select="gain")
-        merge = partial(_on_rows, steps=min(3, max_iter // 5))
-    return (tree._vectors, tree.labels) if tree.n_clusters <= k else merge(lloyd, tree, k)
+        finish = partial(_on_rows, steps=min(3, max_iter // 5))
+    return (tree._vectors, tree.labels) if tree.n_clusters <= k else finish(lloyd, tree, k)
 
 
 def _settle(engine: Engine, steps: int) -> None:
@@ -52,6 +51,38 @@ def _settle(engine: Engine, steps: int) -> None:
     for _ in range(steps):
         if not engine.assign() or engine.update() == 0:
             break
+
+
+def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
+    """For many clusters of wide rows, such as embeddings: merge centres from a sample's rows.
+
+    A sample can stand for the rest only if no row is far out and no centre very near its rows.
+    """
+    data, values = lloyd.data, lloyd.data.values
+    if isinstance(values, SparseRows) or data.weights is not None or lloyd.rows is not None:
+        return None
+    if data.d < 48 or k * data.d < 4 * _DEEP_VALUES or data.n < 6 * k:
+        return None
+    step = next(prime for prime in (7, 3, 1) if data.n >= 6 * k * prime)
+    sample = Lloyd(Data(values[::step], None, data.metric, lloyd.team.size), None, lloyd.team)
+    n, engine = sample.data.n, sample.engine
+    centers = sample.data.rows((np.arange(7 * k // 4) * _GOLDEN % 1 * n).astype(np.int64))
+    with np.errstate(all="ignore"):
+        mean = centers.mean(axis=0, keepdims=True)
+    total, largest = dense_spread(_machine.kernels("nearest"), data.matrix, lloyd.team, mean, None)
+    if not largest <= 8 * total / data.n < LARGEST_SSE:
+        return None
+    engine.start(centers)
+    _settle(engine, 1 + (n >= 24 * k) + (max_iter >= 4))
+    centers, weights = dense(engine.centers()), engine.weights()
+    order = np.flatnonzero(weights)
+    sse = sse_about(sample.data, centers, engine.labels(), lloyd.team)
+    if len(order) <= k or sse / n < 0.15 * total / data.n:
+        return None
+    if len(order) > MOST_AT_ONCE:
+        tree = grow_tree(Data(centers[order]), len(order) // 64, threads=lloyd.team.size)
+        order = order[_leaf_order(tree).argsort()[tree.labels].argsort(kind="stable")]
+    return merge(lloyd, centers[order], weights[order], k)[0], None
 
 
 def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
@@ -65,13 +96,13 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
     order = _leaf_order(tree)
     order = order[weights[order] > 0]
     merged = np.zeros(tree.n_clusters, np.int32)
-    centers, merged[order], _ = _merge(lloyd, take(centers, order), weights[order], k)
+    centers, merged[order], _ = merge(lloyd, take(centers, order), weights[order], k)
     return centers, merged[labels]
 
 
 def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
     points, weights = dense(tree._vectors), tree.weights
-    engine = _engine_for(lloyd, points, weights)
+    engine = lloyd.engine_for(points, weights)
     nodes = dense(tree._node_centers)
     many, least = nodes[_cut_nodes(tree, min(2 * k, tree.n_clusters))], np.inf
     for attempt in range(1 + rounds):
@@ -80,7 +111,7 @@ def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
         masses = engine.weights()
         many, masses = dense(engine.centers())[masses > 0], masses[masses > 0]
         if len(many) > k:
-            merged, _, clear = _merge(lloyd, many, masses, k)
+            merged, _, clear = merge(lloyd, many, masses, k)
         else:
             merged, clear = nodes[_cut_nodes(tree, k)], False
         engine.start(merged)
@@ -98,13 +129,6 @@ def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
     return best, best_labels[tree.labels]
 
 
-def _engine_for(lloyd: Lloyd, points: Vectors, weights: Floats) -> Engine:
-    """For weighted points that are already in the engine's space."""
-    summary = Data(points, weights)
-    summary.spherical = lloyd.data.spherical
-    return Lloyd(summary, None, lloyd.team).engine
-
-
 def _cut_nodes(tree: Tree, k: int) -> Ids:
     """The nodes that are clusters after k - 1 splits."""
     return np.delete(np.arange(2 * k - 1), tree._splits[: k - 1])
@@ -119,46 +143,3 @@ def _leaf_order(tree: Tree) -> Ids:
     while following[order[-1]]:
         order.append(following[order[-1]])
     return np.array(order)
-
-
-def _merge(
-    lloyd: Lloyd, centers: Vectors, weights: Floats, k: int
-) -> tuple[Vectors, Labels, bool]:
-    """Merge more than k clusters into k, the cheapest in SSE first.
-
-    Return the centres, where each cluster went, and whether k is a clear place to stop.
-    """
-    count = len(weights)
-    links, costs = np.empty(count, np.int32), np.empty(count)
-    size = math.ceil(count / math.ceil(count / _BATCH))
-    for start in range(0, count, size):
-        batch = np.arange(start, min(start + size, count))
-        into, costs[batch] = _seeds.ward_merges(
-            _machine.kernels("nearest"), lloyd.team, _points(take(centers, batch)), weights[batch]
-        )
-        links[batch] = start + into
-    order = costs.argsort(kind="stable")
-    kept = order[-k:]
-    links[kept] = kept
-    labels = _seeds.number_roots(links)
-    clear = bool(costs[kept[0]] / _CLEAR > costs[order[-k - 1]])
-    if not isinstance(centers, SparseRows) and not lloyd.data.spherical:
-        return _seeds.pool(centers, weights, labels), labels, clear
-    engine = _engine_for(lloyd, centers, weights)
-    engine.start(take(centers, np.sort(kept)))
-    engine.relabel(labels)
-    engine.update()
-    return engine.centers(), labels, clear
-
-
-def _points(centers: Vectors) -> Floats:
-    """Dense rows with the centres' distances; nearly so, if sparse ones have too many columns."""
-    if not isinstance(centers, SparseRows):
-        return centers
-    count = centers.shape[0]
-    used, places = np.unique(centers.columns, return_inverse=True)
-    width = max(1, min(len(used), _SKETCH // count))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(used))
-    cells = centers.entry_rows() * width + places % width
-    sums = np.bincount(cells, centers.values * signs[places], count * width)
-    return sums.astype(np.float64, copy=False).reshape(count, width)

@@ -7,18 +7,19 @@
 # remain. All bounds are in the search's frame, and rounded outwards.
 
 from libc.math cimport sqrtf
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.string cimport memset
 
 from engine.team cimport Crew, interrupted
-from kernel.desk cimport SPAN_ROWS, Desk, Slot, lay_desk
+from kernel.desk cimport SPAN_ROWS, Desk, desk_of
 from kernel.lanes cimport float_bits_above
-from kernel.nearest_types cimport Assignment, Search, Span, relabel
-from kernel.panels cimport SHEET, Sheet, key_ceiling, key_floor, members_of, rank_sheet, root_below
+from kernel.nearest_types cimport BATCH_ROWS, Assignment, Search, Span, relabel
+from kernel.panels cimport as_float, key_floor, members_of, root_below
 from kernel.platform cimport atomic_add, atomic_get, atomic_set, lowest_bit
 from kernel.settle cimport settle, settle_blind
 from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float
 from kernel.tiles cimport Tile, load_tile
-from kernel.words cimport DOWN, UP, VAST, header_of, pack_row
+from kernel.words cimport DOWN, TINY, UP, VAST
 
 
 cdef inline uint64_t _all_groups(const Search* search) noexcept nogil:
@@ -52,6 +53,7 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
     cdef float* upper = search.upper + span.start
     cdef float* lower = search.lower + span.start * groups
     cdef int32_t doubted[SPAN_ROWS]
+    cdef float looked_up[SPAN_ROWS]
     if search.task.fresh:
         for i in range(size):
             ids[i] = span.start + i
@@ -62,10 +64,14 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
         for j in range(16 * groups):
             lower[i * groups + j] = (lower[i * groups + j] - group_drift[j]) * DOWN
     for i in range(size):
-        upper[i] = (upper[i] + drift[labels[i]]) * UP
+        looked_up[i] = drift[labels[i]]
+    for i in range(size):
+        upper[i] = (upper[i] + looked_up[i]) * UP
     if groups == 1:
         for i in range(size):
-            doubted[i] = (lower[i] <= upper[i]) & (gaps[labels[i]] <= 2 * upper[i])
+            looked_up[i] = gaps[labels[i]]
+        for i in range(size):
+            doubted[i] = (lower[i] <= upper[i]) & (looked_up[i] <= 2 * upper[i])
     else:
         for i in range(size):
             doubted[i] = every & _doubts(
@@ -83,148 +89,172 @@ cdef inline void _enlist(const Search* search, Desk* desk, int64_t s, int64_t g)
     desk.listed[g] += 1
 
 
-cdef inline void _estimate_group(
-    const Search* search, Desk* desk, int64_t g, const uint16_t* listed, int64_t size, int packing
+cdef inline void _merge(
+    Desk* desk, int64_t s, int32_t g, int32_t first, int32_t second
 ) noexcept nogil:
-    cdef int64_t start, s, groups = search.groups, pitch = search.pitch
-    cdef int32_t mask = search.index_mask
-    cdef int32_t* keys = desk.keys + 2 * g
-    cdef int i, count
-    cdef float roots[SHEET]
-    cdef float* lower = search.lower + g if search.upper and groups > 1 else NULL
-    cdef Sheet sheet
-    cdef Slot* slot
-    for start in range(0, size, 16):
-        count = <int>min(<int64_t>SHEET, size - start)
-        for i in range(SHEET):
-            sheet.rows[i] = desk.rows + listed[start + min(i, count - 1)] * pitch
-        rank_sheet(search, g, &sheet, count, packing)
-        for i in range(SHEET):
-            roots[i] = root_below(key_floor(sheet.first[i], mask))
+    cdef int32_t best = desk.best[s], wins = -<int32_t>(first < best)
+    desk.runner_up[s] = min(min(desk.runner_up[s], second), max(first, best))
+    desk.group[s] ^= (desk.group[s] ^ g) & wins
+    desk.best[s] = min(first, best)
+
+
+cdef inline void _rank_all(const Search* search, Desk* desk, int64_t count) noexcept nogil:
+    """Rank every group for every slot."""
+    cdef int64_t g, s
+    cdef int32_t* firsts
+    cdef int32_t* seconds
+    for g in range(search.groups):
+        firsts, seconds = desk.firsts + g * search.batch, desk.seconds + g * search.batch
+        search.rank(search, g, &desk.batch, &desk.every[0], count, firsts, seconds)
+        for s in range(count):
+            _merge(desk, s, <int32_t>g, firsts[s], seconds[s])
+    for s in range(count):
+        desk.groups[s] = _all_groups(search)
+    desk.excess -= count * search.task.k
+
+
+cdef inline void _rank_listed(const Search* search, Desk* desk, const int64_t* ids) noexcept nogil:
+    """Rank each group for the slots in its list, and empty the lists."""
+    cdef int32_t firsts[BATCH_ROWS]
+    cdef int32_t seconds[BATCH_ROWS]
+    cdef float roots[BATCH_ROWS]
+    cdef int64_t g, i, s, count, at
+    cdef const uint16_t* listed
+    for g in range(search.groups):
+        at, count, desk.listed[g] = g * search.batch, desk.listed[g], 0
+        if count == 0:
+            continue
+        listed = desk.lists + at
+        search.rank(search, g, &desk.batch, listed, count, &firsts[0], &seconds[0])
+        for i in range((count + 15) & -16):
+            roots[i] = root_below(key_floor(firsts[i], search.index_mask))
         for i in range(count):
-            s = listed[start + i]
-            slot = &desk.slots[s]
-            keys[2 * s * groups], keys[2 * s * groups + 1] = sheet.first[i], sheet.second[i]
-            slot.runner_up = min(slot.runner_up, max(sheet.first[i], <int32_t>(slot.best >> 32)))
-            slot.best = min(slot.best, sheet.first[i] * (<int64_t>1 << 32) + g)
-            if lower:
-                lower[slot.row * groups] = roots[i]
-    desk.excess -= size * members_of(search, g)
+            s = listed[i]
+            desk.firsts[at + s], desk.seconds[at + s] = firsts[i], seconds[i]
+            search.lower[ids[s] * search.groups + g] = roots[i]
+            _merge(desk, s, <int32_t>g, firsts[i], seconds[i])
+        desk.excess -= count * members_of(search, g)
 
 
-cdef inline void _estimate(const Search* search, Desk* desk, int packing) noexcept nogil:
-    """Rank the listed groups, and set each slot's place and ceiling."""
-    cdef int64_t g, s, listed
-    cdef int32_t key
-    cdef Slot* slot
-    for g in range(search.groups):
-        listed = g if search.upper else 0  # Without bounds, one list serves every group.
-        _estimate_group(
-            search, desk, g, desk.lists + listed * search.batch, desk.listed[listed], packing
-        )
-    for g in range(search.groups):
-        desk.listed[g] = 0
-    for s in range(desk.used):
-        slot = &desk.slots[s]
-        key = <int32_t>(slot.best >> 32)
-        slot.place = <int32_t>((slot.best & 63) * search.group_size + (key & search.index_mask))
-        desk.ceilings[s] = key_ceiling(
-            search, key, header_of(search, desk.rows + s * search.pitch), slot.place, packing
-        )
-    for s in range(desk.used):
-        desk.ceilings[search.batch + s] = sqrtf(desk.ceilings[s]) * UP
+cdef inline void _read_best(const Search* search, Desk* desk, int64_t count, float* upper) noexcept nogil:
+    """Set each slot's label and ceiling, and a bound on its distance."""
+    cdef float norms[BATCH_ROWS]
+    cdef float steps[BATCH_ROWS]
+    cdef int64_t s, place
+    cdef int32_t mask = search.index_mask
+    cdef float error
+    for s in range(count):
+        place = desk.group[s] * search.group_size + (desk.best[s] & mask)
+        desk.label[s], norms[s], steps[s] = search.member[place], search.norms[place], search.steps[place]
+    for s in range(count):
+        error = search.slack * (desk.batch.norms[s] + norms[s]) + TINY
+        if search.packing > 1:
+            error -= desk.batch.steps[s] * steps[s] * desk.batch.doubts[s]
+        desk.ceiling[s] = (as_float(max(desk.best[s], <int32_t>0) | mask) + 2 * error) * UP
+        upper[s] = sqrtf(desk.ceiling[s]) * UP
 
 
-cdef inline void _widen(const Search* search, Desk* desk) noexcept nogil:
-    """List the groups that are still in doubt, now that the slots know their own."""
+cdef inline void _rank_by_bounds(
+    const Search* search, Desk* desk, const int64_t* ids, int64_t count, float* upper
+) noexcept nogil:
+    """Rank each slot's own group, and then those that are still in doubt."""
     cdef int64_t s, groups = search.groups
     cdef uint64_t more
-    cdef Slot* slot
-    for s in range(desk.used):
-        slot = &desk.slots[s]
-        slot.groups |= _all_groups(search) & _doubts(
-            search.lower + slot.row * groups, search.gaps + search.member[slot.place] * groups,
-            desk.ceilings[search.batch + s], groups,
+    for s in range(count):
+        _enlist(search, desk, s, search.group_of[search.task.labels[ids[s]]])
+    _rank_listed(search, desk, ids)
+    _read_best(search, desk, count, upper)
+    for s in range(count):
+        desk.groups[s] = <uint64_t>1 << desk.group[s] | _all_groups(search) & _doubts(
+            search.lower + ids[s] * groups, search.gaps + desk.label[s] * groups, upper[s], groups
         )
-    for s in range(desk.used):
-        more = desk.slots[s].groups & ~(<uint64_t>1 << (desk.slots[s].best & 63))
+    for s in range(count):
+        more = desk.groups[s] ^ <uint64_t>1 << desk.group[s]
         while more:
             _enlist(search, desk, s, lowest_bit(more))
             more &= more - 1
+    _rank_listed(search, desk, ids)
 
 
-cdef inline void _decide(const Search* search, Desk* desk, int packing) noexcept nogil:
-    """Label the rows in the slots, and empty them."""
-    cdef int64_t g, s, turn, groups = search.groups
-    cdef int32_t second, mask = search.index_mask
-    cdef const Slot* slot
-    for turn in range(2 if search.upper and groups > 1 else 1):
-        if turn:
-            _widen(search, desk)
-        _estimate(search, desk, packing)
-    for s in range(desk.used):
-        slot = &desk.slots[s]
-        g = slot.best & 63
-        second = desk.keys[2 * (s * groups + g) + 1]
-        if key_floor(min(second, slot.runner_up), mask) <= desk.ceilings[s]:
-            settle(search, desk, s, packing)
-            continue
-        relabel(search.task, &desk.span, slot.row, search.member[slot.place])
-        if search.upper:
-            search.upper[slot.row] = desk.ceilings[search.batch + s]
-            search.lower[slot.row * groups + g] = root_below(key_floor(second, mask))
-    desk.used = 0
-
-
-cdef inline void _admit(
-    const Search* search, Desk* desk, const int64_t* ids, int64_t count, int packing
+cdef inline void _decide(
+    const Search* search, Desk* desk, const int64_t* ids, int64_t count
 ) noexcept nogil:
-    """Give slots to the rows in the tile."""
-    cdef Assignment* task = search.task
-    cdef int64_t i, g = 0, row
-    cdef uint64_t groups = _all_groups(search)
-    cdef int32_t* words
-    for i in range(count):
-        row, words = ids[i], desk.rows + desk.used * search.pitch
-        pack_row(search, desk.tile + i * desk.tile_step, words, packing)
-        if task.source.scale and task.source.scale[row] == 0:  # It has no direction.
-            relabel(task, &desk.span, row, 0)
-            if search.upper:
-                search.upper[row] = 0
-        elif search.blind or not header_of(search, words).norm < VAST:
-            settle_blind(search, desk, row)
-        else:
-            if search.upper:
-                g = search.group_of[task.labels[row]]
-                groups = <uint64_t>1 << g
-            desk.slots[desk.used] = Slot(row, groups, INT64_MAX, INT32_MAX, 0)
-            _enlist(search, desk, desk.used, g)
-            desk.used += 1
+    """Label the rows in the slots."""
+    cdef Assignment task = search.task[0]
+    cdef float upper[BATCH_ROWS]
+    cdef float lower[BATCH_ROWS]
+    cdef int32_t unusual[BATCH_ROWS]
+    cdef int32_t seconds[BATCH_ROWS]
+    cdef int32_t mask = search.index_mask, any_vast = 0
+    cdef int64_t s, row, groups = search.groups
+    for s in range(count):
+        unusual[s] = 2 * (not desk.batch.norms[s] < VAST)
+        any_vast |= unusual[s]
+        desk.best[s] = desk.runner_up[s] = 0x7FFFFFFF
+    for s in range(count if any_vast else 0):
+        if unusual[s]:  # Its estimates will be ignored, but must be numbers.
+            memset(desk.batch.words + s * search.pitch, 0, 4 * search.pitch)
+            desk.batch.norms[s] = desk.batch.steps[s] = desk.batch.doubts[s] = 0
+    if search.upper and groups > 1:
+        _rank_by_bounds(search, desk, ids, count, &upper[0])
+        for s in range(count):
+            seconds[s] = desk.seconds[desk.group[s] * search.batch + s]
+    else:
+        _rank_all(search, desk, count)
+        for s in range(count):
+            seconds[s] = desk.runner_up[s]
+    _read_best(search, desk, count, &upper[0])
+    for s in range(count):
+        lower[s] = root_below(key_floor(seconds[s], mask))
+        unusual[s] |= key_floor(desk.runner_up[s], mask) <= desk.ceiling[s]
+    for s in range(count if task.source.scale else 0):
+        if task.source.scale[ids[s]] == 0:  # It has no direction.
+            unusual[s] = desk.label[s] = 0
+            upper[s] = 0
+    cdef Span span = desk.span
+    for s in range(count):
+        row = ids[s]
+        if unusual[s]:
+            desk.label[s] = (
+                settle(search, desk, s, row) if unusual[s] == 1 else settle_blind(search, desk, row)
+            )
+        elif search.upper:
+            search.upper[row], search.lower[row * groups + desk.group[s]] = upper[s], lower[s]
+    for s in range(count):
+        relabel(&task, &span, ids[s], desk.label[s])
+    desk.span = span
 
 
-cdef inline void assign_span(
-    Search* search, Span* span, Crew* crew, int worker, int packing
-) noexcept nogil:
-    cdef int64_t done = 0, count, step, i
+cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker) noexcept nogil:
+    cdef int64_t done = 0, count, size, used, step, row
     cdef Search local = search[0]  # Stores cannot alias a copy.
-    cdef Desk desk
-    lay_desk(&local, worker, &desk)
-    desk.span, desk.used, desk.excess = Span(span.start, span.stop, 0), 0, 0
-    for i in range(local.groups):
-        desk.listed[i] = 0
+    cdef Desk* desk = desk_of(search, worker)
+    desk.span, desk.excess = Span(span.start, span.stop, 0), 0
     count = _scan(&local, span, desk.ids)
     while done < count and not atomic_get(&search.abandoned):
-        step = min(desk.tile_rows, count - done, local.batch - desk.used)
-        load_tile(local.task.source, Tile(
-            desk.ids + done, step, count - done - step, local.origin, desk.tile, desk.tile_step, 1
-        ))
-        _admit(&local, &desk, desk.ids + done, step, packing)
-        done += step
-        if desk.used == local.batch or done == count:
-            _decide(&local, &desk, packing)
-            if interrupted(crew, worker, local.batch * local.words * (1 + local.task.k // 16)):
-                break
-            if packing > 1 and local.task.fresh and desk.excess > (done + 32) * local.task.k:
-                atomic_set(&search.abandoned, 1)
+        size, used = min(local.batch, count - done), 0
+        while used < size:
+            step = min(desk.tile_rows, size - used)
+            load_tile(local.task.source, Tile(
+                desk.ids + done + used, step, count - done - used - step, local.origin, desk.tile,
+                desk.tile_step, 1,
+            ))
+            for row in range(0, step, 16):
+                search.pack(
+                    search, desk.tile + row * desk.tile_step, &desk.batch, used + row,
+                    min(16, step - row),
+                )
+            used += step
+        if local.blind:
+            for used in range(done, done + size):
+                row = desk.ids[used]
+                relabel(local.task, &desk.span, row, settle_blind(search, desk, row))
+        else:
+            _decide(&local, desk, desk.ids + done, size)
+        done += size
+        if interrupted(crew, worker, size * local.words * (1 + local.task.k // 16)):
+            break
+        if local.packing > 1 and local.task.fresh and desk.excess > (done + 32) * local.task.k:
+            atomic_set(&search.abandoned, 1)
     span.moved = desk.span.moved
     atomic_add(&search.excess, desk.excess)

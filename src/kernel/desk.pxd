@@ -2,21 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
-from kernel.nearest_types cimport MOST_GROUPS, Search, Span
+from kernel.nearest_types cimport BATCH_ROWS, MOST_GROUPS, Batch, Search, Span
 from kernel.source cimport padded
-from kernel.words cimport HEADER_WORDS
+from kernel.words cimport SHEET
 
 
 cdef enum:
     SPAN_ROWS = 2048  # At most.
-    BATCH_ROWS = 512  # At most.
-
-cdef struct Slot:  # A row that is being estimated.
-    int64_t row
-    uint64_t groups  # Those that have been, or are about to be.
-    int64_t best  # The least key, above the number of its group.
-    int32_t runner_up  # The least key of the other groups.
-    int32_t place  # Of the least key.
 
 cdef struct Desk:
     Span span
@@ -24,27 +16,49 @@ cdef struct Desk:
     double* tile  # Rows from the origin, `tile_step` apart.
     int64_t tile_rows, tile_step
     double* exact  # One row as it is.
-    int64_t used  # Slots.
-    Slot* slots
-    int32_t* rows  # By slot, the words.
-    float* ceilings  # By slot, more than the least squared distance.
-    int32_t* keys  # By slot and group, the two least.
+    int32_t* firsts  # By group and slot, the least key,
+    int32_t* seconds  # and the next.
     uint16_t* lists  # By group, the slots that need it.
-    int32_t listed[MOST_GROUPS]
     int64_t excess  # See Search.
+    int32_t listed[MOST_GROUPS]
+    Batch batch
+    # The rest is by slot.
+    uint16_t every[BATCH_ROWS]  # 0, 1, 2 ...
+    uint64_t groups[BATCH_ROWS]  # Those that are ranked.
+    int32_t best[BATCH_ROWS]  # The least key of all,
+    int32_t group[BATCH_ROWS]  # its group,
+    int32_t label[BATCH_ROWS]  # its centre,
+    float ceiling[BATCH_ROWS]  # and more than that centre's squared distance.
+    int32_t runner_up[BATCH_ROWS]  # The next key.
 
 
-cdef inline int64_t lay_desk(const Search* search, int worker, Desk* desk) noexcept nogil:
-    """Return the bytes that a desk takes."""
-    cdef char* base = search.scratch + worker * search.scratch_size
-    cdef int64_t batch = search.batch, step = padded(search.task.source.d, 16)
-    desk.tile_rows, desk.tile_step = max(4, 1024 // step), step
-    desk.ids = <int64_t*>base
+cdef inline int64_t _tile_size(int64_t step) noexcept nogil:
+    return max(2048, SHEET * step)
+
+
+cdef inline int64_t desk_size(const Search* search) noexcept nogil:
+    cdef int64_t step = padded(search.task.source.d, 16)
+    return padded(
+        sizeof(Desk) + 64 + 8 * SPAN_ROWS + 8 * (_tile_size(step) + step)
+        + search.batch * (4 * (step + 16) + 10 * search.groups),
+        128,
+    )
+
+
+cdef inline Desk* desk_of(const Search* search, int worker) noexcept nogil:
+    return <Desk*>(search.scratch + worker * desk_size(search))
+
+
+cdef inline void lay_desk(const Search* search, Desk* desk) noexcept nogil:
+    """In zeroed memory of `desk_size`."""
+    cdef int64_t s, batch = search.batch, step = padded(search.task.source.d, 16)
+    desk.tile_rows, desk.tile_step = max(4, min(64, 2048 // step)), step
+    desk.ids = <int64_t*>(<char*>desk + padded(sizeof(Desk), 64))
     desk.tile = <double*>(desk.ids + SPAN_ROWS)
-    desk.exact = desk.tile + desk.tile_rows * step
-    desk.rows = <int32_t*>(desk.exact + step)
-    desk.slots = <Slot*>(desk.rows + batch * padded(step + HEADER_WORDS, 16))
-    desk.ceilings = <float*>(desk.slots + batch)
-    desk.keys = <int32_t*>(desk.ceilings + 2 * batch)
-    desk.lists = <uint16_t*>(desk.keys + 2 * batch * search.groups)
-    return padded(<char*>(desk.lists + batch * search.groups) - base, 128)
+    desk.exact = desk.tile + _tile_size(step)
+    desk.batch.words = <int32_t*>(desk.exact + step)
+    desk.firsts = desk.batch.words + batch * (step + 16)
+    desk.seconds = desk.firsts + batch * search.groups
+    desk.lists = <uint16_t*>(desk.seconds + batch * search.groups)
+    for s in range(batch):
+        desk.every[s] = <uint16_t>s

@@ -6,10 +6,16 @@
 
 #if WIDTH > 1
 typedef int32_t vkey __attribute__((vector_size(8 * WIDTH), aligned(4), may_alias));
+#define splat_key(x) ((int32_t)(x) + (vkey){0})
 #define as_keys(v) ((vkey)(v))
+#define as_floats(v) ((vf)(v))
+#define to_floats(v) __builtin_convertvector(v, vf)
 #else
 typedef int32_t vkey;
-static __inline vkey as_keys(float v) { vkey key; memcpy(&key, &v, 4); return key; }
+#define splat_key(x) ((int32_t)(x))
+static __inline vkey as_keys(vf v) { vkey key; memcpy(&key, &v, 4); return key; }
+static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
+#define to_floats(v) ((float)(v))
 #endif
 #define load_keys(p) (*(const vkey *)(p))
 #define store_keys(p, v) (*(vkey *)(p) = (v))
@@ -20,76 +26,56 @@ static __inline vkey as_keys(float v) { vkey key; memcpy(&key, &v, 4); return ke
 #define most_keys(a, b) ((vkey)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define float_bits_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)
 #define choose(m, a, b) _mm512_mask_blend_pd(m, b, a)
+#define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
+    _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
+#define store_shorts(p, v) _mm256_storeu_si256((void *)(p), _mm512_cvtepi32_epi16((__m512i)(v)))
+#define store_bytes(p, v) _mm_storeu_si128((void *)(p), _mm512_cvtepi32_epi8((__m512i)(v)))
+/* The level does not promise VNNI, so these two are spelled in assembly. */
+#define best_packing() (__builtin_cpu_supports("avx512vnni") ? 4 : 1)
+#define DOT(name, op) static inline vkey name(vkey a, vkey b, vkey total) \
+    { __asm__(op " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b)); return total; }
+DOT(dot_shorts, "vpdpwssd")
+DOT(dot_bytes, "vpdpbusd")
+
 #elif WIDTH == 4
 #define multiply_add(a, b, c) _mm256_fmadd_ps(a, b, c)
 #define least_keys(a, b) ((vkey)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
 #define most_keys(a, b) ((vkey)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 #define float_bits_above(a, b) _mm256_movemask_ps((__m256)((a) > (b)))
 #define choose(m, a, b) _mm256_blendv_pd(b, a, (__m256d)(m))
+#define narrow(p, by) \
+    _mm256_set_m128(_mm256_cvtpd_ps(load((p) + 4) * (by)), _mm256_cvtpd_ps(load(p) * (by)))
+static inline void store_shorts(void *p, vkey v) {
+    __m256i w = (__m256i)(v & 0xFFFF);
+    _mm_storeu_si128(p, _mm_packus_epi32(_mm256_castsi256_si128(w), _mm256_extracti128_si256(w, 1)));
+}
+#define best_packing() 2
+#define dot_shorts(a, b, total) ((total) + (vkey)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+
 #elif WIDTH == 2
-#define multiply_add(a, b, c) ((a) * (b) + (c))
 static inline vkey least_keys(vkey a, vkey b) { return b ^ ((a ^ b) & (a < b)); }
 static inline vkey most_keys(vkey a, vkey b) { return a ^ ((a ^ b) & (a < b)); }
-static inline int float_bits_above(vf a, vf b) {
-    vkey m = (a > b) & (vkey){1, 2, 4, 8};
-    return m[0] | m[1] | m[2] | m[3];
-}
+static inline int float_bits_above(vf a, vf b)
+    { vkey m = (a > b) & (vkey){1, 2, 4, 8}; return m[0] | m[1] | m[2] | m[3]; }
 #define choose(m, a, b) ((vd)(((m) & (vi)(a)) | (~(m) & (vi)(b))))
+#define narrow(p, by) ((vf){(p)[0] * (by), (p)[1] * (by), (p)[2] * (by), (p)[3] * (by)})
+
 #else
-#define multiply_add(a, b, c) ((a) * (b) + (c))
 #define least_keys(a, b) ((a) < (b) ? (a) : (b))
 #define most_keys(a, b) ((a) < (b) ? (b) : (a))
 #define float_bits_above(a, b) ((a) > (b))
 #define choose(m, a, b) ((m) ? (a) : (b))
+#define narrow(p, by) ((float)((p)[0] * (by)))
 #endif
 
-#if WIDTH > 1
-typedef int16_t vshort __attribute__((vector_size(4 * WIDTH), aligned(2), may_alias));
-typedef uint8_t vbyte __attribute__((vector_size(2 * WIDTH), aligned(1), may_alias));
-#define splat_key(x) ((int32_t)(x) + (vkey){0})
-#define to_floats(v) __builtin_convertvector(v, vf)
-#define store_shorts(p, v) (*(vshort *)(p) = __builtin_convertvector(v, vshort))
-#define store_bytes(p, v) (*(vbyte *)(p) = __builtin_convertvector(v, vbyte))
-#define as_floats(v) ((vf)(v))
-#else
-#define splat_key(x) ((int32_t)(x))
-#define to_floats(v) ((float)(v))
-#define store_shorts(p, v) (*(int16_t *)(p) = (int16_t)(v))
-#define store_bytes(p, v) (*(uint8_t *)(p) = (uint8_t)(v))
-static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
-#endif
-
-#if WIDTH == 8
-#define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
-    _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
-#define lane_sum(v) _mm512_reduce_add_ps(v)
-/* Spelled in assembly, since the level does not promise VNNI. */
-#define best_packing() (__builtin_cpu_supports("avx512vnni") ? 4 : 1)
-#define DOT(name, op) static inline vkey name(vkey a, vkey b, vkey total) \
-    { __asm__(op " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b)); return total; }
-DOT(dot_shorts, "vpdpwssd")
-DOT(dot_bytes, "vpdpbusd")
-#else
-static inline float lane_sum(vf v) {
-    float lanes[FLOAT_WIDTH];
-    store_float(lanes, v);
-    for (int half = FLOAT_WIDTH / 2; half; half /= 2)
-        for (int i = 0; i < half; i++) lanes[i] += lanes[i + half];
-    return lanes[0];
-}
+/* Names that a level lacks must still compile; its branches never reach them. */
+#if WIDTH < 8
+#define store_bytes(p, v) ((void)0)
 #define dot_bytes(a, b, total) (total)
 #endif
-#if WIDTH == 4
-#define narrow(p, by) \
-    _mm256_set_m128(_mm256_cvtpd_ps(load((p) + 4) * (by)), _mm256_cvtpd_ps(load(p) * (by)))
-#define best_packing() 2
-#define dot_shorts(a, b, total) ((total) + (vkey)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
-#elif WIDTH < 4
+#if WIDTH < 4
+#define multiply_add(a, b, c) ((a) * (b) + (c))
 #define best_packing() 1
+#define store_shorts(p, v) ((void)0)
 #define dot_shorts(a, b, total) (total)
-#endif
-#if WIDTH == 2
-#define narrow(p, by) ((vf){(p)[0] * (by), (p)[1] * (by), (p)[2] * (by), (p)[3] * (by)})
-#elif WIDTH == 1
-#define narrow(p, by) ((float)((p)[0] * (by)))
 #endif

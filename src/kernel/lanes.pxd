@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from kernel.simd cimport FLOAT_WIDTH, LANES, WIDTH, fold, load, splat, store, vd, vf, vmask
+from kernel.simd cimport LANES, WIDTH, fold, load, splat, store, vd, vf, vmask
 
 
 cdef extern from "kernel/lanes.h" nogil:
@@ -18,15 +18,15 @@ cdef extern from "kernel/lanes.h" nogil:
     unsigned float_bits_above(vf a, vf b)
     vd choose(vmask mask, vd where_set, vd elsewhere)
     vf narrow(const double* place, double factor)
-    void store_shorts(void* place, vkey keys)  # The low bits of each lane
-    void store_bytes(void* place, vkey keys)
-    # Add to each lane the products of its two signed shorts, or of a's four unsigned bytes with
-    # b's signed ones. Only where best_packing() is at least 2, or 4.
+    # Shorts only where best_packing() is at least 2, and bytes where it is 4. A store takes the low
+    # bits of each lane. A dot adds to each lane the products of its two signed shorts, or of a's
+    # four unsigned bytes with b's signed ones.
     int best_packing()
+    void store_shorts(void* place, vkey keys)
+    void store_bytes(void* place, vkey keys)
     vkey dot_shorts(vkey a, vkey b, vkey total)
     vkey dot_bytes(vkey a, vkey b, vkey total)
-    # Their rounding depends on the CPU level: only for estimates with an error bound.
-    float lane_sum(vf values)
+    # Rounds once or twice, depending on the CPU level: only for estimates with an error bound.
     vf multiply_add(vf a, vf b, vf c)
 
 
@@ -45,13 +45,3 @@ cdef inline double lane_distance(const double* a, const double* b, int64_t strid
     for part in range(LANES // WIDTH):
         store(&lanes[part * WIDTH], totals[part])
     return fold(lanes)
-
-
-cdef inline int32_t lane_most(vkey keys) noexcept nogil:
-    cdef int32_t lanes[16]
-    cdef int32_t most = 0
-    cdef int i
-    store_keys(&lanes[0], keys)
-    for i in range(FLOAT_WIDTH):
-        most = max(most, lanes[i])
-    return most

@@ -33,10 +33,16 @@ cdef struct Assignment:
     bint fresh  # Nothing is known from an earlier pass; labels are guesses, and no move is listed.
     int64_t failed  # Set when a distance is not finite.
 
-cdef struct Scales:  # How to read the words of a row or a centre: see words.pxd.
-    float norm  # The squared length.
-    float step  # The value of a 1.
-    float length, residue  # In steps: at least the length of the integers, and of what they lack.
+cdef enum:
+    BATCH_ROWS = 512  # At most.
+
+cdef struct Batch:  # Vectors as words, one to a slot: see words.pxd.
+    int32_t* words  # `pitch` apart.
+    float norms[BATCH_ROWS + 16]  # The squared length.
+    float steps[BATCH_ROWS + 16]  # The value of a 1.
+    float lengths[BATCH_ROWS + 16]  # In steps: at least the length of the integers,
+    float residues[BATCH_ROWS + 16]  # and of what they lack.
+    int32_t doubts[BATCH_ROWS + 16]
 
 cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     Assignment* task
@@ -48,14 +54,26 @@ cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     double scale
     bint blind  # Floats cannot hold the centres.
     int packing  # Values to a word: a float, two shorts or four bytes.
+    # Called through pointers, their loops get all the registers.
+    void (*pack)(
+        const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count
+    ) noexcept nogil
+    void (*rank)(
+        const Search* search, int64_t group, const Batch* batch, const uint16_t* slots,
+        int64_t count, int32_t* first, int32_t* second,
+    ) noexcept nogil
+    void (*score)(
+        const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out
+    ) noexcept nogil
     bint repack  # No panel is up to date.
-    int64_t words, pitch  # Of a row, without and with its Header and padding.
+    int64_t words, pitch  # Of a row, without and with padding.
     float slack
     int32_t index_mask
     int32_t* panels
-    Scales* scales  # By place, like the next three.
-    float* biases
+    float* norms  # By place, like the next four. See Batch.
     float* steps
+    float* lengths
+    float* residues
     int32_t* offsets
     float length, residue  # The most of any centre.
     int64_t excess  # What near-ties have cost in this pass, less what the packing has saved.
@@ -68,8 +86,7 @@ cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     float* upper  # By row: at least the distance to its centre.
     float* lower  # By row and group: at most the distance to any member but its centre. SPARE.
     int64_t batch  # Rows that are estimated together.
-    char* scratch
-    int64_t scratch_size  # Bytes for each worker.
+    char* scratch  # A Desk for each worker.
     char* memory
 
 cdef struct Box:  # Up to eight boxes of rows, one to a lane.
@@ -118,7 +135,7 @@ cdef struct Spread:  # See spread.pxd.
     const double* centers
     int64_t stride
     const int32_t* labels  # NULL if there is one centre.
-    double* totals  # By block of SPREAD_ROWS rows.
+    double* totals  # By block of SPREAD_ROWS rows: the SSE, and the largest squared distance.
     double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
     Crew* crew
 
@@ -152,8 +169,9 @@ cdef struct SparseMeans:  # See postings.pxd.
 cdef struct Trials:  # One step of k-means++: see trials.pxd.
     const Source* source
     const double* candidates
+    const double* columns  # The same, column by column, MOST_TRIALS to a column.
     int64_t count, stride
-    const double* reach  # By chosen centre and candidate: a row no farther than this stays put.
+    const double* reach  # By chosen centre: no candidate can take a row that is this close.
     double* closest  # By row: the squared distance to the nearest chosen centre,
     int32_t* labels  # which is this one.
     uint16_t* takers  # By row: the candidates that are nearer still.

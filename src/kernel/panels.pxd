@@ -12,39 +12,27 @@
 # since all of them are read as zero.
 
 from libc.math cimport sqrtf
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t
+from libc.string cimport memcpy
 
 from kernel.lanes cimport (
     as_floats, as_keys, dot_bytes, dot_shorts, least_keys, load_keys, most_keys, multiply_add,
     splat_key, store_keys, to_floats, vkey,
 )
-from kernel.nearest_types cimport Search
+from kernel.nearest_types cimport Batch, Search
 from kernel.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
-from kernel.words cimport DOWN, TINY, UP, Header, as_float, header_of
+from kernel.words cimport DOWN, SHEET, TINY
 
 
-cdef enum:
-    SHEET = 16  # Rows whose keys are reduced together.
-
-cdef struct Sheet:
-    const int32_t* rows[SHEET]
-    int32_t first[SHEET]  # The least key of each row,
-    int32_t second[SHEET]  # and the next.
+cdef inline float as_float(int32_t key) noexcept nogil:
+    cdef float value
+    memcpy(&value, &key, 4)
+    return value
 
 
 cdef inline float key_floor(int32_t key, int32_t index_mask) noexcept nogil:
     """At most the squared distance."""
     return as_float(max(key, <int32_t>0) & ~index_mask)
-
-
-cdef inline float key_ceiling(
-    const Search* search, int32_t key, const Header* row, int64_t place, int packing
-) noexcept nogil:
-    """More than the squared distance."""
-    cdef float error = search.slack * (row.norm + search.scales[place].norm) + TINY
-    if packing > 1:
-        error -= row.step * search.steps[place] * row.doubt
-    return (as_float(max(key, <int32_t>0) | search.index_mask) + 2 * error) * UP
 
 
 cdef inline float root_below(float square) noexcept nogil:
@@ -64,21 +52,25 @@ cdef inline vkey _multiply(vkey row, vkey centers, vkey total, int packing) noex
 
 
 cdef inline void _score_tile(
-    const Search* search, int64_t place, int panels, const int32_t** rows, int count, int packing,
-    vf* scores,
+    const Search* search, int64_t place, int panels, const Batch* batch, const uint16_t* slots,
+    int count, int packing, vf* scores,
 ) noexcept nogil:
     """scores[2 * r + p] for `count` rows and one or two panels. The three ints are constants."""
-    cdef int64_t j, at, words = search.words
+    cdef int64_t j, words = search.words
     cdef const int32_t* panel = search.panels + place * words
-    cdef const Header* header
+    cdef const int32_t* rows[8]
     cdef vkey totals[16]
     cdef vkey centers[2]
     cdef vkey word
-    cdef vf base, product
+    cdef vf base, bias, product, kept = splat_float(1 - search.slack)
     cdef int r, p
     for r in range(count):
+        rows[r] = batch.words + slots[r] * search.pitch
         for p in range(panels):
-            totals[2 * r + p] = splat_key(0)
+            word = splat_key(batch.doubts[slots[r]] if packing > 1 else 0)
+            if packing == 4:
+                word = word + load_keys(search.offsets + place + p * FLOAT_WIDTH)
+            totals[2 * r + p] = word
     for j in range(words):
         for p in range(panels):
             centers[p] = load_keys(panel + (p * words + j) * FLOAT_WIDTH)
@@ -86,36 +78,31 @@ cdef inline void _score_tile(
             word = splat_key(rows[r][j])
             for p in range(panels):
                 totals[2 * r + p] = _multiply(word, centers[p], totals[2 * r + p], packing)
-    for r in range(count):
-        header = header_of(search, rows[r])
-        for p in range(panels):
-            at, word = place + p * FLOAT_WIDTH, totals[2 * r + p]
-            base = multiply_add(
-                splat_float(header.norm), splat_float(1 - search.slack),
-                load_float(search.biases + at),
-            )
+    for p in range(panels):
+        j = place + p * FLOAT_WIDTH
+        bias = multiply_add(load_float(search.norms + j), kept, splat_float(-TINY))
+        for r in range(count):
+            base = multiply_add(splat_float(batch.norms[slots[r]]), kept, bias)
             if packing == 1:
-                scores[2 * r + p] = multiply_add(as_floats(word), splat_float(-2), base)
-                continue
-            if packing == 4:
-                word = word + load_keys(search.offsets + at)
-            product = to_floats(word + splat_key(header.doubt)) * load_float(search.steps + at)
-            scores[2 * r + p] = multiply_add(product, splat_float(header.step), base)
+                scores[2 * r + p] = multiply_add(as_floats(totals[2 * r + p]), splat_float(-2), base)
+            else:
+                product = to_floats(totals[2 * r + p]) * load_float(search.steps + j)
+                scores[2 * r + p] = multiply_add(product, splat_float(batch.steps[slots[r]]), base)
 
 
 cdef inline void score_row(
-    const Search* search, int64_t place, const int32_t* row, int packing, float* out
+    const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out, int packing
 ) noexcept nogil:
-    """The scores of one row for the 2 * FLOAT_WIDTH places from `place` on."""
+    """The scores of one slot for the 2 * FLOAT_WIDTH places from `place` on."""
     cdef vf scores[2]
-    _score_tile(search, place, 2, &row, 1, packing, scores)
+    _score_tile(search, place, 2, batch, &slot, 1, packing, scores)
     store_float(out, scores[0])
     store_float(out + FLOAT_WIDTH, scores[1])
 
 
 cdef inline void _rank_tile(
-    const Search* search, int64_t group, int32_t index, int panels, const int32_t** rows, int count,
-    int packing, int32_t* first, int32_t* second,
+    const Search* search, int64_t start, int32_t index, int panels, const Batch* batch,
+    const uint16_t* slots, int count, int packing, int32_t* first, int32_t* second,
 ) noexcept nogil:
     """Merge a tile's keys into the two least of each row and lane."""
     cdef vf scores[16]
@@ -124,7 +111,7 @@ cdef inline void _rank_tile(
     cdef int r
     for r in range(16):
         lanes[r] = r
-    _score_tile(search, group * search.group_size + index, panels, rows, count, packing, scores)
+    _score_tile(search, start + index, panels, batch, slots, count, packing, scores)
     for r in range(count):
         least = as_keys(scores[2 * r]) & mask | (load_keys(lanes) + index)
         runner_up = splat_key(INT32_MAX)
@@ -150,39 +137,45 @@ cdef inline void _merge_pairs(int32_t* first, int32_t* second, int count) noexce
         second[2 * count + i] = min(max(a, b), min(second[2 * i], second[2 * i + 1]))
 
 
-cdef inline void rank_sheet(
-    const Search* search, int64_t group, Sheet* sheet, int count, int packing
+cdef inline void rank_slots(
+    const Search* search, int64_t group, const Batch* batch, const uint16_t* slots, int64_t count,
+    int32_t* least, int32_t* runner_up, int packing,
 ) noexcept nogil:
-    """The two least keys in a group, for `count` rows. All SHEET rows must be readable."""
+    """The two least keys in a group, for each of `slots`. It reads and writes whole sheets."""
     cdef int32_t first[2 * SHEET * 16]
     cdef int32_t second[2 * SHEET * 16]
     cdef int tile = 8 if WIDTH == 8 else 4  # As many rows as the registers hold.
-    cdef int i, row = 0, at
+    cdef int64_t i, done, row, at, start = group * search.group_size
     cdef int32_t index, members = <int32_t>members_of(search, group)
-    while row < count:
-        index, at = 0, row * FLOAT_WIDTH
-        while index + FLOAT_WIDTH < members:
-            _rank_tile(
-                search, group, index, 2, &sheet.rows[row], tile, packing, &first[at], &second[at]
-            )
-            index += 2 * FLOAT_WIDTH
-        if index < members:
-            _rank_tile(
-                search, group, index, 1, &sheet.rows[row], tile, packing, &first[at], &second[at]
-            )
-        row += tile
-    for i in range(row * FLOAT_WIDTH, SHEET * FLOAT_WIDTH):
-        first[i] = second[i] = 0
-    at = 0
-    if FLOAT_WIDTH >= 16:
-        _merge_pairs(&first[at], &second[at], 8 * SHEET)
-        at += 16 * SHEET
-    if FLOAT_WIDTH >= 8:
-        _merge_pairs(&first[at], &second[at], 4 * SHEET)
-        at += 8 * SHEET
-    if FLOAT_WIDTH >= 4:
-        _merge_pairs(&first[at], &second[at], 2 * SHEET)
-        _merge_pairs(&first[at + 4 * SHEET], &second[at + 4 * SHEET], SHEET)
-        at += 6 * SHEET
-    for i in range(SHEET):
-        sheet.first[i], sheet.second[i] = first[at + i], second[at + i]
+    for done in range(0, count, 16):
+        row = 0
+        while row < min(<int64_t>SHEET, count - done):
+            index, at = 0, row * FLOAT_WIDTH
+            while index + FLOAT_WIDTH < members:
+                _rank_tile(
+                    search, start, index, 2, batch, slots + done + row, tile, packing,
+                    &first[at], &second[at],
+                )
+                index += 2 * FLOAT_WIDTH
+            if index < members:
+                _rank_tile(
+                    search, start, index, 1, batch, slots + done + row, tile, packing,
+                    &first[at], &second[at],
+                )
+            row += tile
+        for i in range(row, SHEET):
+            store_keys(&first[i * FLOAT_WIDTH], splat_key(0))
+            store_keys(&second[i * FLOAT_WIDTH], splat_key(0))
+        at = 0
+        if FLOAT_WIDTH >= 16:
+            _merge_pairs(&first[at], &second[at], 8 * SHEET)
+            at += 16 * SHEET
+        if FLOAT_WIDTH >= 8:
+            _merge_pairs(&first[at], &second[at], 4 * SHEET)
+            at += 8 * SHEET
+        if FLOAT_WIDTH >= 4:
+            _merge_pairs(&first[at], &second[at], 2 * SHEET)
+            _merge_pairs(&first[at + 4 * SHEET], &second[at + 4 * SHEET], SHEET)
+            at += 6 * SHEET
+        memcpy(least + done, &first[at], 4 * SHEET)
+        memcpy(runner_up + done, &second[at], 4 * SHEET)

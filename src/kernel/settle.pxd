@@ -1,15 +1,17 @@
 # Settling in doubles the rows whose estimates are too close to call.
 
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t, uint64_t
+from libc.string cimport memcpy
 
-from kernel.desk cimport Desk, Slot
-from kernel.lanes cimport lane_distance
+from kernel.desk cimport Desk
+from kernel.lanes cimport float_bits_above, lane_distance
 from kernel.literal cimport squared_distance
-from kernel.nearest_types cimport Assignment, Search, relabel
-from kernel.panels cimport key_floor, members_of, root_below, score_row
+from kernel.nearest_types cimport Assignment, Search
+from kernel.panels cimport as_float, key_floor, members_of, root_below
 from kernel.platform cimport atomic_set, lowest_bit
-from kernel.simd cimport FLOAT_WIDTH
+from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float
+from kernel.source cimport scale_of
 from kernel.tiles cimport Tile, load_tile
 from kernel.words cimport DOWN, TINY, UP, VAST
 
@@ -43,8 +45,8 @@ cdef inline double _challenge(
     return distance
 
 
-cdef inline void settle_blind(const Search* search, Desk* desk, int64_t row) noexcept nogil:
-    """Measure every centre, for a row that floats cannot hold."""
+cdef inline int32_t settle_blind(const Search* search, Desk* desk, int64_t row) noexcept nogil:
+    """The label from measuring every centre, for a row that floats cannot hold."""
     cdef Assignment* task = search.task
     cdef Best best = Best(0, INFINITY)
     cdef int64_t i
@@ -53,59 +55,84 @@ cdef inline void settle_blind(const Search* search, Desk* desk, int64_t row) noe
         _challenge(task, desk.exact, <int32_t>i, &best)
     if best.distance == INFINITY:
         atomic_set(&task.failed, 1)
-    relabel(task, &desk.span, row, best.center)
     if search.upper:
         search.upper[row] = INFINITY
         for i in range(search.groups):
             search.lower[row * search.groups + i] = 0
+    return 0 if scale_of(task.source, row) == 0 else best.center
 
 
-cdef inline void settle(const Search* search, Desk* desk, int64_t s, int packing) noexcept nogil:
-    """Measure every centre whose score is not above the slot's ceiling."""
-    cdef const Slot* slot = &desk.slots[s]
-    cdef Assignment* task = search.task
-    cdef const int32_t* keys = desk.keys + 2 * s * search.groups
-    cdef float* lower = search.lower + slot.row * search.groups
-    cdef Best best = Best(0, INFINITY)
-    cdef uint64_t left = slot.groups
+cdef inline unsigned _contenders(
+    const Search* search, Desk* desk, int64_t s, int64_t place, int64_t count, float ceiling,
+    float* rest,
+) noexcept nogil:
+    """Those of up to 2 * FLOAT_WIDTH places whose scores are not above `ceiling`, as bits.
+
+    `rest` falls to the least of the other scores.
+    """
     cdef float scores[32]
-    cdef float score, least, runner_up, others = 0, ceiling = desk.ceilings[s]
+    cdef int32_t keys[32]
+    cdef int32_t least = INT32_MAX, limit = 0
+    cdef unsigned above = 0
+    cdef int i
+    search.score(search, place, &desk.batch, <uint16_t>s, &scores[0])
+    for i in range(2):
+        above |= float_bits_above(
+            load_float(&scores[i * FLOAT_WIDTH]), splat_float(ceiling)
+        ) << i * FLOAT_WIDTH
+    memcpy(&keys[0], &scores[0], 8 * FLOAT_WIDTH)
+    memcpy(&limit, &ceiling, 4)
+    for i in range(2 * FLOAT_WIDTH):
+        least = min(least, keys[i] if (keys[i] > limit) & (i < <int>count) else 0x7F000000)
+    rest[0] = min(rest[0], as_float(least))
+    desk.excess += 128
+    return ~above & <unsigned>((<uint64_t>1 << count) - 1)
+
+
+cdef inline int32_t settle(const Search* search, Desk* desk, int64_t s, int64_t row) noexcept nogil:
+    """The label from measuring every centre whose score is not above the slot's ceiling."""
+    cdef Assignment* task = search.task
+    cdef float* lower = search.lower + row * search.groups
+    cdef Best best = Best(0, INFINITY)
+    cdef uint64_t left = desk.groups[s], close = 0
+    cdef float score, rest, least, runner_up, others = 0, ceiling = desk.ceiling[s]
     cdef double distance, to_frame = search.scale * search.scale * DOWN
-    cdef int64_t g, place, start, stop, i, cost = 24 + 4096 // task.stride
-    cdef int32_t leader = 0, mask = search.index_mask
-    load_tile(task.source, Tile(&slot.row, 1, 0, search.zeros, desk.exact, task.stride, 1))
+    cdef int64_t g, place, stop, count, at
+    cdef int32_t center, leader = 0, mask = search.index_mask
+    cdef unsigned contenders
+    load_tile(task.source, Tile(&row, 1, 0, search.zeros, desk.exact, task.stride, 1))
+    for g in range(search.groups):
+        close |= <uint64_t>(key_floor(desk.firsts[g * search.batch + s], mask) <= ceiling) << g
+    left &= close
     while left:
         g = lowest_bit(left)
         left &= left - 1
-        if key_floor(keys[2 * g], mask) > ceiling:
-            continue
-        start = g * search.group_size
-        stop = start + members_of(search, g)
-        least = runner_up = VAST
-        if key_floor(keys[2 * g + 1], mask) > ceiling:  # Only one member is in question.
-            least = key_floor(keys[2 * g + 1], mask)
-            start += keys[2 * g] & mask
-            stop = start + 1
-        for place in range(start, stop):
-            i = (place - start) % (2 * FLOAT_WIDTH)
-            if i == 0 and stop - start > 1:
-                score_row(search, place, desk.rows + s * search.pitch, packing, scores)
-                cost += 128 // packing
-            score = scores[i] if stop - start > 1 else 0
-            if score <= ceiling:
-                distance = _challenge(task, desk.exact, search.member[place], &best)
+        at, place, least, runner_up = g * search.batch + s, g * search.group_size, VAST, VAST
+        stop, rest = place + members_of(search, g), key_floor(desk.seconds[at], mask)
+        if rest > ceiling:  # Only one member is in question.
+            place += desk.firsts[at] & mask
+            stop = place + 1
+        else:
+            rest = VAST
+        while place < stop:
+            count, contenders = min(stop - place, <int64_t>(2 * FLOAT_WIDTH)), 1
+            if count > 1:
+                contenders = _contenders(search, desk, s, place, count, ceiling, &rest)
+            while contenders:
+                center = search.member[place + lowest_bit(contenders)]
+                contenders &= contenders - 1
+                distance = _challenge(task, desk.exact, center, &best)
                 score = <float>(distance * to_frame) - TINY
-                ceiling = min(ceiling, (score + 2 * TINY) * UP * UP)
-                cost += 12
-            runner_up = min(runner_up, max(least, score))
-            if score < least:
-                least, leader = score, search.member[place]
+                leader = center if score < least else leader
+                least, runner_up = min(least, score), min(runner_up, max(least, score))
+                desk.excess += 12 * search.packing
+            place += count
         if search.group_of[best.center] == g:
-            others = runner_up if leader == best.center else least
+            others = min(rest, runner_up if leader == best.center else least)
         if search.upper:
-            lower[g] = root_below(max(least, <float>0))
-    relabel(task, &desk.span, slot.row, best.center)
+            lower[g] = root_below(max(min(rest, least), <float>0))
     if search.upper:
-        search.upper[slot.row] = root_above(search, best.distance)
+        search.upper[row] = root_above(search, best.distance)
         lower[search.group_of[best.center]] = root_below(max(others, <float>0))
-    desk.excess += cost * packing
+    desk.excess += (24 + 4096 // task.stride) * search.packing
+    return best.center

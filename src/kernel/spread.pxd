@@ -45,7 +45,7 @@ cdef inline void _wide_squares(
 
 cdef inline void _measure_block(void* context, int64_t block, int worker) noexcept nogil:
     cdef Spread* spread = <Spread*>context
-    cdef int64_t i, start = block * SPREAD_ROWS
+    cdef int64_t i, largest = 0, start = block * SPREAD_ROWS
     cdef int64_t count = min(<int64_t>SPREAD_ROWS, spread.source.n - start)
     cdef double* zeros = spread.scratch + worker * (TALLY_ROWS + 1) * spread.stride
     cdef int64_t ids[SPREAD_ROWS]
@@ -57,7 +57,10 @@ cdef inline void _measure_block(void* context, int64_t block, int worker) noexce
         _narrow_squares(spread, &ids[0], count, zeros, &squares[0])
     else:
         _wide_squares(spread, &ids[0], count, zeros, &squares[0])
-    spread.totals[block] = dot(&squares[0], &weights[0], count)
+    spread.totals[2 * block] = dot(&squares[0], &weights[0], count)
+    for i in range(count):  # Doubles that are not negative are in the order of their bits.
+        largest = max(largest, (<const int64_t*>&squares[0])[i])
+    (<int64_t*>spread.totals)[2 * block + 1] = largest
     interrupted(spread.crew, worker, count * spread.stride)
 
 

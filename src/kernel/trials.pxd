@@ -3,71 +3,99 @@
 # A row is read only if some candidate lies within twice its distance from its centre.
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.string cimport memset
 
 from engine.team cimport Crew, run
 from kernel.lanes cimport lane_distance
 from kernel.nearest_types cimport MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, Trials, say_of
-from kernel.simd cimport WIDTH, above, bits, load, splat
+from kernel.simd cimport WIDTH, above, add_if, bits, dot, load, splat, store, vd, vmask
 from kernel.tiles cimport Tile, load_tile
 
 
-cdef inline void _visit(Trials* trials, int64_t block, int worker, bint accept) noexcept nogil:
-    cdef int64_t start = block * TRIAL_ROWS, stop = min(start + TRIAL_ROWS, trials.source.n)
-    cdef int64_t stride = trials.stride, step = max(2, min(<int64_t>TALLY_ROWS, 1024 // stride))
-    cdef int64_t row, t, i, count = 0, done = 0, size
-    cdef int64_t ids[TRIAL_ROWS]
-    cdef double* zeros = trials.scratch + worker * (TALLY_ROWS + 1) * stride
-    cdef double* tile = zeros + stride
-    cdef double* gains = trials.gains + block * MOST_TRIALS
-    cdef const double* reach
-    cdef double distance, gain
-    cdef unsigned takers
-    for row in range(start, stop):
-        if accept:
-            takers = trials.takers[row] >> trials.winner & 1
-        else:
-            reach, takers = trials.reach + trials.labels[row] * MOST_TRIALS, 0
-            for t in range(MOST_TRIALS // WIDTH):
-                takers |= bits(above(splat(trials.closest[row]), load(reach + t * WIDTH))) << (
-                    t * WIDTH
-                )
-            trials.takers[row] = <uint16_t>takers
-        ids[count] = row
-        count += takers != 0
-    for t in range(MOST_TRIALS):
-        gains[t] = 0
-    while done < count:
-        size = min(step, count - done)
-        load_tile(trials.source, Tile(&ids[done], size, count - done - size, zeros, tile, stride, 1))
-        for i in range(size):
-            row = ids[done + i]
-            if accept:
-                trials.labels[row] = <int32_t>trials.label
-                trials.closest[row] = lane_distance(
-                    tile + i * stride, trials.candidates + trials.winner * stride, stride
-                )
-                continue
-            takers = 0
-            for t in range(trials.count):
-                distance = lane_distance(tile + i * stride, trials.candidates + t * stride, stride)
-                gain = trials.closest[row] - distance
-                gains[t] += max(gain, 0.0) * say_of(trials.source, row)
-                takers |= (gain > 0) << t
-            trials.takers[row] = <uint16_t>takers
-        done += size
-    if accept and count:
-        distance = 0
-        for row in range(start, stop):
-            distance += trials.closest[row] * say_of(trials.source, row)
-        trials.totals[block] = distance
+cdef inline int64_t _load_some(
+    const Trials* trials, const int64_t* ids, int64_t count, double* zeros
+) noexcept nogil:
+    """Load the first few rows after the zeros, and return how many."""
+    cdef int64_t stride = trials.stride
+    cdef int64_t size = min(count, max(4, min(<int64_t>TALLY_ROWS, 1024 // stride // 4 * 4)))
+    load_tile(trials.source, Tile(ids, size, count - size, zeros, zeros + stride, stride, 1))
+    return size
+
+
+cdef inline void _try_four(
+    Trials* trials, const int64_t* ids, int64_t count, const double* rows, double* gains
+) noexcept nogil:
+    """Up to four rows, with a candidate in each lane."""
+    cdef vd totals[4]
+    cdef vd step, gain
+    cdef vmask nearer
+    cdef int64_t j, r, t = 0
+    while t < trials.count:
+        for r in range(4):
+            totals[r] = splat(0)
+        for j in range(trials.source.d):
+            for r in range(4):
+                step = load(trials.columns + j * MOST_TRIALS + t) - splat(rows[r * trials.stride + j])
+                totals[r] = totals[r] + step * step
+        for r in range(4):
+            if r < count:
+                gain = splat(trials.closest[ids[r]]) - totals[r]
+                nearer = above(gain, splat(0))
+                gain = gain * splat(say_of(trials.source, ids[r]))
+                store(gains + t, add_if(nearer, load(gains + t), gain))
+                trials.takers[ids[r]] |= <uint16_t>(bits(nearer) << t)
+        t += WIDTH
 
 
 cdef inline void _try(void* context, int64_t block, int worker) noexcept nogil:
-    _visit(<Trials*>context, block, worker, False)
+    cdef Trials* trials = <Trials*>context
+    cdef int64_t start = block * TRIAL_ROWS, stop = min(start + TRIAL_ROWS, trials.source.n)
+    cdef int64_t row, i, count = 0, done = 0, size
+    cdef int64_t ids[TRIAL_ROWS]
+    cdef double* zeros = trials.scratch + worker * (TALLY_ROWS + 1) * trials.stride
+    cdef double* gains = trials.gains + block * MOST_TRIALS
+    cdef const double* closest = trials.closest
+    cdef const double* reach = trials.reach
+    cdef const int32_t* labels = trials.labels
+    for row in range(start, stop):
+        ids[count] = row
+        count += closest[row] > reach[labels[row]]
+    memset(trials.takers + start, 0, 2 * (stop - start))
+    memset(gains, 0, 8 * MOST_TRIALS)
+    while done < count:
+        size = _load_some(trials, &ids[done], count - done, zeros)
+        for i in range(0, size, 4):
+            _try_four(trials, &ids[done + i], size - i, zeros + (1 + i) * trials.stride, gains)
+        done += size
 
 
 cdef inline void _accept(void* context, int64_t block, int worker) noexcept nogil:
-    _visit(<Trials*>context, block, worker, True)
+    cdef Trials* trials = <Trials*>context
+    cdef int64_t start = block * TRIAL_ROWS, stop = min(start + TRIAL_ROWS, trials.source.n)
+    cdef int64_t row, i, count = 0, done = 0, size, stride = trials.stride
+    cdef int64_t ids[TRIAL_ROWS]
+    cdef double weights[TRIAL_ROWS]
+    cdef double* zeros = trials.scratch + worker * (TALLY_ROWS + 1) * stride
+    cdef const uint16_t* takers = trials.takers
+    cdef uint16_t winner = <uint16_t>(1 << trials.winner), taken = 0
+    for row in range(start, stop):
+        taken |= takers[row]
+    if not taken & winner:
+        return
+    for row in range(start, stop):
+        ids[count] = row
+        count += takers[row] & winner != 0
+    while done < count:
+        size = _load_some(trials, &ids[done], count - done, zeros)
+        for i in range(size):
+            trials.labels[ids[done + i]] = <int32_t>trials.label
+            trials.closest[ids[done + i]] = lane_distance(
+                zeros + (1 + i) * stride, trials.candidates + trials.winner * stride, stride
+            )
+        done += size
+    for row in range(start, stop):
+        weights[row - start] = say_of(trials.source, row)
+    trials.totals[block] = dot(trials.closest + start, &weights[0], stop - start)
 
 
 cdef inline void try_candidates(Trials* trials, Crew* crew) noexcept nogil:

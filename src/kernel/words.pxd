@@ -9,14 +9,13 @@
 
 from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
-from libc.string cimport memcpy
 
 from kernel.lanes cimport (
-    as_keys, lane_most, lane_sum, most_keys, multiply_add, narrow, splat_key, store_bytes,
-    store_shorts, vkey,
+    as_floats, as_keys, multiply_add, narrow, store_bytes, store_shorts, most_keys, splat_key, vkey,
 )
-from kernel.nearest_types cimport Scales, Search
+from kernel.nearest_types cimport Batch, Search
 from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float, store_float, vf
+from kernel.source cimport padded
 
 
 cdef extern from *:
@@ -26,97 +25,127 @@ cdef extern from *:
     const float DOWN "(1 - 0x1p-21f)"
 
 cdef enum:
-    HEADER_WORDS = 3
+    SHEET = 16  # Rows whose lanes are reduced together.
     WIDEST_PACKED = 1 << 16  # Columns; the 1.01 below covers the rounding of sums this long.
 
-cdef struct Header:  # Follows a row's words.
-    float norm, step
-    int32_t doubt
 
-
-cdef inline float as_float(int32_t key) noexcept nogil:
-    cdef float value
-    memcpy(&value, &key, 4)
-    return value
-
-
-cdef inline Scales _to_words(
-    const Search* search, double* row, int32_t* out, int packing, float shift
-) noexcept nogil:
-    """`row` is measured from the origin and padded with zeros to 16.
-
-    Packing uses it up, but spares the padding, since it needs at least 16 columns.
-    """
-    cdef float* floats = <float*>out if packing == 1 else <float*>row
-    cdef int64_t j = 0, d = search.task.source.d
-    cdef double scale = search.scale
-    cdef vf value, rounded, total = splat_float(0), rounder = splat_float(<float>12582912 + shift)
-    cdef vkey largest = splat_key(0)
-    cdef float norm, length, factor, residue
-    while j < d:
-        value = narrow(row + j, scale)
-        store_float(floats + j, value)
-        total = multiply_add(value, value, total)
-        largest = most_keys(largest, as_keys(value) & INT32_MAX)
-        j += FLOAT_WIDTH
-    norm = lane_sum(total)
-    if packing == 1 or not norm < VAST:
-        return Scales(norm, 0, 0, 0)
-    length = sqrtf(norm + TINY)
-    factor = min(  # These lengths keep a product, and the bytes' offset, within a word.
-        <float>(127 if packing == 4 else 32767) / (as_float(lane_most(largest)) + TINY),
-        <float>(32000 if packing == 4 else 44000) / length,
-    )
-    total, j = splat_float(0), 0
-    while j < d:  # Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-        value = load_float(floats + j)
-        rounded = multiply_add(value, splat_float(factor), rounder)
-        value = multiply_add(value, splat_float(factor), rounder - rounded)
-        total = multiply_add(value, value, total)
-        if packing == 4:
-            store_bytes(<int8_t*>out + j, as_keys(rounded))
+cdef inline void _pair_up(float* lanes, int count, bint largest) noexcept nogil:
+    """Items 2i and 2i + 1 of the first 2 * count become item i of the `count` that follow."""
+    cdef int i
+    for i in range(count):
+        if largest:
+            lanes[2 * count + i] = max(lanes[2 * i], lanes[2 * i + 1])
         else:
-            store_shorts(<int16_t*>out + j, as_keys(rounded))
-        j += FLOAT_WIDTH
-    residue = sqrtf(lane_sum(total)) * <float>1.01
-    return Scales(norm, 1 / factor, length * factor * <float>1.01 + residue, residue)
+            lanes[2 * count + i] = lanes[2 * i] + lanes[2 * i + 1]
 
 
-cdef inline Header* header_of(const Search* search, const int32_t* row) noexcept nogil:
-    return <Header*>(row + search.words)
+cdef inline const float* _reduce(float* lanes, int64_t count, bint largest) noexcept nogil:
+    """The sum or the largest of the lanes, for `count` vectors in room for 2 * SHEET."""
+    cdef int64_t i
+    for i in range(count, SHEET):
+        store_float(lanes + i * FLOAT_WIDTH, splat_float(0))
+    if FLOAT_WIDTH >= 16:
+        _pair_up(lanes, 8 * SHEET, largest)
+        lanes += 16 * SHEET
+    if FLOAT_WIDTH >= 8:
+        _pair_up(lanes, 4 * SHEET, largest)
+        lanes += 8 * SHEET
+    if FLOAT_WIDTH >= 4:
+        _pair_up(lanes, 2 * SHEET, largest)
+        _pair_up(lanes + 4 * SHEET, SHEET, largest)
+        lanes += 6 * SHEET
+    return lanes
 
 
-cdef inline void pack_row(
-    const Search* search, double* row, int32_t* out, int packing
+cdef inline void _round_rows(
+    const Search* search, const float* rows, Batch* batch, int64_t slot, int64_t count,
+    const float* largest, int packing,
 ) noexcept nogil:
-    """Bytes are made unsigned by adding 128."""
-    cdef Scales scales = _to_words(search, row, out, packing, 128 if packing == 4 else 0)
-    cdef float doubt = (
-        scales.residue * search.length + (scales.length + scales.residue) * search.residue
-    )
-    header_of(search, out)[0] = Header(scales.norm, scales.step, <int32_t>doubt + 1)
+    """Floats become integers. Bytes are made unsigned by adding 128."""
+    cdef int64_t i, j, d = search.task.source.d, step = 2 * padded(d, 16)
+    cdef float lanes[2 * SHEET * 16]
+    cdef float factors[SHEET]
+    cdef float lengths[SHEET]
+    cdef float residue
+    cdef const float* squares
+    cdef int32_t* out
+    # Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+    cdef vf value, rounded, total, rounder = splat_float(12582912 + (128 if packing == 4 else 0))
+    for i in range(SHEET):
+        lengths[i] = sqrtf(batch.norms[slot + i] + TINY) * <float>1.01
+        factors[i] = 32700 / lengths[i]  # No product, even with the 128s, can overflow a word.
+        if packing == 4:
+            factors[i] = min(factors[i] * <float>0.97, 127 / (largest[i] + TINY))
+    for i in range(count):
+        out, total, j = batch.words + (slot + i) * search.pitch, splat_float(0), 0
+        while j < d:
+            value = load_float(rows + i * step + j)
+            rounded = multiply_add(value, splat_float(factors[i]), rounder)
+            if packing == 4:
+                value = multiply_add(value, splat_float(factors[i]), rounder - rounded)
+                total = multiply_add(value, value, total)
+                store_bytes(<int8_t*>out + j, as_keys(rounded))
+            else:
+                store_shorts(<int16_t*>out + j, as_keys(rounded))
+            j += FLOAT_WIDTH
+        store_float(&lanes[i * FLOAT_WIDTH], total)
+    squares = _reduce(&lanes[0], count, False) if packing == 4 else NULL
+    for i in range(SHEET):
+        residue = sqrtf(squares[i] if packing == 4 else d * <float>0.25) * <float>1.01
+        batch.steps[slot + i], batch.residues[slot + i] = 1 / factors[i], residue
+        batch.lengths[slot + i] = lengths[i] = lengths[i] * factors[i] + residue
+        residue = residue * search.length + (lengths[i] + residue) * search.residue
+        batch.doubts[slot + i] = <int32_t>(residue if residue < 1e8 else 0) + 1
 
 
-cdef inline void center_from_origin(const Search* search, int64_t c, double* out) noexcept nogil:
-    cdef const double* center = search.task.centers + c * search.task.stride
-    cdef int64_t j
-    for j in range(search.task.source.d):
-        out[j] = center[j] - search.origin[j]
-
-
-cdef inline void pack_center(
-    Search* search, int64_t place, double* row, int32_t* words
+cdef inline void pack_rows(
+    const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count, int packing
 ) noexcept nogil:
-    """A panel holds FLOAT_WIDTH centres, word by word. `row` and `words` are scratch."""
+    """Fill up to SHEET slots, and spoil the rest of the SHEET from `slot` on.
+
+    Rows are measured from the origin and padded with zeros to a multiple of 16. Integers, which
+    need at least 16 columns, use up the rows but spare their padding.
+    """
+    cdef int64_t i, j, d = search.task.source.d, step = padded(d, 16), pitch = search.pitch
+    cdef double scale = search.scale
+    cdef float squares[2 * SHEET * 16]
+    cdef float peaks[2 * SHEET * 16]
+    cdef float* floats = <float*>batch.words + slot * pitch
+    cdef const float* norms
+    cdef vf value, total
+    cdef vkey largest
+    if packing > 1:
+        floats, pitch = <float*>rows, 2 * step
+    for i in range(count):
+        total, largest, j = splat_float(0), splat_key(0), 0
+        while j < d:
+            value = narrow(rows + i * step + j, scale)
+            store_float(floats + i * pitch + j, value)
+            total = multiply_add(value, value, total)
+            largest = most_keys(largest, as_keys(value) & INT32_MAX)
+            j += FLOAT_WIDTH
+        store_float(&squares[i * FLOAT_WIDTH], total)
+        store_float(&peaks[i * FLOAT_WIDTH], as_floats(largest))
+    norms = _reduce(&squares[0], count, False)
+    for i in range(SHEET):
+        batch.norms[slot + i] = norms[i]
+    if packing > 1:
+        norms = _reduce(&peaks[0], count, True) if packing == 4 else NULL
+        _round_rows(search, floats, batch, slot, count, norms, packing)
+
+
+cdef inline void place_center(Search* search, int64_t place, const Batch* batch, int slot) noexcept nogil:
+    """A panel holds FLOAT_WIDTH centres, word by word. Their bytes are signed."""
     cdef int64_t j, lane = place % FLOAT_WIDTH
     cdef int32_t* panel = search.panels + (place - lane) * search.words + lane
+    cdef int32_t* words = batch.words + slot * search.pitch
     cdef int32_t total = 0
-    center_from_origin(search, search.member[place], row)
-    cdef Scales scales = _to_words(search, row, words, search.packing, 0)
+    for j in range(4 * search.words if search.packing == 4 else 0):
+        (<int8_t*>words)[j] ^= -128
+        total += (<int8_t*>words)[j]
     for j in range(search.words):
         panel[j * FLOAT_WIDTH] = words[j]
-    for j in range(4 * search.words if search.packing == 4 else 0):
-        total += (<int8_t*>words)[j]
-    search.scales[place], search.offsets[place] = scales, -128 * total
-    search.biases[place] = scales.norm * (1 - search.slack) - TINY
-    search.steps[place] = -2 * scales.step
+    search.norms[place], search.offsets[place] = batch.norms[slot], -128 * total
+    if search.packing > 1:
+        search.steps[place] = -2 * batch.steps[slot]
+        search.lengths[place], search.residues[place] = batch.lengths[slot], batch.residues[slot]
