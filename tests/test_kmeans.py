@@ -40,8 +40,22 @@ def test_default_finds_every_true_cluster_and_ignores_the_seed():
     np.testing.assert_array_equal(kmeans(X, 49, seed=5, n_init=3).labels, fit.labels)
 
 
-@pytest.mark.parametrize(("d", "k"), [(2, 40), (12, 25)])
-def test_default_is_about_as_good_as_ten_runs_of_scikit_learn(d, k):
+def test_a_small_max_iter_on_embeddings_is_good_and_notices_outliers():
+    X = (cloud(4000, 128) + cloud(300, 128, 1)[np.arange(4000) % 300]).astype(np.float32)
+    full = KMeans(256, init="random", random_state=0, n_init=1).fit(X).inertia_
+    assert kmeans(X, 256, max_iter=1).sse < full
+    X[[5, 1234]] *= 1000
+    assert kmeans(X, 256, max_iter=1).sse < full
+
+
+def test_thousands_of_clusters_merge_in_runs():
+    X = cloud(9000, 2)
+    fit = kmeans(X, 1500)
+    assert fit.n_clusters == 1500
+    assert fit.sse < kmeans(X, 1500, init=bisectkm.bisect(X, 1500).centers).sse
+
+
+@pytest.mark.parametrize(("d", "k"), [(2, 4), (2, 40), (12, 25), (200, 45)])
     X = cloud(2000, d) ** 3
     assert kmeans(X, k).sse <= 1.01 * KMeans(k, n_init=10, random_state=0).fit(X).inertia_
 
@@ -111,7 +125,7 @@ def test_steps_come_in_order_and_change_nothing(form):
 @every_form
 def test_units_do_not_matter(init, form):
     X = cloud()
-    labels = [kmeans(form(X * unit), 8, init=init, seed=0).labels for unit in (1, 2**-10, 2**200)]
+    labels = [kmeans(form(X * unit), 8, init=init, seed=0).labels for unit in (1, 2**-10, 2.0**200)]
     np.testing.assert_array_equal(labels[1:], [labels[0]] * 2)
 
 

@@ -39,7 +39,9 @@ def plain_lloyd(X, centers, max_iter=300, weights=None):
 
 def blobs(n, d, count=12, spread=4.0, seed=0):
     rng = np.random.default_rng(seed)
-    return rng.normal(size=(n, d)) + spread * rng.normal(size=(count, d))[rng.integers(count, size=n)]
+    return (
+        rng.normal(size=(n, d)) + spread * rng.normal(size=(count, d))[rng.integers(count, size=n)]
+    )
 
 
 def assignments(X, start, **options):
@@ -48,7 +50,18 @@ def assignments(X, start, **options):
     return fit, [step for step in steps if step.kind == "assign"]
 
 
-SHAPES = [(1, 9), (2, 40), (3, 70), (4, 17), (5, 3), (8, 16), (13, 50), (33, 130), (200, 33)]
+SHAPES = [
+    (1, 9),
+    (2, 40),
+    (3, 70),
+    (4, 17),
+    (5, 3),
+    (8, 16),
+    (13, 50),
+    (33, 130),
+    (200, 33),
+    (65, 300),
+]
 
 
 @pytest.mark.parametrize(("d", "k"), SHAPES)
@@ -106,6 +119,13 @@ def test_hard_data_gets_nearest_centres_and_true_means(kind, d):
         np.testing.assert_allclose(center, means, rtol=1e-15)
 
 
+@pytest.mark.parametrize("kind", ["islands", "tails", "outliers"])
+def test_integer_estimates_give_way_on_hard_data(kind):
+    X = hard_data(kind, 64)
+    for step in assignments(X, X[:260], max_iter=2)[1]:
+        np.testing.assert_array_equal(step.labels, squares(X, step.centers).argmin(axis=1))
+
+
 @pytest.mark.parametrize(("d", "k"), [(2, 30), (10, 8), (60, 40)])
 @pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
 def test_agrees_with_scikit_learn(d, k, tol):
@@ -117,7 +137,7 @@ def test_agrees_with_scikit_learn(d, k, tol):
     assert fit.sse == pytest.approx(peer.inertia_, 1e-10)
 
 
-@pytest.mark.parametrize(("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 300), (40, 70), (300, 100)])
+@pytest.mark.parametrize(("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 300), (40, 70), (99, 600)])
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_nearest_decides_near_ties_literally(d, k, form):
     rng = np.random.default_rng(d)
@@ -148,11 +168,11 @@ def test_any_type_or_layout_of_the_same_values_gives_the_same_bits(d):
 DIGEST = """
 import hashlib, sys, numpy as np, scipy.sparse, bisectkm
 rng, digest = np.random.default_rng(0), hashlib.sha256()
-for n, d in (20000, 3), (6000, 11), (2500, 150):
+for n, d, k in (40000, 3, 37), (6000, 11, 200), (2500, 150, 260):
     X, w = rng.normal(size=(n, d)) ** 3, rng.random(n)
-    for form in X, scipy.sparse.csr_array(X[:1500] * (X[:1500] > 0)):
+    for form in X, scipy.sparse.csr_array(X[:900] * (X[:900] > 0.5)):
         for init in "bisect", "k-means++":
-            fit = bisectkm.kmeans(form, 37, init=init, seed=1, max_iter=12,
+            fit = bisectkm.kmeans(form, k, init=init, seed=1, max_iter=12,
                                   weights=w[:form.shape[0]], threads=int(sys.argv[1]))
             digest.update(fit.labels.tobytes() + fit.centers.tobytes() + fit.sse.hex().encode())
 print(digest.hexdigest())

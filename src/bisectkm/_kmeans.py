@@ -112,9 +112,11 @@ def kmeans(
     assert best is not None
     del lloyd, small, watch  # The bounds make way for counting the labels.
     _checks.warn_fewer_clusters(len(best.weights), k)
+    counted = data.weights is None and rows is None
+    sizes = best.weights if counted else np.bincount(best.labels, minlength=len(best.weights))
     fields = {
         "labels": best.labels,
-        "sizes": np.bincount(best.labels, minlength=len(best.weights)).astype(np.int64),
+        "sizes": sizes.astype(np.int64),
         "weights": best.weights,
         "_vectors": best.centers,
         "_sse": np.array(best.sse),

@@ -131,7 +131,9 @@ class Lloyd:
             rows, left = left[taken], left[~taken]
             rows = rows[np.lexsort((labels[rows], -squares[rows]))]
             # Copies of a row have its distance and label, so they now follow it.
-            new = (np.diff(squares[rows], prepend=-1) != 0) | (np.diff(labels[rows], prepend=0) != 0)
+            new = (np.diff(squares[rows], prepend=-1) != 0) | (
+                np.diff(labels[rows], prepend=0) != 0
+            )
             for row in rows[new]:
                 if spare[labels[row]] > 0:
                     spare[labels[row]] -= 1

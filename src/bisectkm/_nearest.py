@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import mmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _machine
 from ._data import Data
-from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd, dense_spread, label_nearest
+from ._dense_lloyd import (
+    WIDEST_BOX,
+    BoundedLloyd,
+    BoxedLloyd,
+    DenseLloyd,
+    dense_spread,
+    label_nearest,
+)
 from ._handles import Team
 from ._metrics import Floats
 from ._result import Labels, distances_to
@@ -44,13 +51,13 @@ def _fits_boxes(data: Data) -> bool:
 def _most_groups(data: Data) -> int:
     """The lower bounds that a row may keep: few, if the data's form says that memory is tight."""
     values = dense(data.values)
-    owner: object = values
+    owner: Any = values
     while isinstance(owner, np.ndarray):
         owner = owner.base
     row_bytes = data.d * values.itemsize
     if row_bytes >= 64 and (values.itemsize < 4 or isinstance(owner, mmap.mmap)):
         return 6
-    return min(64, max(16, data.d // 4))
+    return min(64, max(16, data.d // 2))
 
 
 def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
@@ -96,7 +103,9 @@ def block_sums(data: Data, centers: Floats, threads: int | None) -> BlockSums:
 def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
     """The weighted SSE about the centres of the labels or, without labels, about the first."""
     if not isinstance(data.values, SparseRows):
-        return dense_spread(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)[0]
+        return dense_spread(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)[
+            0
+        ]
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
         return float(weighted_squares(data, centers, labels, team.size).sum())

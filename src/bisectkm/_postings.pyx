@@ -10,59 +10,58 @@ from kernel.nearest_types cimport NearestKernels, Postings, SparseMeans
 from kernel.source cimport Source, padded
 
 
-cdef int64_t _count_columns(Postings* index) noexcept nogil:
-    """Set starts[j + 1] to where column j will start, and return the room that all need."""
+cdef (int64_t, int64_t) _count_columns(Postings* index) noexcept nogil:
+    """Give out the lines, and set starts[j + 1] to where list j will start: how many, and room."""
     cdef const Source* centers = index.centers
-    cdef int64_t j, count, room = 0
+    cdef int64_t j, count, full, lines = 1, room = 0
     for j in range(centers.indptr[centers.n]):
         index.starts[centers.columns[j] + 1] += 1
-    for j in range(1, centers.d + 1):
-        count, index.starts[j] = index.starts[j], room
-        # Vectors make a full column cheaper than a list. A negative start marks one.
-        if 6 * count >= index.stride:
-            count, index.starts[j] = index.stride, ~room
-        room += count
-    return room
+    for j in range(centers.d):
+        count, index.starts[j + 1] = index.starts[j + 1], room
+        full = 12 * count >= index.stride  # Vectors then make a line cheaper than a list.
+        index.lines[j] = <int32_t>(full * lines)
+        lines += full
+        room += (1 - full) * count
+    return lines, room
 
 
 cdef void _fill_columns(Postings* index) noexcept nogil:
     cdef const Source* centers = index.centers
     cdef const double* values = <const double*>centers.values
-    cdef int64_t c, at, longest = 0
-    cdef int64_t* start
+    cdef int64_t c, j, at, longest = 0
     cdef double norm
     for c in range(centers.n):
         norm = 0
         for at in range(centers.indptr[c], centers.indptr[c + 1]):
-            start = &index.starts[centers.columns[at] + 1]
-            if start[0] < 0:
-                index.values[~start[0] + c] = values[at]
+            j = centers.columns[at]
+            if index.lines[j]:
+                index.table[index.lines[j] * index.stride + c] = values[at]
             else:
-                index.owners[start[0]], index.values[start[0]] = <int32_t>c, values[at]
-                start[0] += 1
+                index.owners[index.starts[j + 1]] = <int32_t>c
+                index.values[index.starts[j + 1]] = values[at]
+                index.starts[j + 1] += 1
             norm += values[at] * values[at]
         index.norms[c] = norm
         longest = max(longest, centers.indptr[c + 1] - centers.indptr[c])
-    for at in range(1, centers.d + 1):
-        if index.starts[at] < 0:
-            index.starts[at] = ~index.starts[at] + index.stride
     index.slack = (longest + 8) * 4.5e-16
 
 
 def label_nearest(table, Matrix matrix, Team team, Matrix centers, int32_t[::1] out):
     """Return whether the distances were finite."""
     cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
-    cdef int64_t stride = padded(centers.source.n, 8)
+    cdef int64_t n_lines, room, stride = padded(centers.source.n, 8)
     cdef int64_t[::1] starts = np.zeros(centers.source.d + 1, np.int64)
+    cdef int32_t[::1] lines = np.empty(centers.source.d, np.int32)
     cdef double[::1] scratch = np.zeros((team.crew.size + 1) * (stride + 16))
     cdef Postings index = Postings(
-        &matrix.source, &centers.source, &starts[0], NULL, NULL, &scratch[0], stride, 0,
-        &scratch[stride + 16], &out[0], 0,
+        &matrix.source, &centers.source, &lines[0], NULL, &starts[0], NULL, NULL, &scratch[0],
+        stride, 0, &scratch[stride + 16], &out[0], 0,
     )
-    cdef int64_t room = _count_columns(&index) + 1
-    cdef int32_t[::1] owners = np.empty(room, np.int32)
-    cdef double[::1] values = np.zeros(room)
+    n_lines, room = _count_columns(&index)
+    cdef int32_t[::1] owners = np.empty(room + 1, np.int32)
+    cdef double[::1] values = np.zeros(room + n_lines * stride + 8)
     index.owners, index.values = &owners[0], &values[0]
+    index.table = &values[room] + (-<size_t>&values[room] & 63) // 8
     with nogil:
         _fill_columns(&index)
         kernels.search_postings(&index, &team.crew)

@@ -33,17 +33,16 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
         return grow(1)._vectors, None
     if max_iter < 15 and (start := _from_sample(lloyd, k, max_iter)):
         return start
-    deep = not isinstance(data.values, SparseRows) and k * data.d <= _DEEP_VALUES
-    if deep and k <= 512:
-        n = data.n if lloyd.rows is None else len(lloyd.rows)
-        leaves = min(max(24 * k, 256), max(n // 4, 6 * k))
-        tree = grow(leaves, tol=1)
-        rounds = min(max_iter // 2, min(12, 2 + 128 // k) + min(12, n // (16 * leaves)))
-        finish = partial(_on_leaves, rounds=rounds)
-    else:
-        tree = grow(2 * k, select="gain")
-        finish = partial(_on_rows, steps=min(3, max_iter // 5))
-    return (tree._vectors, tree.labels) if tree.n_clusters <= k else finish(lloyd, tree, k)
+    deep = not isinstance(data.values, SparseRows) and k * data.d <= _DEEP_VALUES and k <= 512
+    n = data.n if lloyd.rows is None else len(lloyd.rows)
+    if not deep or n <= 8192:  # With so few rows, a deep tree costs several times a shallow one.
+        start, clear = _on_rows(lloyd, grow(2 * k, select="gain"), k, min(3, max_iter // 5))
+        if clear or not deep:
+            return start
+    least = max(256, min(n // 16, 1024)) if data.d > 4 else 256  # Wider leaves are less faithful.
+    leaves = min(max(24 * k, least), max(n // 4, 6 * k))
+    rounds = min(max_iter // 2, min(12, 2 + 128 // k) + min(12, n // (16 * leaves)))
+    return _on_leaves(lloyd, grow(leaves, tol=1), k, rounds)
 
 
 def _settle(engine: Engine, steps: int) -> None:
@@ -85,8 +84,11 @@ def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
     return merge(lloyd, centers[order], weights[order], k)[0], None
 
 
-def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
+def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]:
+    """Merge the tree's clusters after some steps; also tell whether the result is beyond doubt."""
     centers, weights, labels = tree._vectors, tree.weights, tree.labels
+    if tree.n_clusters <= k:
+        return (centers, labels), True
     if steps:
         engine = lloyd.engine
         engine.start(centers, labels)
@@ -96,11 +98,14 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
     order = _leaf_order(tree)
     order = order[weights[order] > 0]
     merged = np.zeros(tree.n_clusters, np.int32)
-    centers, merged[order], _ = merge(lloyd, take(centers, order), weights[order], k)
-    return centers, merged[labels]
+    centers, merged[order], clear = merge(lloyd, take(centers, order), weights[order], k)
+    return (centers, merged[labels]), clear
 
 
 def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
+    """Merge, add and merge again, with the tree's leaves for rows; keep the best."""
+    if tree.n_clusters <= k:
+        return tree._vectors, tree.labels
     points, weights = dense(tree._vectors), tree.weights
     engine = lloyd.engine_for(points, weights)
     nodes = dense(tree._node_centers)

@@ -17,9 +17,7 @@ MOST_AT_ONCE = 2048
 _SKETCH = 1 << 22  # Values in a dense stand-in for sparse centres.
 
 
-def merge(
-    lloyd: Lloyd, centers: Vectors, weights: Floats, k: int
-) -> tuple[Vectors, Labels, bool]:
+def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vectors, Labels, bool]:
     """Merge more than k clusters into k, the cheapest in SSE first.
 
     More than MOST_AT_ONCE merge only within runs of neighbours, so near ones should be together.

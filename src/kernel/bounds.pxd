@@ -50,8 +50,8 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
     cdef const float* drift = search.drift
     cdef const float* group_drift = search.group_drift
     cdef const float* gaps = search.gaps
-    cdef float* upper = search.upper + span.start
-    cdef float* lower = search.lower + span.start * groups
+    cdef float* upper = search.upper + span.start if search.upper else NULL
+    cdef float* lower = search.lower + span.start * groups if upper else NULL
     cdef int32_t doubted[SPAN_ROWS]
     cdef float looked_up[SPAN_ROWS]
     if search.task.fresh:

@@ -1,26 +1,21 @@
 # Sorting narrow rows into nested boxes.
 #
-# A range of rows is sorted by the cells of a grid over its own bounding box, in an order where each
-# bit of a cell's number halves the widest side. So a range is halved by finding where a bit
-# changes, and only a range within one cell needs a finer grid. Nothing here depends on the threads.
+# Rows in the order of cells.pxd are halved by finding where a bit of the cell's number changes, and
+# only a range within one cell needs a finer grid. Nothing here depends on the number of threads.
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint16_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
 
 from engine.team cimport Crew, run
-from kernel.lanes cimport choose
-from kernel.nearest_types cimport BOX_COLUMNS, BOX_DEPTH, Box, Forest, Span
+from kernel.cells cimport GRID_BITS, extent, sort_rows
+from kernel.nearest_types cimport BOX_DEPTH, Box, Forest, Span
 from kernel.platform cimport atomic_set
-from kernel.simd cimport WIDTH, above, load, splat, store, vd
 from kernel.source cimport Source
 from kernel.tiles cimport Tile, load_tile
 
 
 cdef enum:
-    LEAF_ROWS = 64
-    GRID_BITS = 10
+    LEAF_ROWS = 128  # Up to twice this, or more if they cannot be parted.
     COPY_ROWS = 1024
     MOST_SPANS = 512
 
@@ -29,107 +24,12 @@ cdef struct Copy:
     const Source* source
 
 
-cdef inline void _extent(const double* x, int64_t count, double* low, double* high) noexcept nogil:
-    cdef double lows[8]
-    cdef double highs[8]
-    cdef vd least = splat(x[0]), most = least, value
-    cdef int64_t i = 0
-    while i < count and count >= WIDTH:
-        value = load(x + min(i, count - WIDTH))
-        least = choose(above(least, value), value, least)
-        most = choose(above(value, most), value, most)
-        i += WIDTH
-    store(&lows[0], least)
-    store(&highs[0], most)
-    for i in range(WIDTH):
-        lows[0] = min(lows[0], lows[i] if count >= WIDTH else x[min(i, count - 1)])
-        highs[0] = max(highs[0], highs[i] if count >= WIDTH else x[min(i, count - 1)])
-    low[0], high[0] = lows[0], highs[0]
-
-
-cdef inline bint _number_cells(Forest* forest, int64_t start, int64_t count, int bits) noexcept nogil:
-    """Give the rows their cells in a grid of 2^bits. False if they are too close to part."""
-    cdef double low[BOX_COLUMNS]
-    cdef double side[BOX_COLUMNS]
-    cdef int axis_of[GRID_BITS]
-    cdef uint16_t spread[1 << GRID_BITS]
-    cdef uint16_t* cells = forest.cells + start
-    cdef int32_t* steps = forest.targets + start
-    cdef const double* x
-    cdef double factor, least
-    cdef int64_t i, j, widest
-    cdef int bit, size
-    for j in range(forest.d):
-        _extent(forest.columns + j * forest.pitch + start, count, &low[j], &side[j])
-        side[j] -= low[j]
-    for bit in range(bits - 1, -1, -1):
-        widest = 0
-        for j in range(forest.d):
-            widest = j if side[j] > side[widest] else widest
-        if not 1e-290 < side[widest] < INFINITY:
-            return False
-        axis_of[bit] = <int>widest
-        side[widest] /= 2
-    for i in range(count):
-        cells[i] = 0
-    for j in range(forest.d):
-        spread[0], size = 0, 1
-        for bit in range(bits):
-            if axis_of[bit] == j:
-                for i in range(size):
-                    spread[size + i] = spread[i] | (1 << bit)
-                size *= 2
-        if size > 1:
-            x, factor, least = forest.columns + j * forest.pitch + start, 1 / side[j], low[j]
-            for i in range(count):
-                steps[i] = min(<int32_t>((x[i] - least) * factor), size - 1)
-            for i in range(count):
-                cells[i] |= spread[steps[i]]
-    return True
-
-
-cdef inline bint _sort(Forest* forest, int64_t start, int64_t count) noexcept nogil:
-    """Order rows by the cells of a new grid."""
-    cdef int32_t ends[(1 << GRID_BITS) + 1]
-    cdef uint16_t* cells = forest.cells + start
-    cdef int32_t* targets = forest.targets + start
-    cdef int32_t* ids = forest.ids + start
-    cdef double* spare = forest.spare + start
-    cdef double* x
-    cdef int64_t i, j
-    cdef int bits = 2, cell
-    while bits < GRID_BITS and count >> bits > LEAF_ROWS // 8:
-        bits += 1
-    if not _number_cells(forest, start, count, bits):
-        return False
-    for cell in range((1 << bits) + 1):
-        ends[cell] = 0
-    for i in range(count):
-        ends[cells[i] + 1] += 1
-    for cell in range(1 << bits):
-        ends[cell + 1] += ends[cell]
-    for i in range(count):
-        targets[i] = ends[cells[i]]
-        ends[cells[i]] += 1
-        (<int32_t*>spare)[targets[i]] = ids[i]
-    memcpy(ids, spare, 4 * count)
-    for j in range(forest.d):
-        x = forest.columns + j * forest.pitch + start
-        for i in range(count):
-            spare[targets[i]] = x[i]
-        memcpy(x, spare, 8 * count)
-    for cell in range(1 << bits):
-        for i in range(ends[cell - 1] if cell else 0, ends[cell]):
-            cells[i] = <uint16_t>cell
-    return True
-
-
-cdef inline int64_t _halve(Forest* forest, int64_t start, int64_t stop) noexcept nogil:
+cdef inline int64_t _halve(Forest* forest, int64_t start, int64_t stop, Crew* crew) noexcept nogil:
     """Where the second half of some rows starts, or 0 if they cannot be parted."""
     cdef const uint16_t* cells = forest.cells
     cdef int64_t middle, last = stop - 1
     cdef int bit = 1 << GRID_BITS
-    if cells[start] == cells[last] and not _sort(forest, start, stop - start):
+    if cells[start] == cells[last] and not sort_rows(forest, start, stop - start, crew):
         return 0
     while bit and not (cells[start] ^ cells[last]) & bit:
         bit >>= 1
@@ -143,7 +43,8 @@ cdef inline int64_t _halve(Forest* forest, int64_t start, int64_t stop) noexcept
 
 
 cdef inline int _carve(
-    Forest* forest, int32_t* starts, int32_t* stops, bint* whole, int most, int64_t small
+    Forest* forest, int32_t* starts, int32_t* stops, bint* whole, int most, int64_t small,
+    Crew* crew,
 ) noexcept nogil:
     """Halve the largest piece, from one, until all are small or there are `most`: the count."""
     cdef int count = 1, i, largest
@@ -156,7 +57,7 @@ cdef inline int _carve(
                 largest, size = i, stops[i] - starts[i]
         if largest < 0:
             break
-        middle = _halve(forest, starts[largest], stops[largest])
+        middle = _halve(forest, starts[largest], stops[largest], crew)
         whole[largest] = middle == 0
         if middle:
             starts[count], stops[count], whole[count] = <int32_t>middle, stops[largest], False
@@ -174,10 +75,10 @@ cdef inline void _outline(const Forest* forest, Box* box) noexcept nogil:
         inner = box.inner[i]
         for j in range(forest.d):
             if inner:
-                _extent(inner.low[j], inner.count, &box.low[j][i], &unused)
-                _extent(inner.high[j], inner.count, &unused, &box.high[j][i])
+                extent(inner.low[j], inner.count, &box.low[j][i], &unused)
+                extent(inner.high[j], inner.count, &unused, &box.high[j][i])
             else:
-                _extent(
+                extent(
                     forest.columns + j * forest.pitch + box.start[i], box.stop[i] - box.start[i],
                     &box.low[j][i], &box.high[j][i],
                 )
@@ -202,7 +103,7 @@ cdef inline void _grow(void* context, int64_t item, int worker) noexcept nogil:
                 return
             depth += 1
             box.start[0], box.stop[0], path[depth], lanes[depth], place = start, stop, box, 0, NULL
-            box.count = _carve(forest, box.start, box.stop, whole[depth], 8, LEAF_ROWS)
+            box.count = _carve(forest, box.start, box.stop, whole[depth], 8, LEAF_ROWS, NULL)
         box, i = path[depth], lanes[depth]
         lanes[depth] += 1
         if i == box.count:
@@ -248,7 +149,7 @@ cdef inline bint plant(Forest* forest, const Source* source, Crew* crew) noexcep
     if forest.task.failed or crew.cancelled:
         return True
     starts[0], stops[0] = 0, <int32_t>forest.n
-    count = _carve(forest, starts, stops, whole, MOST_SPANS, max(4096, forest.n // 48))
+    count = _carve(forest, starts, stops, whole, MOST_SPANS, max(4096, forest.n // 48), crew)
     forest.roots = <Box**>calloc(count, sizeof(Box*) + sizeof(Span))
     if not forest.roots:
         return False

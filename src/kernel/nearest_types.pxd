@@ -142,9 +142,11 @@ cdef struct Spread:  # See spread.pxd.
 cdef struct Postings:  # Sparse centres, by column: see postings.pxd.
     const Source* source
     const Source* centers
-    int64_t* starts  # Where each column starts, and the last ends.
+    int32_t* lines  # By column: its line of `table`, or 0 (a line of zeros) if it has a list.
+    double* table  # Lines of `stride` values, one for each centre.
+    int64_t* starts  # Where each column's list starts, and the last ends.
     int32_t* owners
-    double* values  # A column that has `stride` values has one for each centre, in order.
+    double* values
     double* norms  # `stride` of them.
     int64_t stride
     double slack

@@ -11,13 +11,14 @@ from libc.string cimport memcpy
 from engine.team cimport Crew, interrupted, run
 from kernel.nearest_types cimport Postings, SparseMeans
 from kernel.platform cimport atomic_set, lowest_bit
-from kernel.simd cimport WIDTH, load, splat, store
+from kernel.simd cimport WIDTH, dot, load, splat, store, vd
 from kernel.source cimport Source, entry_at, padded, scale_of, weight_of
 from kernel.sums cimport add_row, divide, to_unit_length
 
 
 cdef enum:
-    SPARSE_ROWS = 128
+    SPARSE_ROWS = 64
+    ENTRIES = 256  # Of a row, taken at a time.
 
 cdef struct Errand:
     void* job
@@ -42,28 +43,62 @@ cdef inline double _literal(
     return total
 
 
+cdef inline void _add_lines(
+    const double* table, const int64_t* lines, const double* xs, int64_t count, double* scores,
+    int vectors,
+) noexcept nogil:
+    cdef vd totals[4]
+    cdef int64_t i
+    cdef int v
+    for v in range(vectors):
+        totals[v] = load(scores + v * WIDTH)
+    for i in range(count):
+        for v in range(vectors):
+            totals[v] = totals[v] + splat(xs[i]) * load(table + lines[i] + v * WIDTH)
+    for v in range(vectors):
+        store(scores + v * WIDTH, totals[v])
+
+
+cdef inline double _score(const Postings* index, int64_t row, double* scores) noexcept nogil:
+    """Set scores to |c|^2 - 2 x.c, and return |x|^2."""
+    cdef Source source = index.source[0]
+    cdef int64_t lines[ENTRIES]
+    cdef int32_t listed[ENTRIES]
+    cdef double xs[ENTRIES]
+    cdef int64_t at, i, j, count, n_listed, stride = index.stride, stop = source.indptr[row + 1]
+    cdef double norm = 0, scale = -2 * scale_of(&source, row)
+    cdef const int32_t* columns
+    memcpy(scores, index.norms, 8 * stride)
+    for at in range(source.indptr[row], stop, 256):
+        columns, count, n_listed = source.columns + at, min(<int64_t>ENTRIES, stop - at), 0
+        for i in range(count):
+            xs[i] = entry_at(&source, at + i) * scale
+        for i in range(count):
+            lines[i], listed[n_listed] = index.lines[columns[i]] * stride, <int32_t>i
+            n_listed += lines[i] == 0
+        norm += dot(&xs[0], &xs[0], count) / 4
+        j = 0
+        while j + 4 * WIDTH <= stride:
+            _add_lines(index.table + j, &lines[0], &xs[0], count, scores + j, 4)
+            j += 4 * WIDTH
+        if j + 2 * WIDTH <= stride:
+            _add_lines(index.table + j, &lines[0], &xs[0], count, scores + j, 2)
+            j += 2 * WIDTH
+        if j < stride:
+            _add_lines(index.table + j, &lines[0], &xs[0], count, scores + j, 1)
+        for i in range(n_listed):
+            for j in range(index.starts[columns[listed[i]]], index.starts[columns[listed[i]] + 1]):
+                scores[index.owners[j]] += xs[listed[i]] * index.values[j]
+    return norm
+
+
 cdef inline int32_t _nearest(Postings* index, int64_t row, double* scores) noexcept nogil:
     cdef const Source* source = index.source
     cdef const Source* centers = index.centers
-    cdef int64_t at, i, c, start, count, stride = index.stride, rivals = 0
-    cdef double x, norm = 0, scale = scale_of(source, row), least = INFINITY, ceiling, distance
+    cdef int64_t c, start, rivals = 0
+    cdef double norm = _score(index, row, scores), least = INFINITY, ceiling, distance
     cdef double slack = index.slack + (source.indptr[row + 1] - source.indptr[row]) * 4.5e-16
     cdef int32_t best = 0
-    memcpy(scores, index.norms, 8 * stride)
-    for at in range(source.indptr[row], source.indptr[row + 1]):
-        x = entry_at(source, at) * scale
-        norm += x * x
-        x *= -2
-        start = index.starts[source.columns[at]]
-        count = index.starts[source.columns[at] + 1] - start
-        if count == stride:
-            i = 0
-            while i < stride:
-                store(scores + i, load(scores + i) + splat(x) * load(index.values + start + i))
-                i += WIDTH
-        else:
-            for i in range(start, start + count):
-                scores[index.owners[i]] += x * index.values[i]
     for c in range(centers.n):
         if scores[c] < least:
             least, best = scores[c], <int32_t>c
@@ -111,7 +146,9 @@ cdef inline void _sum_rows(
     const SparseMeans* means, int64_t c, double* totals, uint64_t* seen, double* weight
 ) noexcept nogil:
     """Add a cluster's rows to `totals`, where column j has its two parts at 2j and 2j + 1."""
-    cdef const Source* source = means.source
+    cdef Source copy = means.source[0]  # Stores cannot alias a copy.
+    cdef const Source* source = &copy
+    cdef double scale
     cdef double row[64]
     cdef double leading[64]
     cdef double trailing[64]
@@ -121,10 +158,12 @@ cdef inline void _sum_rows(
         row[i] = leading[i] = trailing[i] = 0
     for member in range(means.row_starts[c], means.row_starts[c + 1]):
         r = means.rows[member]
+        scale = scale_of(source, r)
         for at in range(source.indptr[r], source.indptr[r + 1], 64):
             columns, count = source.columns + at, min(64, source.indptr[r + 1] - at)
             for i in range(count):
-                row[i] = entry_at(source, at + i) * scale_of(source, r)
+                row[i] = entry_at(source, at + i) * scale
+            for i in range(count):
                 leading[i], trailing[i] = totals[2 * columns[i]], totals[2 * columns[i] + 1]
                 seen[columns[i] >> 6] |= <uint64_t>1 << (columns[i] & 63)
             add_row(leading, trailing, row, count, weight_of(source, r), not source.weights)

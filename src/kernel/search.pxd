@@ -25,7 +25,7 @@ cdef struct Pass:
 
 cdef inline void* _take(char* memory, int64_t* used, int64_t size) noexcept nogil:
     used[0] += padded(size, 64)
-    return memory + used[0] - padded(size, 64)
+    return memory + used[0] - padded(size, 64) if memory else NULL
 
 
 cdef inline int64_t _lay_out(Search* s, char* base, bint bounded, int workers) noexcept nogil:

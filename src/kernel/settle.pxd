@@ -92,7 +92,7 @@ cdef inline unsigned _contenders(
 cdef inline int32_t settle(const Search* search, Desk* desk, int64_t s, int64_t row) noexcept nogil:
     """The label from measuring every centre whose score is not above the slot's ceiling."""
     cdef Assignment* task = search.task
-    cdef float* lower = search.lower + row * search.groups
+    cdef float* lower = search.lower + row * search.groups if search.upper else NULL
     cdef Best best = Best(0, INFINITY)
     cdef uint64_t left = desk.groups[s], close = 0
     cdef float score, rest, least, runner_up, others = 0, ceiling = desk.ceiling[s]
