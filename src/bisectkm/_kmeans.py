@@ -162,7 +162,7 @@ def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
 
     @cache
     def variance() -> float:  # First asked for after an update, when the centres are means.
-        return _total_sse(lloyd) / float(lloyd.engine.weights().sum()) / lloyd.data.d
+        return float(_total_sse(lloyd) / lloyd.engine.weights().sum() / lloyd.data.d)
 
     return lambda shift: shift == 0 or (tol > 0 and shift <= tol * variance())
 

@@ -32,7 +32,7 @@ class Engine(Protocol):
     """
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
-        """Take any number of centres. A good guess at the labels saves time, and changes nothing."""
+        """Take any number of centres. A good guess at the labels only saves time."""
 
     def assign(self) -> bool:
         """Label each row with its nearest centre; False if no label changed."""
@@ -121,7 +121,7 @@ class Lloyd:
         return bool(far)
 
     def _farthest(self, labels: Labels, count: int, spare: NDArray[np.intp]) -> list[int]:
-        """Up to `count` different rows, the farthest from their centres; spare[c] from cluster c."""
+        """The `count` different rows farthest from their centres, at most spare[c] from each."""
         squares = distances_to(self.data, self.engine.centers(), labels, self.team.size)
         left = rows_apart(self.data, self.rows, squares)
         chosen: list[int] = []

@@ -45,7 +45,7 @@ def dense_engine(data: Data, team: Team) -> DenseLloyd:
 
 
 def _fits_boxes(data: Data) -> bool:
-    return data.d <= WIDEST_BOX and data.n < 2**31
+    return bool(data.d <= WIDEST_BOX and data.n < 2**31)
 
 
 def _most_groups(data: Data) -> int:

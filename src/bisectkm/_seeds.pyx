@@ -136,7 +136,7 @@ def ward_merges(table, Team team, const double[:, ::1] points, weights):
 
 
 def number_roots(int32_t[::1] links):
-    """Each item links to itself or to an earlier one. Number the roots, and give each its root's."""
+    """Items link to themselves or to earlier ones. Give each the number of its root, in place."""
     cdef int32_t i, count = 0
     for i in range(links.shape[0]):
         if links[i] == i:

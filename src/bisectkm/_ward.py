@@ -35,6 +35,8 @@ def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vect
         links[batch] = start + into
     order = costs.argsort(kind="stable")
     kept = order[-k:]
+    if not costs[order[-k - 1]] < np.inf:
+        raise FloatingPointError
     links[kept] = kept
     labels = _seeds.number_roots(links)
     clear = bool(costs[kept[0]] / 3.5 > costs[order[-k - 1]])

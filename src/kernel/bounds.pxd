@@ -136,7 +136,9 @@ cdef inline void _rank_listed(const Search* search, Desk* desk, const int64_t* i
         desk.excess -= count * members_of(search, g)
 
 
-cdef inline void _read_best(const Search* search, Desk* desk, int64_t count, float* upper) noexcept nogil:
+cdef inline void _read_best(
+    const Search* search, Desk* desk, int64_t count, float* upper
+) noexcept nogil:
     """Set each slot's label and ceiling, and a bound on its distance."""
     cdef float norms[BATCH_ROWS]
     cdef float steps[BATCH_ROWS]
@@ -145,7 +147,8 @@ cdef inline void _read_best(const Search* search, Desk* desk, int64_t count, flo
     cdef float error
     for s in range(count):
         place = desk.group[s] * search.group_size + (desk.best[s] & mask)
-        desk.label[s], norms[s], steps[s] = search.member[place], search.norms[place], search.steps[place]
+        desk.label[s] = search.member[place]
+        norms[s], steps[s] = search.norms[place], search.steps[place]
     for s in range(count):
         error = search.slack * (desk.batch.norms[s] + norms[s]) + TINY
         if search.packing > 1:

@@ -79,7 +79,8 @@ cdef inline void _number_cells(const Sort* sort, int64_t start, int64_t count) n
                     spread[size + i] = spread[i] | (1 << bit)
                 size *= 2
         if size > 1:
-            x, factor, least = forest.columns + j * forest.pitch + start, 1 / sort.side[j], sort.low[j]
+            x = forest.columns + j * forest.pitch + start
+            factor, least = 1 / sort.side[j], sort.low[j]
             for i in range(count):
                 steps[i] = min(<int32_t>((x[i] - least) * factor), size - 1)
             for i in range(count):

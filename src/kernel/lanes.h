@@ -70,12 +70,12 @@ static inline int float_bits_above(vf a, vf b)
 
 /* Names that a level lacks must still compile; its branches never reach them. */
 #if WIDTH < 8
-#define store_bytes(p, v) ((void)0)
+#define store_bytes(p, v) ((void)(p))
 #define dot_bytes(a, b, total) (total)
 #endif
 #if WIDTH < 4
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #define best_packing() 1
-#define store_shorts(p, v) ((void)0)
+#define store_shorts(p, v) ((void)(p))
 #define dot_shorts(a, b, total) (total)
 #endif

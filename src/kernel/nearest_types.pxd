@@ -188,7 +188,9 @@ cdef enum:
 
 cdef struct NearestKernels:
     # A bint result is False when memory ran out.
-    bint (*open_search)(Search* search, Assignment* task, int64_t groups, int workers) noexcept nogil
+    bint (*open_search)(
+        Search* search, Assignment* task, int64_t groups, int workers
+    ) noexcept nogil
     void (*search)(Search* search, Crew* crew) noexcept nogil
     bint (*plant)(Forest* forest, const Source* source, Crew* crew) noexcept nogil
     void (*fell)(Forest* forest) noexcept nogil

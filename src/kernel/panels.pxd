@@ -84,7 +84,8 @@ cdef inline void _score_tile(
         for r in range(count):
             base = multiply_add(splat_float(batch.norms[slots[r]]), kept, bias)
             if packing == 1:
-                scores[2 * r + p] = multiply_add(as_floats(totals[2 * r + p]), splat_float(-2), base)
+                product = as_floats(totals[2 * r + p])
+                scores[2 * r + p] = multiply_add(product, splat_float(-2), base)
             else:
                 product = to_floats(totals[2 * r + p]) * load_float(search.steps + j)
                 scores[2 * r + p] = multiply_add(product, splat_float(batch.steps[slots[r]]), base)

@@ -71,7 +71,8 @@ cdef inline bint open_search(
     if 24 <= d <= WIDEST_PACKED and task.k > 16:
         packing = min(best_packing(), 4 if d >= 64 and task.k >= 256 else 2)
     set_packing(search, packing)
-    search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 65536 // search.pitch // 16 * 16 + 16)
+    # Enough rows to fill each group's sheets, but no more than the second-level cache holds.
+    search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 4096 // search.pitch * 16 + 16)
     task.n_spans = (n + span - 1) // span
     search.memory = <char*>calloc(_lay_out(search, NULL, search.upper != NULL, workers) + 64, 1)
     if not search.memory:

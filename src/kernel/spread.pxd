@@ -33,7 +33,9 @@ cdef inline void _wide_squares(
     cdef double* tile = zeros + stride
     while done < count:
         size = min(count - done, max(2, min(<int64_t>TALLY_ROWS, 1024 // stride)))
-        load_tile(spread.source, Tile(ids + done, size, count - done - size, zeros, tile, stride, 1))
+        load_tile(
+            spread.source, Tile(ids + done, size, count - done - size, zeros, tile, stride, 1)
+        )
         for i in range(size):
             squares[done + i] = lane_distance(
                 tile + i * stride,

@@ -35,7 +35,8 @@ cdef inline void _try_four(
             totals[r] = splat(0)
         for j in range(trials.source.d):
             for r in range(4):
-                step = load(trials.columns + j * MOST_TRIALS + t) - splat(rows[r * trials.stride + j])
+                step = load(trials.columns + j * MOST_TRIALS + t)
+                step = step - splat(rows[r * trials.stride + j])
                 totals[r] = totals[r] + step * step
         for r in range(4):
             if r < count:

@@ -23,7 +23,7 @@ cdef inline void _measure_panel(void* context, int64_t panel, int worker) noexce
     cdef int64_t m = table.m, d = table.d, pitch = padded(m, 8), start, part, j, r, lane
     cdef const double* rows[4]
     cdef const double* columns
-    cdef double* out
+    cdef double* out = table.out + 8 * panel
     cdef vd totals[4]
     cdef vd step
     for start in range(8 * panel, m, 4):
@@ -36,8 +36,7 @@ cdef inline void _measure_panel(void* context, int64_t panel, int worker) noexce
                     step = load(columns + 8 * j) - splat(rows[r][j])
                     totals[r] = totals[r] + step * step
             for r in range(4):
-                store(table.out + min(start + r, m - 1) * pitch + 8 * panel + part * WIDTH, totals[r])
-    out = table.out + 8 * panel
+                store(out + min(start + r, m - 1) * pitch + part * WIDTH, totals[r])
     for start in range(8 * panel + 8, m):
         for lane in range(8):
             table.out[(8 * panel + lane) * pitch + start] = out[start * pitch + lane]
@@ -60,7 +59,9 @@ cdef inline bint pair_distances(
     return True
 
 
-cdef inline int64_t _cheapest(const double* costs, const double* gone, int64_t pitch) noexcept nogil:
+cdef inline int64_t _cheapest(
+    const double* costs, const double* gone, int64_t pitch
+) noexcept nogil:
     """The first place of the least cost; `gone` is infinite for places that do not count."""
     cdef double lanes[8]
     cdef vd least = splat(INFINITY), cost
@@ -121,7 +122,8 @@ cdef inline void ward(
                 + (wb + weights[j]) / (wa + wb + weights[j]) * theirs[j]
                 - weights[j] / (wa + wb + weights[j]) * cost
             ))
-        ours[a], gone[b], weights[a], into[b], costs[b] = INFINITY, INFINITY, wa + wb, <int32_t>a, cost
+        ours[a] = gone[b] = INFINITY
+        weights[a], into[b], costs[b] = wa + wb, <int32_t>a, cost
         for j in range(m):
             if gone[j] == 0:
                 table[j * pitch + a] = ours[j]

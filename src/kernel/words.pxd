@@ -134,7 +134,9 @@ cdef inline void pack_rows(
         _round_rows(search, floats, batch, slot, count, norms, packing)
 
 
-cdef inline void place_center(Search* search, int64_t place, const Batch* batch, int slot) noexcept nogil:
+cdef inline void place_center(
+    Search* search, int64_t place, const Batch* batch, int slot
+) noexcept nogil:
     """A panel holds FLOAT_WIDTH centres, word by word. Their bytes are signed."""
     cdef int64_t j, lane = place % FLOAT_WIDTH
     cdef int32_t* panel = search.panels + (place - lane) * search.words + lane
