@@ -13,7 +13,7 @@ LAYERS = [
     "__init__",
     "_kmeans _sizes",
     "_split_merge",
-    "_seeding",
+    "_seeding _ward",
     "_bisect _lloyd",
     "_plan _replay _storage",
     "_growth _tree _kmeans_result",

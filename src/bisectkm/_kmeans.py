@@ -13,7 +13,7 @@ from ._data import SMALLEST_SSE, Data
 from ._kmeans_result import KMeansResult
 from ._lloyd import Lloyd, Watcher
 from ._metrics import Floats, to_degrees
-from ._nearest import sse_about, team_for
+from ._nearest import sse_about, store_by_rows, team_for
 from ._progress import progress_bar
 from ._result import Labels, frozen
 from ._sparse import SparseRows, Vectors, dense, take
@@ -82,6 +82,7 @@ def kmeans(
     runs = n_init if drawn else 1
     data = Data(X, weights, metric, threads)
     rows = data.fitted_rows()
+    store_by_rows(data)
     most = min(k, data.n if rows is None else len(rows))
 
     def start(lloyd: Lloyd) -> _seeding.Start:

@@ -6,6 +6,7 @@ import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _machine
 from ._data import Data
@@ -23,7 +24,7 @@ from ._result import Labels, distances_to
 from ._sparse import SparseRows, Vectors, dense
 from ._sparse_lloyd import SparseLloyd
 
-_CENTERS_FOR_BOXES = 400  # With fewer, one pass does not repay sorting the rows.
+_CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
 
 
 class BlockSums(NamedTuple):
@@ -48,16 +49,30 @@ def _fits_boxes(data: Data) -> bool:
     return bool(data.d <= WIDEST_BOX and data.n < 2**31)
 
 
-def _most_groups(data: Data) -> int:
-    """The lower bounds that a row may keep: few, if the data's form says that memory is tight."""
-    values = dense(data.values)
+def _is_tight(values: NDArray[Any]) -> bool:
+    """Whether the form of some wide rows says that memory is scarce."""
     owner: Any = values
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    row_bytes = data.d * values.itemsize
-    if row_bytes >= 64 and (values.itemsize < 4 or isinstance(owner, mmap.mmap)):
-        return 6
-    return min(64, max(16, data.d // 2))
+    compact = values.itemsize < 4 or isinstance(owner, mmap.mmap)
+    return compact and values.shape[1] * values.itemsize >= 64
+
+
+def _most_groups(data: Data) -> int:
+    """The lower bounds that a row may keep."""
+    return 4 if _is_tight(dense(data.values)) else min(64, max(16, data.d // 2))
+
+
+def store_by_rows(data: Data) -> None:
+    """Copy wide rows whose values lie apart: a fit reads single rows many times over."""
+    values = data.values
+    if isinstance(values, SparseRows) or data.d < 16 or values.strides[1] == values.itemsize:
+        return
+    if not _is_tight(values):
+        copy = np.empty(values.shape, values.dtype)
+        for start in range(0, data.n, 256):  # In blocks, which stay in the cache.
+            copy[start : start + 256] = values[start : start + 256]
+        data.values, data.matrix = copy, data.view(copy)
 
 
 def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:

@@ -13,7 +13,7 @@ import numpy as np
 from . import _machine, _seeds
 from ._bisect import grow_tree
 from ._data import LARGEST_SSE, Data
-from ._dense_lloyd import dense_spread
+from ._dense_lloyd import WIDEST_BOX, dense_spread
 from ._lloyd import Engine, Ids, Lloyd
 from ._nearest import sse_about
 from ._seeding import Start
@@ -95,6 +95,8 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]
         _settle(engine, steps)
         if np.count_nonzero(engine.weights()) > k:
             centers, weights, labels = engine.centers(), engine.weights(), engine.labels()
+        if lloyd.data.d > WIDEST_BOX:  # Its bounds are of no more use, and make way for merging.
+            del engine, lloyd.engine
     order = _leaf_order(tree)
     order = order[weights[order] > 0]
     merged = np.zeros(tree.n_clusters, np.int32)

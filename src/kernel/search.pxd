@@ -63,7 +63,7 @@ cdef inline bint open_search(
     cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // (8 * workers) + 1, 128))
     cdef int packing = 1
     search.task = task
-    search.group_size = padded((task.k + groups - 1) // groups, 16)
+    search.group_size = padded((task.k + groups - 1) // groups, 32)
     search.groups = (task.k + search.group_size - 1) // search.group_size
     search.index_mask = 15
     while search.index_mask < search.group_size - 1:
