@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 ROWS = 400_000
@@ -32,3 +33,31 @@ print(status("VmHWM") - before)
 def test_extra_memory(form):
     command = [sys.executable, "-c", SCRIPT, *form.split()]
     assert int(subprocess.run(command, capture_output=True, check=True).stdout) <= 48 * ROWS
+
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (200_000_000, 200_000_000))
+import numpy as np
+import bisectkm
+
+X = np.load(sys.argv[1], mmap_mode="r")
+print(sorted(bisectkm.bisect(X, 8, threads=2).sizes) == [50_000] * 8)
+try:
+    np.array(X)
+except MemoryError:
+    print("capped")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux exempts mapped files from the cap")
+def test_a_mapped_file_larger_than_the_memory_cap(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    block = (rng.normal(0, 9, (8, 384)).repeat(125, 0) + rng.normal(size=(1000, 384))).astype("f2")
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", "f2", (ROWS, 384))  # 307 MB
+    X.reshape(-1, 1000, 384)[:] = block
+    del X
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # Its buffers count against the cap.
+    done = subprocess.run([sys.executable, "-c", CAPPED, tmp_path / "X.npy"], capture_output=True)
+    (tmp_path / "X.npy").unlink()
+    assert done.stdout.split() == [b"True", b"capped"], done.stderr

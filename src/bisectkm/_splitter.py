@@ -169,9 +169,12 @@ class SparseSplitter(DenseSplitter):
         supports, parents = [], []
         for node in batch.tolist():
             columns, vectors = self._vectors[node]
-            kept = self._renumber(self.rows(nodes, node), len(columns))
-            supports.append(columns[kept])
-            parents.append(vectors[0][kept])
+            center = vectors[0]
+            if node:
+                kept = self._renumber(self.rows(nodes, node), len(columns))
+                columns, center = columns.take(kept), center.take(kept)
+            supports.append(columns)
+            parents.append(center)
         self._used = supports[0]
         edges = np.cumsum([0, *map(len, supports)])
         out = np.empty((2, 2 * edges[-1]))
@@ -192,7 +195,7 @@ class SparseSplitter(DenseSplitter):
         rows: list[tuple[NDArray[Any], NDArray[Any]]] = []
         for columns, vectors in map(self._vectors.__getitem__, ids.tolist()):
             stored = (vectors[which] != 0).nonzero()[0]
-            rows.append((columns[stored], vectors[which][stored]))
+            rows.append((columns.take(stored), vectors[which].take(stored)))
         return SparseRows.from_rows(rows, self._data.d)
 
     def _whole(self, padded: Floats) -> Floats:

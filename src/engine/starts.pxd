@@ -116,6 +116,8 @@ cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions)
 
 cdef inline Found _principal(Split* s) noexcept nogil:
     cdef int64_t i, count = sample_size(s.rows.count, s.d, s.engine.row_cost)
+    if s.rows.source.indptr:  # Such a sample takes no room, and rare columns need many rows.
+        count = min(s.rows.count, max(32768, s.rows.count // 4))
     cdef double ratio, mean_square = s.sse / s.weight
     cdef double* work = work_of(s.engine, s.worker)
     cdef Sample sample

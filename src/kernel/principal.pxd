@@ -96,22 +96,58 @@ cdef inline float _settle(Cut* s, float level) noexcept nogil:
     return gain
 
 
+cdef inline float _settle_on_sphere(Cut* s, float level) noexcept nogil:
+    """`_settle` for sparse unit rows, with centres of unit length.
+
+    Such a row shares little with the others, so its own part in its side's centre would hold it
+    there. Each row is therefore compared with the centres that the others make.
+    """
+    cdef const float* weights = s.sample.weights
+    cdef float* direction = s.direction
+    cdef float* middle = s.middle
+    cdef float* first = s.normal
+    cdef float* second = s.second
+    cdef float unit = <float>s.sample.factor, gain = 0, last = 0, first_scale, second_scale
+    cdef int64_t i
+    cdef int _
+    for _ in range(30):
+        gain = cut_at(s, level)
+        for i in range(s.columns):
+            first[i] = s.total[i] - second[i]
+        first_scale = unit / sqrtf(float_dot(first, first, s.columns))
+        second_scale = unit / sqrtf(float_dot(second, second, s.columns))
+        if not (gain > 0 and first_scale + second_scale < INFINITY):
+            break
+        for i in range(s.columns):
+            direction[i] = second[i] * second_scale - first[i] * first_scale
+            middle[i] = <float>0.5 * (second[i] * second_scale + first[i] * first_scale)
+        if not gain > last * <float>1.002:
+            break
+        last, level = gain, 0
+        project(s.sample, direction, s.along)
+        for i in range(s.rows if max(first_scale, second_scale) < 0.5 else 0):
+            s.along[i] += weights[i] * unit * unit * (-second_scale if s.sides[i] else first_scale)
+    return gain
+
+
 cdef inline Found principal(const Sample* sample, double tol, double* pivots) noexcept nogil:
     """Write two padded pivots, unless NOTHING is found."""
     cdef Cut s
     cdef Found found = START
     cdef int64_t j, span = span_of(sample.d)
     cdef double half, largest = 0, unit = 1 / sample.factor
-    cdef float gain, slack
+    cdef float level, gain, slack
+    cdef bint documents = not sample.values and sample.rows.source.scale != NULL
     open_cut(&s, sample)
     _find_axis(&s)
-    gain = _settle(&s, _best_threshold(&s))
+    level = _best_threshold(&s)
+    gain = _settle_on_sphere(&s, level) if documents else _settle(&s, level)
     if not 0 < gain < INFINITY:
         return NOTHING
     cdef float* direction = s.step + s.columns  # The rest of the scratch keeps the best cut.
     cdef float* middle = direction + s.columns
     memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
-    if tol > 0 and sample.count >= 64:
+    if tol > 0 and sample.count >= 64 and not documents:
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
         slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
         if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):

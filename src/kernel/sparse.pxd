@@ -40,17 +40,24 @@ cdef inline void _sweep(
     cdef const Source* source = rows.source
     cdef const int32_t* columns = source.columns
     cdef int64_t i, row, entry, start, end
-    cdef double x, scale, margin, squares, weight
+    cdef const double* normal = plane.normal
+    cdef double x, y, scale, margin, squares, odd_margin, odd_squares, weight
     cdef double* total
     cdef int side
     for i in range(rows.count):
         row = rows.ids[i]
         start, end, scale = source.indptr[row], source.indptr[row + 1], scale_of(source, row)
-        margin, squares = -plane.level, 0
-        for entry in range(start, end):
-            x = values[entry] * scale
-            margin += x * plane.normal[columns[entry]]
-            squares += x * x
+        margin = squares = odd_margin = odd_squares = 0
+        for entry in range(start, end - 1, 2):
+            x, y = values[entry], values[entry + 1]
+            margin += x * normal[columns[entry]]
+            odd_margin += y * normal[columns[entry + 1]]
+            squares, odd_squares = squares + x * x, odd_squares + y * y
+        if (end - start) & 1:
+            x = values[end - 1]
+            margin, squares = margin + x * normal[columns[end - 1]], squares + x * x
+        margin = (margin + odd_margin) * scale - plane.level
+        squares = (squares + odd_squares) * scale * scale
         if not fabs(margin) > plane.slope * squares + plane.floor:
             near[i >> 3] |= 1 << (i & 7)
             sums[NEAR] += 1

@@ -58,6 +58,28 @@ cdef inline void _load_row(
     prefetch(later + d - 1)
 
 
+cdef inline void _load_strided(
+    const stored* values, const Source* source, Tile tile, int64_t first
+) noexcept nogil:
+    """Eight rows whose columns lie apart. Each value may be a cache miss, so ask well ahead."""
+    cdef const char* rows[8]
+    cdef double scales[8]
+    cdef double* out = tile.out + first * tile.row_step
+    cdef int64_t i, j, at, ahead, stride = source.column_stride
+    cdef double origin
+    for i in range(8):
+        rows[i] = <const char*>values + tile.ids[first + i] * source.row_stride
+        scales[i] = scale_of(source, tile.ids[first + i])
+    for j in range(source.d):
+        at, origin = j * stride, tile.origin[j] if tile.origin else 0
+        # Past the last column come the first ones of the rows that follow.
+        ahead = at + 8 * stride if j + 8 < source.d else (j + 8 - source.d) * stride + 64
+        for i in range(8):
+            prefetch(rows[i] + ahead)
+            out[i * tile.row_step + j * tile.column_step] = (
+                value_at(<const stored*>(rows[i] + at)) * scales[i] - origin)
+
+
 cdef inline void _load(const stored* values, const Source* source, Tile tile) noexcept nogil:
     cdef int64_t i, j, d = source.d, stride = source.row_stride
     cdef const char* base = <const char*>values
@@ -76,11 +98,14 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
             else:
                 _load_row(row, d, False, 1, tile.origin, out, later)
         return
-    for j in range(d):
+    cdef int64_t done = tile.count & ~7 if d >= 8 else 0
+    for i in range(0, done, 8):
+        _load_strided(values, source, tile, i)
+    for j in range(d if done < tile.count else 0):
         base = <const char*>values + j * source.column_stride
         out = tile.out + j * tile.column_step
         origin = tile.origin[j] if tile.origin else 0
-        for i in range(tile.count):
+        for i in range(done, tile.count):
             row = <const stored*>(base + tile.ids[i] * stride)
             out[i * tile.row_step] = value_at(row) * scale_of(source, tile.ids[i]) - origin
 
