@@ -126,7 +126,13 @@ def scaling(data: Path | None) -> None:
         seconds[dtype] = best_time(lambda: bisectkm.bisect(X, 256), 1)[0]  # noqa: B023
     for dtype in ("float16", "uint8"):
         pair = seconds[dtype], seconds["float32"]
-        row([f"200k x 128, k=256: {dtype} against float32", *map(ms, pair), times(pair[1] / pair[0])])
+        row(
+            [
+                f"200k x 128, k=256: {dtype} against float32",
+                *map(ms, pair),
+                times(pair[1] / pair[0]),
+            ]
+        )
 
 
 def documents(data: Path | None) -> None:

@@ -166,7 +166,12 @@ def results() -> None:
             "plot.elbow": lambda X, tree, path: draw(plot.elbow, tree),
             "plot.dendrogram": lambda X, tree, path: draw(plot.dendrogram, tree),
         }.items():
-            row([name, *(ms(timed(call, X, tree, Path(folder, str(len(X))))[0]) for X, tree in sets)])
+            row(
+                [
+                    name,
+                    *(ms(timed(call, X, tree, Path(folder, str(len(X))))[0]) for X, tree in sets),
+                ]
+            )
 
 
 if __name__ == "__main__":

@@ -81,7 +81,9 @@ def two_means(X, weights):
         before, second = second, distances[:, 0] > distances[:, 1]
         if before is not None and (before == second).all():
             return second
-        centres = np.array([np.average(X[s], axis=0, weights=weights[s]) for s in (~second, second)])
+        centres = np.array(
+            [np.average(X[s], axis=0, weights=weights[s]) for s in (~second, second)]
+        )
 
 
 def bisect_labels(X, k, weights=None, select="sse"):

@@ -41,7 +41,7 @@ def imported_parts(path):
         else:
             continue
         for package, part, *_ in targets:
-            if package == "bisectkm" and not (PACKAGE / f"{part}.pyi").exists():  # Compiled: lowest.
+            if package == "bisectkm" and not (PACKAGE / f"{part}.pyi").exists():
                 yield part if part in DEPTH or (PACKAGE / f"{part}.py").exists() else "__init__"
 
 

@@ -124,7 +124,9 @@ def test_altered_arrays_are_refused_or_harmless(tmp_path, sparse):
     for name in sorted(arrays.keys() - {"header"}) * 20:
         array = arrays[name].copy()
         array.flat[rng.integers(array.size)] = rng.choice([-1, 0, 1, 3, 11, 2**31 - 1])
-        np.savez(tmp_path / "bad.npz", **arrays | {name: array[: -1 if rng.random() < 0.2 else None]})
+        np.savez(
+            tmp_path / "bad.npz", **arrays | {name: array[: -1 if rng.random() < 0.2 else None]}
+        )
         try:
             loaded = bisectkm.load(tmp_path / "bad.npz")
         except ValueError:

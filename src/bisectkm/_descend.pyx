@@ -1,4 +1,4 @@
-"""Labels by descent: each row takes, at each split, the side that it would have taken in the fit."""
+"""Labels by descent: at each split a row takes the side that it would have taken in the fit."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer

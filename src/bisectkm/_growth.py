@@ -37,7 +37,9 @@ class Goal(NamedTuple):
         return min(self.max_size, self.max_radius) < math.inf
 
     def breaks_limits(self, nodes: Records) -> NDArray[np.bool_]:
-        return (nodes["weight"] > self.max_size) | (np.sqrt(nodes["radius"]) > self.max_radius)
+        over: NDArray[np.bool_] = nodes["weight"] > self.max_size
+        over |= np.sqrt(nodes["radius"]) > self.max_radius
+        return over
 
 
 def one_at_a_time(

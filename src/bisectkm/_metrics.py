@@ -38,7 +38,8 @@ def to_sphere(degrees: NDArray[np.generic], name: str = "X") -> Floats:
 
 def to_degrees(vectors: Floats) -> Floats:
     x, y, z = vectors.T
-    return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
+    radians: Floats = np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1)
+    return np.degrees(radians)
 
 
 def sse_unit(metric: str) -> float:

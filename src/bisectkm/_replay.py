@@ -28,7 +28,9 @@ class Replay:
         self._before = tree.cut(1)
         self._pair, self._iteration = (0, 1), 0
 
-    def run(self, open_splitter: Callable[[Observer], Splitter], growth: Growth, order: Ids) -> None:
+    def run(
+        self, open_splitter: Callable[[Observer], Splitter], growth: Growth, order: Ids
+    ) -> None:
         splitter = open_splitter(self._observe)
         nodes = np.zeros(len(self._tree.nodes), NODE)
         splitter.root(nodes)
@@ -46,7 +48,11 @@ class Replay:
         test = Routes(np.array([~0, ~1]), np.ascontiguousarray(pivots), np.zeros(1))
         assigned = before.copy()
         assigned[(before == old) & (test.descend(self._data, 1) == 1)] = new
-        steps = [("start", pivots, before), ("assign", pivots, assigned), ("update", means, assigned)]
+        steps = [
+            ("start", pivots, before),
+            ("assign", pivots, assigned),
+            ("update", means, assigned),
+        ]
         for kind, pair, labels in steps[iteration > 0 :]:
             centers = np.concatenate([self._before.centers, self._before.centers[:1]])
             centers[[old, new]] = user_centers(self._tree.metric, pair)

@@ -126,7 +126,11 @@ class Clustering(Immutable):
 def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
     squares = np.empty(data.n)
-    same_form = sparse(centers) if isinstance(data.values, SparseRows) else np.ascontiguousarray(dense(centers))
+    same_form = (
+        sparse(centers)
+        if isinstance(data.values, SparseRows)
+        else np.ascontiguousarray(dense(centers))
+    )
     with _machine.team(threads, data.size) as team:
         squared_distances(
             _machine.kernels("split"), data.matrix, team, Data(same_form).matrix, labels, squares

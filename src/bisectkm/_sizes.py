@@ -63,7 +63,7 @@ def _points(points: Any) -> tuple[NDArray[Any], bool]:
     if array.shape == (0,):
         array = array.reshape(0, 2)
     if array.ndim != 2 or array.shape[1] != 2:
-        raise ValueError(f"points must be pairs (x, y), an array of shape (M, 2), not {array.shape}")
+        raise ValueError(f"points must be pairs (x, y), of shape (M, 2), not {array.shape}")
     low, high = array.min(initial=0).item(), array.max(initial=0).item()
     if not (low > -LARGEST and high < LARGEST):
         # Beside a decimal, a whole number just past the limit has by now been rounded onto it.

@@ -82,7 +82,7 @@ cdef inline void dissolve_band(Split* s) noexcept nogil:
     cdef int64_t word, position = 0
     cdef uint64_t members, seconds
     for word in range((s.rows.count + 63) >> 6 if s.banded else 0):
-        members, seconds = (<const uint64_t*>s.near)[word], 0  # `move` cleared the bits past the end.
+        members, seconds = (<const uint64_t*>s.near)[word], 0  # `move` cleared the excess bits.
         while members:
             seconds |= members & -members & -<uint64_t>bit(s.band_second, position)
             position += 1

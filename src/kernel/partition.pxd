@@ -25,7 +25,7 @@ cdef inline void _deal(
 ) noexcept nogil:
     cdef int64_t i = 0, taken = 0, place, distance, unmarked = count - marks if clear else count
     cdef unsigned byte, flag
-    # While both sides have eight places left, whole vectors may be stored: the excess is overwritten.
+    # While both sides have eight places left, store whole vectors: the excess gets overwritten.
     while WIDTH == 8 and taken + 8 <= marks and i - taken + 8 <= unmarked:
         byte = mask[i >> 3]
         prefetch(items + i + 256)

@@ -42,6 +42,7 @@ cdef inline void _dots(
     cdef float fours[16]
     cdef float twos[8]
     cdef vf totals[4][FLOAT_LANES]
+    cdef const float* place
     cdef vf term
     cdef int64_t j, at
     cdef int i, part
@@ -52,9 +53,10 @@ cdef inline void _dots(
         for part in range(FLOAT_LANES // FLOAT_WIDTH):
             at = j + part * FLOAT_WIDTH
             for i in range(lines):
-                term = _values(matrix + i * pitch + at, packed, 0) * load_float(vector + at + packed * j)
+                place = matrix + i * pitch + at
+                term = _values(place, packed, 0) * load_float(vector + at + packed * j)
                 if packed:
-                    term = term + lower_halves(matrix + i * pitch + at) * load_float(vector + at + j + 16)
+                    term = term + lower_halves(place) * load_float(vector + at + j + 16)
                 totals[i][part] = totals[i][part] + term
     for i in range(lines):
         for part in range(FLOAT_LANES // FLOAT_WIDTH):
@@ -84,8 +86,8 @@ cdef inline void _all_dots(
 
 
 cdef inline void _add_lines(
-    const float* matrix, bint packed, int64_t pitch, const int64_t* picked, int lines, const float* factors,
-    float* out,
+    const float* matrix, bint packed, int64_t pitch, const int64_t* picked, int lines,
+    const float* factors, float* out,
 ) noexcept nogil:
     cdef const float* line[4]
     cdef vf factor[4]

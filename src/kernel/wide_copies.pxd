@@ -31,6 +31,7 @@ cdef inline void gather(Sample* sample, double* work) noexcept nogil:
     cdef int64_t start = 0, i, j, count, known, d = sample.d, pitch = sample.columns
     # Strided rows are best read many at a time, and contiguous ones few enough to stay in cache.
     cdef int64_t step = 2 if d > 256 and source.column_stride == item_size(source.kind) else TILE
+    cdef float* column
     cdef double factor = sample.factor
     memset(work, 0, step * pitch * sizeof(double))
     while start < sample.count:
@@ -41,8 +42,9 @@ cdef inline void gather(Sample* sample, double* work) noexcept nogil:
         load_tile(source, Tile(&ids[0], count, known - count, sample.centre, work, pitch, 1))
         for i in range(count):
             if sample.by_column:
+                column = sample.values + start + i
                 for j in range(d):
-                    sample.values[j * sample.pitch + start + i] = <float>(work[i * pitch + j] * factor)
+                    column[j * sample.pitch] = <float>(work[i * pitch + j] * factor)
             else:
                 pack(work + i * pitch, factor, pitch, sample.values + (start + i) * sample.pitch)
         start += count
