@@ -76,6 +76,10 @@ def test_sparse_copies_and_empty_rows():
     assert bisect(sparse.csr_array((4, 3)), 1).centers.tolist() == [[0, 0, 0]]
 
 
+def test_a_heavy_sparse_row_does_not_hide_a_light_one():
+    assert bisect(sparse.csr_array(np.eye(2)), 1, weights=[1e20, 1]).sse == pytest.approx(2)
+
+
 def test_sparse_nan_is_named():
     rows = sparse.csr_array(([1, np.nan], ([0, 2], [0, 4])), shape=(3, 5))
     for call in (lambda rows: bisect(rows, 2), bisect(np.eye(5), 2).predict):

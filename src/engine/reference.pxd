@@ -11,19 +11,7 @@ from libc.stdint cimport int64_t, uint8_t
 from engine.state cimport Split
 from kernel.platform cimport host_pow
 from kernel.records cimport COUNT, NEAR, SQUARES, bit
-
-
-cdef struct Total:  # Neumaier's compensated sum, as in Python 3.12.
-    double high, low
-
-
-cdef inline void _add(Total* total, double value) noexcept nogil:
-    cdef double high = total.high + value
-    if fabs(total.high) >= fabs(value):
-        total.low += (total.high - high) + value
-    else:
-        total.low += (value - high) + total.high
-    total.high = high
+from kernel.total cimport Total, add_to
 
 
 cdef inline bint _exact(double whole_number) noexcept nogil:
@@ -48,11 +36,11 @@ cdef inline double reference_mean(
     cdef double low
     for i in range(n):
         if not second or bit(second, i) == side:
-            _add(&total, x[i])
+            add_to(&total, x[i])
             count += 1
             if whole and count & 0xFFF == 0:  # Keeps `low` small, and so exact.
                 low, total.low = total.low, 0
-                _add(&total, low)
+                add_to(&total, low)
     if whole and not _exact(total.high + total.low):
         return _big_mean(total, count)
     return (total.high + total.low) / count
@@ -66,7 +54,7 @@ cdef inline double reference_sse(
     cdef Total total = Total(0, 0)
     cdef int64_t i
     for i in range(n):
-        _add(&total, _pow_distance(x[i] - mean_x, y[i] - mean_y))
+        add_to(&total, _pow_distance(x[i] - mean_x, y[i] - mean_y))
     return total.high + total.low
 
 

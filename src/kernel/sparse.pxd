@@ -8,29 +8,34 @@ from kernel.records cimport (
     COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, span_of)
 from kernel.simd cimport real
 from kernel.source cimport F64, Source, entry_at, scale_of, weight_of
+from kernel.total cimport Total, add_to
 
 
-cdef inline void _measure(const Rows* rows, const double* origin, double* sums) noexcept nogil:
+cdef inline void _measure(
+    const Rows* rows, const double* origin, double* sums, double* work
+) noexcept nogil:
     """Sums about an origin: the stored entries first, then each column's zeros at once."""
     cdef const Source* source = rows.source
-    cdef double* present = sums + VECTORS + span_of(rows.d)  # The second side is not in use.
+    cdef Total* present = <Total*>work  # Compensated, or a heavy row would hide the light ones.
+    cdef Total total = Total(0, 0)
     cdef double a, weight, absent, squares = 0
     cdef int64_t i, j, row, entry
+    memset(present, 0, rows.d * sizeof(Total))
     for i in range(rows.count):
         row = rows.ids[i]
         weight = weight_of(source, row)
-        sums[WEIGHT] += weight
+        add_to(&total, weight)
         for entry in range(source.indptr[row], source.indptr[row + 1]):
             j = source.columns[entry]
             a = entry_at(source, entry) * scale_of(source, row) - origin[j]
             sums[VECTORS + j] += weight * a
             squares += weight * a * a
-            present[j] += weight
+            add_to(&present[j], weight)
     for j in range(rows.d):
-        absent, present[j] = sums[WEIGHT] - present[j], 0
+        absent = (total.high - present[j].high) + (total.low - present[j].low)
         sums[VECTORS + j] -= absent * origin[j]
         squares += absent * origin[j] * origin[j]
-    sums[COUNT], sums[SQUARES] = rows.count, squares
+    sums[COUNT], sums[WEIGHT], sums[SQUARES] = rows.count, total.high + total.low, squares
 
 
 cdef inline void _sweep(
@@ -81,7 +86,7 @@ cdef inline void sweep(
     memset(second, 0, (rows.count + 7) >> 3)
     memset(near, 0, (rows.count + 7) >> 3)
     if plane.gap < 0:
-        _measure(rows, plane.origin, sums)
+        _measure(rows, plane.origin, sums, work)
     elif rows.source.kind == F64:
         _sweep(<const double*>rows.source.values, rows, plane, sums, second, near)
     else:
