@@ -162,7 +162,7 @@ def nearest_sse(X, centers):
 
 
 def peers(folder, scale):
-    n, k = int(1_000_000 * scale), 32
+    n, k = int(600_000 * scale), 32  # More than one task may gather.
     path, X = write_parquet(folder / "peers", n), np.concatenate(list(blocks(n)))
     results = {"bisect": [], "kmeans": []}
     with cluster(folder, "4GB"):
