@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from engine.team cimport Crew, interrupted
 from kernel.desk cimport SPAN_ROWS, Desk, desk_of
-from kernel.lanes cimport float_bits_above
+from kernel.lanes cimport float_bits_above, look_up
 from kernel.nearest_types cimport BATCH_ROWS, Assignment, Search, Span, relabel
 from kernel.panels cimport as_float, key_floor, members_of, root_below
 from kernel.platform cimport atomic_add, atomic_get, atomic_set, lowest_bit
@@ -47,7 +47,6 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
     cdef int64_t i, j, count = 0, groups = search.groups, size = span.stop - span.start
     cdef uint64_t every = _all_groups(search)
     cdef const int32_t* labels = search.task.labels + span.start
-    cdef const float* drift = search.drift
     cdef const float* group_drift = search.group_drift
     cdef const float* gaps = search.gaps
     cdef float* upper = search.upper + span.start if search.upper else NULL
@@ -63,13 +62,11 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
     for i in range(0, size, 16):
         for j in range(16 * groups):
             lower[i * groups + j] = (lower[i * groups + j] - group_drift[j]) * DOWN
-    for i in range(size):
-        looked_up[i] = drift[labels[i]]
+    look_up(search.drift, search.task.k, labels, size, &looked_up[0])
     for i in range(size):
         upper[i] = (upper[i] + looked_up[i]) * UP
     if groups == 1:
-        for i in range(size):
-            looked_up[i] = gaps[labels[i]]
+        look_up(gaps, search.task.k, labels, size, &looked_up[0])
         for i in range(size):
             doubted[i] = (lower[i] <= upper[i]) & (looked_up[i] <= 2 * upper[i])
     else:
@@ -142,13 +139,16 @@ cdef inline void _read_best(
     """Set each slot's label and ceiling, and a bound on its distance."""
     cdef float norms[BATCH_ROWS]
     cdef float steps[BATCH_ROWS]
-    cdef int64_t s, place
-    cdef int32_t mask = search.index_mask
+    cdef int32_t places[BATCH_ROWS]
+    cdef int64_t s
+    cdef int32_t mask = search.index_mask, size = <int32_t>search.group_size
     cdef float error
     for s in range(count):
-        place = desk.group[s] * search.group_size + (desk.best[s] & mask)
-        desk.label[s] = search.member[place]
-        norms[s], steps[s] = search.norms[place], search.steps[place]
+        places[s] = desk.group[s] * size + (desk.best[s] & mask)
+    for s in range(count):
+        desk.label[s] = search.member[places[s]]
+    look_up(search.norms, search.task.k, &places[0], count, &norms[0])
+    look_up(search.steps, search.task.k, &places[0], count, &steps[0])
     for s in range(count):
         error = search.slack * (desk.batch.norms[s] + norms[s]) + TINY
         if search.packing > 1:
@@ -188,8 +188,8 @@ cdef inline void _decide(
     cdef float lower[BATCH_ROWS]
     cdef int32_t unusual[BATCH_ROWS]
     cdef int32_t seconds[BATCH_ROWS]
-    cdef int32_t mask = search.index_mask, any_vast = 0
-    cdef int64_t s, row, groups = search.groups
+    cdef int32_t mask = search.index_mask, any_vast = 0, any_unusual = 0
+    cdef int64_t s, groups = search.groups
     for s in range(count):
         unusual[s] = 2 * (not desk.batch.norms[s] < VAST)
         any_vast |= unusual[s]
@@ -215,14 +215,15 @@ cdef inline void _decide(
             unusual[s] = desk.label[s] = 0
             upper[s] = 0
     cdef Span span = desk.span
+    for s in range(count if search.upper else 0):
+        search.upper[ids[s]], search.lower[ids[s] * groups + desk.group[s]] = upper[s], lower[s]
     for s in range(count):
-        row = ids[s]
-        if unusual[s]:
-            desk.label[s] = (
-                settle(search, desk, s, row) if unusual[s] == 1 else settle_blind(search, desk, row)
-            )
-        elif search.upper:
-            search.upper[row], search.lower[row * groups + desk.group[s]] = upper[s], lower[s]
+        any_unusual |= unusual[s]
+    for s in range(count if any_unusual else 0):
+        if unusual[s] == 1:
+            desk.label[s] = settle(search, desk, s, ids[s])
+        elif unusual[s]:
+            desk.label[s] = settle_blind(search, desk, ids[s])
     for s in range(count):
         relabel(&task, &span, ids[s], desk.label[s])
     desk.span = span

@@ -26,6 +26,7 @@ static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define most_keys(a, b) ((vkey)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define float_bits_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)
 #define choose(m, a, b) _mm512_mask_blend_pd(m, b, a)
+#define pick(p, i) _mm512_permutex2var_ps(load_float(p), (__m512i)(i), load_float((p) + 16))
 #define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
     _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
 #define store_shorts(p, v) _mm256_storeu_si256((void *)(p), _mm512_cvtepi32_epi16((__m512i)(v)))
@@ -70,6 +71,7 @@ static inline int float_bits_above(vf a, vf b)
 
 /* Names that a level lacks must still compile; its branches never reach them. */
 #if WIDTH < 8
+#define pick(p, i) load_float(p)
 #define store_bytes(p, v) ((void)(p))
 #define dot_bytes(a, b, total) (total)
 #endif

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from kernel.simd cimport LANES, WIDTH, fold, load, splat, store, vd, vf, vmask
+from kernel.simd cimport LANES, WIDTH, fold, load, splat, store, store_float, vd, vf, vmask
 
 
 cdef extern from "kernel/lanes.h" nogil:
@@ -17,6 +17,7 @@ cdef extern from "kernel/lanes.h" nogil:
     vkey most_keys(vkey a, vkey b)
     unsigned float_bits_above(vf a, vf b)
     vd choose(vmask mask, vd where_set, vd elsewhere)
+    vf pick(const float* table, vkey places)  # Only where WIDTH == 8, from a table of 32
     vf narrow(const double* place, double factor)
     # Shorts only where best_packing() is at least 2, and bytes where it is 4. A store takes the low
     # bits of each lane. A dot adds to each lane the products of its two signed shorts, or of a's
@@ -45,3 +46,16 @@ cdef inline double lane_distance(const double* a, const double* b, int64_t strid
     for part in range(LANES // WIDTH):
         store(&lanes[part * WIDTH], totals[part])
     return fold(lanes)
+
+
+cdef inline void look_up(
+    const float* table, int64_t size, const int32_t* places, int64_t count, float* out
+) noexcept nogil:
+    """out[i] = table[places[i]]. The table needs room for 32, and the others for whole 16s."""
+    cdef int64_t i
+    if WIDTH == 8 and size <= 32:
+        for i in range(0, count, 16):
+            store_float(out + i, pick(table, load_keys(places + i)))
+    else:
+        for i in range(count):
+            out[i] = table[places[i]]

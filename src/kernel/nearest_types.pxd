@@ -80,7 +80,7 @@ cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     int64_t abandoned
     # The rest of the bounds is NULL when there will be only one pass.
     double* packed  # The centres as they were at the last pass.
-    float* drift  # By centre.
+    float* drift  # By centre. SPARE.
     float* group_drift  # By group, and that 16 times over.
     float* gaps  # By centre and group: at most the distance to any other member. SPARE.
     float* upper  # By row: at least the distance to its centre.

@@ -46,7 +46,7 @@ cdef inline int64_t _lay_out(Search* s, char* base, bint bounded, int workers) n
     task.spans = <Span*>_take(base, &used, task.n_spans * sizeof(Span))
     if bounded:
         s.packed = <double*>_take(base, &used, 8 * k * task.stride)
-        s.drift = <float*>_take(base, &used, 4 * k)
+        s.drift = <float*>_take(base, &used, 4 * (k + SPARE))
         s.group_drift = <float*>_take(base, &used, 4 * 16 * s.groups)
         s.gaps = <float*>_take(base, &used, 4 * (k * s.groups + SPARE))
     return used
