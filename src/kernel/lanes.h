@@ -24,7 +24,7 @@ static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define multiply_add(a, b, c) _mm512_fmadd_ps(a, b, c)
 #define least_keys(a, b) ((vkey)_mm512_min_epi32((__m512i)(a), (__m512i)(b)))
 #define most_keys(a, b) ((vkey)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
-#define float_bits_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)
+#define float_bits_above(a, b) ((unsigned)_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ))
 #define choose(m, a, b) _mm512_mask_blend_pd(m, b, a)
 #define pick(p, i) _mm512_permutex2var_ps(load_float(p), (__m512i)(i), load_float((p) + 16))
 #define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
