@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -192,11 +192,17 @@ class SparseSplitter(DenseSplitter):
         return self._collect(ids, 1)
 
     def _collect(self, ids: Ids, which: int) -> SparseRows:
-        rows: list[tuple[NDArray[Any], NDArray[Any]]] = []
-        for columns, vectors in map(self._vectors.__getitem__, ids.tolist()):
-            stored = (vectors[which] != 0).nonzero()[0]
-            rows.append((columns.take(stored), vectors[which].take(stored)))
-        return SparseRows.from_rows(rows, self._data.d)
+        """The non-zeros of one kind of vector, written straight into their final arrays."""
+        picked = [(self._vectors[i][0], self._vectors[i][1][which]) for i in ids.tolist()]
+        indptr = np.cumsum([0, *(np.count_nonzero(v != 0) for _, v in picked)], dtype=np.int64)
+        rows = SparseRows(
+            indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1]), self._data.d
+        )
+        for (columns, vector), start, end in zip(picked, indptr[:-1], indptr[1:], strict=True):
+            stored = (vector != 0).nonzero()[0]
+            columns.take(stored, out=rows.columns[start:end], mode="clip")
+            vector.take(stored, out=rows.values[start:end], mode="clip")
+        return rows
 
     def _whole(self, padded: Floats) -> Floats:
         whole = np.zeros((2, self._data.d))

@@ -96,15 +96,15 @@ cdef inline float _settle(Cut* s, float level) noexcept nogil:
     return gain
 
 
-cdef inline float _settle_on_sphere(Cut* s, float level) noexcept nogil:
-    """`_settle` for sparse unit rows, with centres of unit length.
+cdef inline float _settle_on_sphere(
+    Cut* s, float level, float* direction, float* middle
+) noexcept nogil:
+    """`_settle` for sparse unit rows, with centres of unit length. Writes the best cut's.
 
     Such a row shares little with the others, so its own part in its side's centre would hold it
     there. Each row is therefore compared with the centres that the others make.
     """
     cdef const float* weights = s.sample.weights
-    cdef float* direction = s.direction
-    cdef float* middle = s.middle
     cdef float* first = s.normal
     cdef float* second = s.second
     cdef float unit = <float>s.sample.factor, gain = 0, last = 0, first_scale, second_scale
@@ -116,8 +116,8 @@ cdef inline float _settle_on_sphere(Cut* s, float level) noexcept nogil:
             first[i] = s.total[i] - second[i]
         first_scale = unit / sqrtf(float_dot(first, first, s.columns))
         second_scale = unit / sqrtf(float_dot(second, second, s.columns))
-        if not (gain > 0 and first_scale + second_scale < INFINITY):
-            break
+        if not (gain > last and first_scale + second_scale < INFINITY):
+            return last
         for i in range(s.columns):
             direction[i] = second[i] * second_scale - first[i] * first_scale
             middle[i] = <float>0.5 * (second[i] * second_scale + first[i] * first_scale)
@@ -140,13 +140,18 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     cdef bint documents = not sample.values and sample.rows.source.scale != NULL
     open_cut(&s, sample)
     _find_axis(&s)
-    level = _best_threshold(&s)
-    gain = _settle_on_sphere(&s, level) if documents else _settle(&s, level)
-    if not 0 < gain < INFINITY:
-        return NOTHING
+    # The axis of sparse rows often runs through a few that share rare columns. Cutting only those
+    # off is a poor local optimum, so they are cut at their mean.
+    level = _best_threshold(&s) if sample.values else 0
     cdef float* direction = s.step + s.columns  # The rest of the scratch keeps the best cut.
     cdef float* middle = direction + s.columns
-    memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
+    if documents:
+        gain = _settle_on_sphere(&s, level, direction, middle)
+    else:
+        gain = _settle(&s, level)
+        memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
+    if not 0 < gain < INFINITY:
+        return NOTHING
     if tol > 0 and sample.count >= 64 and not documents:
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
         slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
