@@ -184,6 +184,12 @@ def test_heavy_rows_that_leave_a_cluster_leave_no_trace(form):
 
 
 @every_init
+def test_rows_of_almost_no_weight_still_count_as_distinct(init):
+    weights = 10.0 ** (-9 * np.arange(14))
+    assert kmeans(cloud(14, 2), 14, init=init, weights=weights, seed=0).n_clusters == 14
+
+
+@every_init
 @every_form
 def test_cosine(init, form):
     X = cloud()

@@ -14,14 +14,15 @@ from . import _machine, _seeds
 from ._bisect import grow_tree
 from ._data import LARGEST_SSE, Data
 from ._dense_lloyd import WIDEST_BOX, dense_spread
-from ._lloyd import Engine, Ids, Lloyd
+from ._lloyd import Engine, Ids, Lloyd, row_vectors, rows_apart, stack
 from ._nearest import sse_about
+from ._result import distances_to
 from ._seeding import Start
 from ._sparse import SparseRows, dense, take
 from ._tree import Tree
 from ._ward import MOST_AT_ONCE, merge
 
-_DEEP_VALUES = 8192  # With more values in k centres, a deep tree costs more than it gives.
+_DEEP_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
 _GOLDEN = 0.6180339887498949
 
 
@@ -33,14 +34,15 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
         return grow(1)._vectors, None
     if max_iter < 15 and (start := _from_sample(lloyd, k, max_iter)):
         return start
-    deep = not isinstance(data.values, SparseRows) and k * data.d <= _DEEP_VALUES and k <= 512
+    room = _DEEP_VALUES // data.d  # For leaves.
+    deep = not isinstance(data.values, SparseRows) and room >= max(256, 8 * k) and k <= 512
     n = data.n if lloyd.rows is None else len(lloyd.rows)
     if not deep or n <= 8192:  # With so few rows, a deep tree costs several times a shallow one.
         start, clear = _on_rows(lloyd, grow(2 * k, select="gain"), k, min(3, max_iter // 5))
         if clear or not deep:
             return start
     least = max(256, min(n // 16, 1024)) if data.d > 4 else 256  # Wider leaves are less faithful.
-    leaves = min(max(24 * k, least), max(n // 4, 6 * k))
+    leaves = min(max(24 * k, least), max(n // 4, 6 * k), room)
     rounds = min(max_iter // 2, min(12, 2 + 128 // k) + min(12, n // (16 * leaves)))
     return _on_leaves(lloyd, grow(leaves, tol=1), k, rounds)
 
@@ -60,7 +62,7 @@ def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
     data, values = lloyd.data, lloyd.data.values
     if isinstance(values, SparseRows) or data.weights is not None or lloyd.rows is not None:
         return None
-    if data.d < 48 or k * data.d < 4 * _DEEP_VALUES or data.n < 6 * k:
+    if data.d < 48 or k * data.d < 1 << 15 or data.n < 6 * k:
         return None
     step = next(prime for prime in (7, 3, 1) if data.n >= 6 * k * prime)
     sample = Lloyd(Data(values[::step], None, data.metric, lloyd.team.size), None, lloyd.team)
@@ -88,7 +90,7 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]
     """Merge the tree's clusters after some steps; also tell whether the result is beyond doubt."""
     centers, weights, labels = tree._vectors, tree.weights, tree.labels
     if tree.n_clusters <= k:
-        return (centers, labels), True
+        return _completed(lloyd, tree, k), True
     if steps:
         engine = lloyd.engine
         engine.start(centers, labels)
@@ -107,7 +109,7 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]
 def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
     """Merge, add and merge again, with the tree's leaves for rows; keep the best."""
     if tree.n_clusters <= k:
-        return tree._vectors, tree.labels
+        return _completed(lloyd, tree, k)
     points, weights = dense(tree._vectors), tree.weights
     engine = lloyd.engine_for(points, weights)
     nodes = dense(tree._node_centers)
@@ -134,6 +136,16 @@ def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
         marks = (np.arange(count) + 1 + attempt * k) ** 2 * _GOLDEN % 1
         many = np.concatenate([best, points[shares.searchsorted(marks * least)]])
     return best, best_labels[tree.labels]
+
+
+def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
+    """The centres of a tree that ran out of splits, and rows too light to have made it split."""
+    centers = tree._vectors
+    if tree.n_clusters < k:
+        squares = distances_to(lloyd.data, centers, tree.labels, lloyd.team.size)
+        rows = rows_apart(lloyd.data, lloyd.rows, squares)[: k - tree.n_clusters]
+        centers = stack(centers, row_vectors(lloyd.data, rows))
+    return centers, tree.labels
 
 
 def _cut_nodes(tree: Tree, k: int) -> Ids:
