@@ -37,7 +37,7 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     room = _DEEP_VALUES // data.d  # For leaves.
     deep = not isinstance(data.values, SparseRows) and room >= max(256, 8 * k) and k <= 512
     n = data.n if lloyd.rows is None else len(lloyd.rows)
-    if not deep or n <= 8192:  # With so few rows, a deep tree costs several times a shallow one.
+    if not deep or (n <= 8192 and k <= 32):  # Here a deep tree costs several shallow ones.
         start, clear = _on_rows(lloyd, grow(2 * k, select="gain"), k, min(3, max_iter // 5))
         if clear or not deep:
             return start
