@@ -16,7 +16,7 @@ from engine.state cimport (
     GIVEN, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble,
     work_of)
 from engine.team cimport run
-from kernel.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
+from kernel.split.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
 
 
 cdef bint two_means(Split* s) noexcept nogil:

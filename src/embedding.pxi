@@ -8,7 +8,7 @@ from libc.string cimport memset
 from engine.nearest cimport FOUND, NO_MEMORY, Outcome, find_nearest
 from engine.state cimport PRINCIPAL
 from engine.team cimport Crew, disband
-from kernel.nearest_types cimport NearestKernels
+from kernel.nearest.records cimport NearestKernels
 from kernel.source cimport F32, F64, Kind, Source
 
 from bisectkm import _data, _machine

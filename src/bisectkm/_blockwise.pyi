@@ -1,6 +1,4 @@
-from typing import Any
 
-from numpy.typing import NDArray
 
 from ._handles import Matrix
 from ._metrics import Floats

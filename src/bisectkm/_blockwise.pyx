@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from bisectkm._handles cimport Matrix
 from engine.starts cimport lay_out, power_of_two, sample_size
 from engine.state cimport scramble
-from kernel.records cimport (
+from kernel.split.records cimport (
     GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
     work_size)
 from kernel.source cimport Source, weight_of

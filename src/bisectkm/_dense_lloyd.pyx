@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from bisectkm._handles cimport Matrix, Team
 from engine.nearest cimport NO_MEMORY, NOT_FINITE, Outcome, find_nearest
-from kernel.nearest_types cimport (
+from kernel.nearest.records cimport (
     BOX_COLUMNS, BOX_DEPTH, SPARE, SPREAD_ROWS, TALLY_ROWS, Assignment, Forest, Move,
     NearestKernels, Search, Spread, Sums, say_of,
 )

@@ -9,7 +9,7 @@ from bisectkm._handles cimport Matrix, Team
 from engine.state cimport aligned
 from engine.team cimport Crew, interrupted, run
 from kernel.literal cimport sparse_squared_distance
-from kernel.records cimport Kernels, Plane, Routes, span_of, work_size
+from kernel.split.records cimport Kernels, Plane, Routes, span_of, work_size
 from kernel.source cimport Source, entry_at, scale_of
 
 import numpy as np
@@ -89,7 +89,7 @@ cdef int64_t divide_sparse(
             margin += x * normal[source.columns[entry]]
             squares += x * x
         finite[0] &= squares < 1e307
-        # The margin is d0 - d1 - offset. The bound is that of kernel.geometry.aim, times 2 gap.
+        # The margin is d0 - d1 - offset. The bound is that of `geometry.aim`, times 2 gap.
         if not fabs(margin) > 3.6e-15 * (source.d + 4) * squares + 1e-300:
             margin = (
                 sparse_squared_distance(source, row, pivots, 2 * split)

@@ -6,7 +6,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from bisectkm._handles cimport Matrix, Team
-from kernel.nearest_types cimport NearestKernels, Postings, SparseMeans
+from kernel.nearest.records cimport NearestKernels, Postings, SparseMeans
 from kernel.source cimport Source, padded
 
 

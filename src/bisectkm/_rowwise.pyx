@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from bisectkm._handles cimport Matrix, Team
 from engine.team cimport Crew, interrupted, run
 from kernel.literal cimport squared_distance
-from kernel.records cimport TILE, Kernels, Rows, span_of, work_size
+from kernel.split.records cimport TILE, Kernels, Rows, span_of, work_size
 from kernel.simd cimport fold
 from kernel.source cimport Source, entry_at, scale_of
 

@@ -10,9 +10,9 @@ from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix, Team
 from engine.team cimport Crew
-from kernel.lanes cimport lane_distance
+from kernel.nearest.lanes cimport lane_distance
 from kernel.literal cimport squared_distance
-from kernel.nearest_types cimport (
+from kernel.nearest.records cimport (
     MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, NearestKernels, Trials, say_of,
 )
 from kernel.source cimport padded

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from engine.passes cimport cancelled, distances
 from engine.starts cimport row_values
 from engine.state cimport Split, reserve, uniform
-from kernel.records cimport weight_at
+from kernel.split.records cimport weight_at
 
 
 cdef inline double _quantile(

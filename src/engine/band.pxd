@@ -15,7 +15,7 @@ from libc.string cimport memcpy
 from engine.passes cimport add_sums, move, sweep
 from engine.reference cimport widen_for_error
 from engine.state cimport PRINCIPAL, Split, work_of
-from kernel.records cimport NEAR, Plane, bit, part_of
+from kernel.split.records cimport NEAR, Plane, bit, part_of
 
 cdef enum:
     LEAST_VALUES = 4096  # A smaller node is swept whole.

@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from engine.team cimport Crew
-from kernel.nearest_types cimport MOST_GROUPS, Assignment, NearestKernels, Search
+from kernel.nearest.records cimport MOST_GROUPS, Assignment, NearestKernels, Search
 from kernel.source cimport Source, padded
 
 

@@ -10,7 +10,7 @@ from engine.state cimport MAX_CHUNKS, Split, least_chunk, sums_size, work_of
 from engine.team cimport Job, interrupted, run
 from kernel.literal cimport goes_second
 from kernel.platform cimport count_bits
-from kernel.records cimport (
+from kernel.split.records cimport (
     COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, bit, part_of, precedes, weight_at)
 from kernel.source cimport padded
 

@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from engine.state cimport Split
 from kernel.platform cimport host_pow
-from kernel.records cimport COUNT, NEAR, SQUARES, bit
+from kernel.split.records cimport COUNT, NEAR, SQUARES, bit
 from kernel.total cimport Total, add_to
 
 

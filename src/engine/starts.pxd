@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from engine.passes cimport cancelled, distances, extremes, farthest
 from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, uniform, work_of
-from kernel.records cimport (
+from kernel.split.records cimport (
     COLUMN_SCRATCH, GAP, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Sample, weight_at)
 from kernel.source cimport padded
 

@@ -9,7 +9,7 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from engine.team cimport Crew
-from kernel.records cimport VECTORS, Kernels, Layout, Plane, Rows, span_of, work_size
+from kernel.split.records cimport VECTORS, Kernels, Layout, Plane, Rows, span_of, work_size
 from kernel.source cimport padded
 
 

@@ -2,15 +2,15 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-from kernel.boxes cimport sift
-from kernel.grid cimport fell, plant
-from kernel.nearest_types cimport NearestKernels
-from kernel.postings cimport average_sparse, search_postings
-from kernel.search cimport open_search, search_rows
-from kernel.spread cimport measure_spread
-from kernel.sums cimport average, tally
-from kernel.trials cimport accept_candidate, try_candidates
-from kernel.ward cimport pair_distances, ward
+from kernel.nearest.boxes cimport sift
+from kernel.nearest.grid cimport fell, plant
+from kernel.nearest.records cimport NearestKernels
+from kernel.nearest.postings cimport average_sparse, search_postings
+from kernel.nearest.search cimport open_search, search_rows
+from kernel.nearest.spread cimport measure_spread
+from kernel.nearest.sums cimport average, tally
+from kernel.nearest.trials cimport accept_candidate, try_candidates
+from kernel.nearest.ward cimport pair_distances, ward
 
 cdef NearestKernels kernels = NearestKernels(
     open_search, search_rows, plant, fell, sift, tally, average, measure_spread, search_postings,

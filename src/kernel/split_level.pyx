@@ -2,16 +2,16 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-cimport kernel.descent as descent
-cimport kernel.geometry as geometry
-cimport kernel.narrow as narrow
-cimport kernel.partition as partition
-cimport kernel.principal as principal
-cimport kernel.sample as sample
-cimport kernel.sparse as sparse
-cimport kernel.wide as wide
-cimport kernel.wide_copies as copies
-from kernel.records cimport Kernels, Layout
+cimport kernel.split.descent as descent
+cimport kernel.split.geometry as geometry
+cimport kernel.split.narrow as narrow
+cimport kernel.split.partition as partition
+cimport kernel.split.principal as principal
+cimport kernel.split.sample as sample
+cimport kernel.split.sparse as sparse
+cimport kernel.split.wide as wide
+cimport kernel.split.wide_copies as copies
+from kernel.split.records cimport Kernels, Layout
 
 cdef Kernels kernels = Kernels(
     narrow=Layout(

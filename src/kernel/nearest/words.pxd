@@ -10,10 +10,10 @@
 from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
 
-from kernel.lanes cimport (
+from kernel.nearest.lanes cimport (
     as_floats, as_keys, multiply_add, narrow, store_bytes, store_shorts, most_keys, splat_key, vkey,
 )
-from kernel.nearest_types cimport Batch, Search
+from kernel.nearest.records cimport Batch, Search
 from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float, store_float, vf
 from kernel.source cimport padded
 

@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from kernel.records cimport TILE, Rows, Sample, precedes, span_of
-from kernel.sample cimport pack
+from kernel.split.records cimport TILE, Rows, Sample, precedes, span_of
+from kernel.split.sample cimport pack
 from kernel.source cimport Source, item_size
 from kernel.tiles cimport Tile, load_tile
 

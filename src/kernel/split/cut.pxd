@@ -4,8 +4,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from kernel.records cimport COLUMN_SCRATCH, Sample
-from kernel.sample cimport combine, float_dot
+from kernel.split.records cimport COLUMN_SCRATCH, Sample
+from kernel.split.sample cimport combine, float_dot
 from kernel.source cimport padded
 
 

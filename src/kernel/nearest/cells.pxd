@@ -8,8 +8,8 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from engine.team cimport Crew, run
-from kernel.lanes cimport choose
-from kernel.nearest_types cimport BOX_COLUMNS, Forest
+from kernel.nearest.lanes cimport choose
+from kernel.nearest.records cimport BOX_COLUMNS, Forest
 from kernel.simd cimport WIDTH, above, load, splat, store, vd
 
 

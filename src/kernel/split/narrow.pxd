@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
 from kernel.platform cimport count_bits, prefetch
-from kernel.records cimport (
+from kernel.split.records cimport (
     COUNT, NARROW_TILE, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, precedes)
 from kernel.simd cimport (
     LANES, WIDTH, above, add_if, bits, fold, load, real, splat, store, vd, vmask)

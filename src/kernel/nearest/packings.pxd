@@ -2,11 +2,11 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
-from kernel.nearest_types cimport Batch, Search
-from kernel.panels cimport rank_slots, score_row
+from kernel.nearest.records cimport Batch, Search
+from kernel.nearest.panels cimport rank_slots, score_row
 from kernel.simd cimport FLOAT_WIDTH, WIDTH
 from kernel.source cimport padded
-from kernel.words cimport pack_rows
+from kernel.nearest.words cimport pack_rows
 
 
 cdef inline void _pack(

@@ -11,15 +11,15 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from engine.team cimport Crew, interrupted
-from kernel.desk cimport SPAN_ROWS, Desk, desk_of
-from kernel.lanes cimport float_bits_above, look_up
-from kernel.nearest_types cimport BATCH_ROWS, Assignment, Search, Span, relabel
-from kernel.panels cimport as_float, key_floor, members_of, root_below
+from kernel.nearest.desk cimport SPAN_ROWS, Desk, desk_of
+from kernel.nearest.lanes cimport float_bits_above, look_up
+from kernel.nearest.records cimport BATCH_ROWS, Assignment, Search, Span, relabel
+from kernel.nearest.panels cimport as_float, key_floor, members_of, root_below
 from kernel.platform cimport atomic_add, atomic_get, atomic_set, lowest_bit
-from kernel.settle cimport settle, settle_blind
+from kernel.nearest.settle cimport settle, settle_blind
 from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float
 from kernel.tiles cimport Tile, load_tile
-from kernel.words cimport DOWN, TINY, UP, VAST
+from kernel.nearest.words cimport DOWN, TINY, UP, VAST
 
 
 cdef inline uint64_t _all_groups(const Search* search) noexcept nogil:

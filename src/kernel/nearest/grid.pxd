@@ -7,8 +7,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 from libc.stdlib cimport calloc, free
 
 from engine.team cimport Crew, run
-from kernel.cells cimport GRID_BITS, extent, sort_rows
-from kernel.nearest_types cimport BOX_DEPTH, Box, Forest, Span
+from kernel.nearest.cells cimport GRID_BITS, extent, sort_rows
+from kernel.nearest.records cimport BOX_DEPTH, Box, Forest, Span
 from kernel.platform cimport atomic_set
 from kernel.source cimport Source
 from kernel.tiles cimport Tile, load_tile

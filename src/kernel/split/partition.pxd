@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from kernel.platform cimport count_bits, lowest_bit, prefetch
-from kernel.records cimport Rows
+from kernel.split.records cimport Rows
 from kernel.simd cimport WIDTH, pack32, pack64
 
 

@@ -4,16 +4,16 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
-from kernel.desk cimport Desk
-from kernel.lanes cimport float_bits_above, lane_distance
+from kernel.nearest.desk cimport Desk
+from kernel.nearest.lanes cimport float_bits_above, lane_distance
 from kernel.literal cimport squared_distance
-from kernel.nearest_types cimport Assignment, Search
-from kernel.panels cimport as_float, key_floor, members_of, root_below
+from kernel.nearest.records cimport Assignment, Search
+from kernel.nearest.panels cimport as_float, key_floor, members_of, root_below
 from kernel.platform cimport atomic_set, lowest_bit
 from kernel.simd cimport FLOAT_WIDTH, load_float, splat_float
 from kernel.source cimport scale_of
 from kernel.tiles cimport Tile, load_tile
-from kernel.words cimport DOWN, TINY, UP, VAST
+from kernel.nearest.words cimport DOWN, TINY, UP, VAST
 
 
 cdef struct Best:

@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 
 from engine.team cimport Crew, interrupted, run
-from kernel.lanes cimport lane_distance
-from kernel.nearest_types cimport SPREAD_ROWS, TALLY_ROWS, Spread, say_of
+from kernel.nearest.lanes cimport lane_distance
+from kernel.nearest.records cimport SPREAD_ROWS, TALLY_ROWS, Spread, say_of
 from kernel.simd cimport LANES, dot
 from kernel.tiles cimport Tile, load_tile
 

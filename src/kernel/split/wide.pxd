@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memmove, memset
 
 from kernel.platform cimport count_bits, prefetch
-from kernel.records cimport (
+from kernel.split.records cimport (
     COUNT, NEAR, SQUARES, TILE, VECTORS, WEIGHT, Plane, Rows, span_of)
 from kernel.simd cimport (
     LANES, WIDTH, above, add_if, bits, fold, fold_eight, load, splat, store, vd, vmask)

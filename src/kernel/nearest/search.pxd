@@ -6,16 +6,16 @@ from libc.stdlib cimport calloc
 from libc.string cimport memcmp, memcpy, memset
 
 from engine.team cimport Crew, run
-from kernel.bounds cimport assign_span
-from kernel.desk cimport SPAN_ROWS, Desk, desk_of, desk_size, lay_desk
-from kernel.lanes cimport best_packing, lane_distance
-from kernel.layout cimport find_origin, form_groups
-from kernel.nearest_types cimport BATCH_ROWS, SPARE, Assignment, Search, Span
-from kernel.packings cimport set_packing
-from kernel.panels cimport key_floor, members_of, root_below
-from kernel.settle cimport root_above
+from kernel.nearest.bounds cimport assign_span
+from kernel.nearest.desk cimport SPAN_ROWS, Desk, desk_of, desk_size, lay_desk
+from kernel.nearest.lanes cimport best_packing, lane_distance
+from kernel.nearest.layout cimport find_origin, form_groups
+from kernel.nearest.records cimport BATCH_ROWS, SPARE, Assignment, Search, Span
+from kernel.nearest.packings cimport set_packing
+from kernel.nearest.panels cimport key_floor, members_of, root_below
+from kernel.nearest.settle cimport root_above
 from kernel.source cimport padded
-from kernel.words cimport SHEET, VAST, WIDEST_PACKED, place_center
+from kernel.nearest.words cimport SHEET, VAST, WIDEST_PACKED, place_center
 
 
 cdef struct Pass:

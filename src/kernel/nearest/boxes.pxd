@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from engine.team cimport Crew, interrupted, run
-from kernel.lanes cimport choose
-from kernel.nearest_types cimport BOX_COLUMNS, BOX_DEPTH, Assignment, Box, Forest, Span, relabel
+from kernel.nearest.lanes cimport choose
+from kernel.nearest.records cimport BOX_COLUMNS, BOX_DEPTH, Assignment, Box, Forest, Span, relabel
 from kernel.platform cimport atomic_set, lowest_bit
 from kernel.simd cimport WIDTH, above, bits, load, splat, store, vd, vmask
 

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
-from kernel.nearest_types cimport BATCH_ROWS, MOST_GROUPS, Batch, Search, Span
+from kernel.nearest.records cimport BATCH_ROWS, MOST_GROUPS, Batch, Search, Span
 from kernel.source cimport padded
-from kernel.words cimport SHEET
+from kernel.nearest.words cimport SHEET
 
 
 cdef enum:

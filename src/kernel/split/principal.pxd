@@ -5,10 +5,10 @@ from libc.math cimport INFINITY, fabs, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from kernel.gap cimport seek_gap
-from kernel.records cimport GAP, NOTHING, START, Found, Sample, span_of
-from kernel.sample cimport combine, float_dot, project
-from kernel.cut cimport Cut, cut_at, open_cut
+from kernel.split.gap cimport seek_gap
+from kernel.split.records cimport GAP, NOTHING, START, Found, Sample, span_of
+from kernel.split.sample cimport combine, float_dot, project
+from kernel.split.cut cimport Cut, cut_at, open_cut
 
 cdef enum:
     BINS = 64

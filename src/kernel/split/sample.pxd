@@ -7,11 +7,11 @@
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-from kernel.records cimport Sample
+from kernel.split.records cimport Sample
 from kernel.simd cimport (
     FLOAT_LANES, FLOAT_WIDTH, halve, load_float, lower_halves, splat_float, store_float,
     upper_halves, vf)
-from kernel.sparse cimport combine_sample, project_sample
+from kernel.split.sparse cimport combine_sample, project_sample
 
 
 cdef inline void pack(const double* row, double factor, int64_t count, float* out) noexcept nogil:

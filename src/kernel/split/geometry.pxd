@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs, rint, sqrt
 from libc.stdint cimport int64_t
 
-from kernel.records cimport SQUARES, VECTORS, WEIGHT, Plane, span_of
+from kernel.split.records cimport SQUARES, VECTORS, WEIGHT, Plane, span_of
 from kernel.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
 
 

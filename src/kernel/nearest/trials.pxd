@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 from libc.string cimport memset
 
 from engine.team cimport Crew, run
-from kernel.lanes cimport lane_distance
-from kernel.nearest_types cimport MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, Trials, say_of
+from kernel.nearest.lanes cimport lane_distance
+from kernel.nearest.records cimport MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, Trials, say_of
 from kernel.simd cimport WIDTH, above, add_if, bits, dot, load, splat, store, vd, vmask
 from kernel.tiles cimport Tile, load_tile
 

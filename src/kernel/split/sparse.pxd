@@ -4,7 +4,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from kernel.records cimport (
+from kernel.split.records cimport (
     COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, span_of)
 from kernel.simd cimport real
 from kernel.source cimport F64, Source, entry_at, scale_of, weight_of

@@ -4,11 +4,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 from kernel.literal cimport goes_second
-from kernel.records cimport NARROW_TILE, TILE, Routes, span_of
+from kernel.split.records cimport NARROW_TILE, TILE, Routes, span_of
 from kernel.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
 from kernel.source cimport Source
 from kernel.tiles cimport Tile, load_tile
-from kernel.wide cimport clear_padding
+from kernel.split.wide cimport clear_padding
 
 
 cdef inline int64_t _follow(

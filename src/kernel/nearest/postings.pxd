@@ -9,11 +9,11 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from engine.team cimport Crew, interrupted, run
-from kernel.nearest_types cimport Postings, SparseMeans
+from kernel.nearest.records cimport Postings, SparseMeans
 from kernel.platform cimport atomic_set, lowest_bit
 from kernel.simd cimport WIDTH, dot, load, splat, store, vd
 from kernel.source cimport Source, entry_at, padded, scale_of, weight_of
-from kernel.sums cimport add_row, divide, to_unit_length
+from kernel.nearest.sums cimport add_row, divide, to_unit_length
 
 
 cdef enum:

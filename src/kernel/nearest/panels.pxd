@@ -15,13 +15,13 @@ from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t
 from libc.string cimport memcpy
 
-from kernel.lanes cimport (
+from kernel.nearest.lanes cimport (
     as_floats, as_keys, dot_bytes, dot_shorts, least_keys, load_keys, most_keys, multiply_add,
     splat_key, store_keys, to_floats, vkey,
 )
-from kernel.nearest_types cimport Batch, Search
+from kernel.nearest.records cimport Batch, Search
 from kernel.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
-from kernel.words cimport DOWN, SHEET, TINY
+from kernel.nearest.words cimport DOWN, SHEET, TINY
 
 
 cdef inline float as_float(int32_t key) noexcept nogil:

@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from engine.team cimport Crew, interrupted, run
-from kernel.lanes cimport lane_distance
-from kernel.nearest_types cimport TALLY_ROWS, Assignment, Span, Sums, say_of
+from kernel.nearest.lanes cimport lane_distance
+from kernel.nearest.records cimport TALLY_ROWS, Assignment, Span, Sums, say_of
 from kernel.platform cimport atomic_add, atomic_set
 from kernel.simd cimport WIDTH, dot, load, splat, store, vd
 from kernel.tiles cimport Tile, load_tile

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free, malloc, qsort
 from libc.string cimport memcpy
 
-from kernel.nearest_types cimport MOST_GROUPS, Search
+from kernel.nearest.records cimport MOST_GROUPS, Search
 from kernel.simd cimport dot
 from kernel.tiles cimport Tile, load_tile
 

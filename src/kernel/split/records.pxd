@@ -57,7 +57,7 @@ cdef struct Sample:
     double factor
     double mean_square  # Of the distance from the centre over all the rows, times factor^2.
     float* values  # NULL for sparse rows, which are read in place and not centred.
-    bint by_column  # If not, by row and packed: see kernel.sample.
+    bint by_column  # If not, by row and packed: see kernel.split.sample.
     int64_t pitch  # The floats in a line.
     float* weights  # Zero-padded to a multiple of 16.
     float* scratch

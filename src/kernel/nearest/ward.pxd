@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
 from engine.team cimport Crew, run
-from kernel.lanes cimport choose
+from kernel.nearest.lanes cimport choose
 from kernel.simd cimport WIDTH, above, load, splat, store, vd
 from kernel.source cimport padded
 

@@ -1,0 +1,1 @@
+# The kernels of k-means and of the search for nearest centres.
