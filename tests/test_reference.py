@@ -83,6 +83,12 @@ def test_ties_with_threads(reach):
     assert split_sizes(points, 4, threads=1) == split_sizes(points, 4, threads=3) == expected
 
 
+def test_many_points_with_tied_clusters():
+    shape = np.random.default_rng(0).integers(50, size=(4000, 2))
+    points = np.concatenate([shape, [999, 0] - shape * [1, -1], shape[:, ::-1] + [0, 5000]])
+    assert split_sizes(points, 7) == reference_sizes(points.tolist(), 7)
+
+
 @pytest.mark.parametrize(("copies", "line"), [(1_000_000, [1_000_001, 0]), (999_999, [999_999, 1])])
 def test_the_stop_rule_can_fire_before_the_labels_settle(copies, line):
     points = np.zeros((copies + 1, 2), np.int32)

@@ -11,13 +11,14 @@ import numpy as np
 
 from . import _machine
 from ._checks import callback, flag, warn_fewer_clusters
-from ._data import Data
+from ._data import Data, given_centers
 from ._growth import Goal, Growth
 from ._metrics import Floats
 from ._nodes import Ids, roots_of
 from ._plan import check_room, read_goal, read_policy, tree_fields
 from ._progress import progress_bar
 from ._result import Labels
+from ._sparse import dense
 from ._splitter import TOL, DenseSplitter, Policy, StartMaker, splitter_for
 from ._tree import Tree
 
@@ -194,7 +195,8 @@ def _start_maker(X: Any, data: Data, init: Callable[..., Any], trials: int) -> S
     def make(ids: Ids, seed: int) -> Floats:
         if (seed, len(ids)) not in made:
             rng = np.random.default_rng(seed)
-            pairs = [data.given_centers(init(source[ids], 2, rng), 2) for _ in range(trials)]
+            given = (init(source[ids], 2, rng) for _ in range(trials))
+            pairs = [dense(given_centers(data, centers, 2)) for centers in given]
             made[seed, len(ids)] = np.concatenate(pairs)
         return made[seed, len(ids)]
 

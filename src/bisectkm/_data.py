@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -65,20 +66,6 @@ class Data:
         """A dense copy of some rows, as the engine sees them."""
         rows = dense(take(self.values, ids)).astype(np.float64, copy=False)
         return rows if self.scale is None else rows * self.scale[ids, None]
-
-    def given_centers(self, centers: Any, count: int) -> Floats:
-        """The user's starting centres, checked, in the engine's space."""
-        try:
-            given = Data(centers, None, self.metric)
-            given.check_finite()
-        except (TypeError, ValueError) as error:
-            raise type(error)(str(error).replace("X", "init", 1)) from None
-        if (given.n, given.n_features) != (count, self.n_features):
-            raise ValueError(
-                f"init must give centres of shape ({count}, {self.n_features}), "
-                f"not ({given.n}, {given.n_features})"
-            )
-        return given.rows(np.arange(count))
 
     def fitted_rows(self, stacklevel: int = 3) -> NDArray[np.int64] | None:
         """The rows that take part in a fit, or None for all; the others only get a label."""
@@ -147,6 +134,39 @@ class Data:
             raise ValueError("X has a row too short for its squares to be summed; rescale")
         np.sqrt(squares, out=squares)
         return np.divide(1, squares, out=squares, where=squares > 0)
+
+
+def row_vectors(data: Data, ids: NDArray[np.integer[Any]]) -> Vectors:
+    """Some rows as the engine sees them, in doubles, and sparse if the data is."""
+    if not isinstance(data.values, SparseRows):
+        return data.rows(ids)
+    rows = data.values.take(ids)
+    values = rows.values.astype(np.float64)
+    if data.scale is not None:
+        values *= data.scale[ids][rows.entry_rows()]
+    return rows._replace(values=values)
+
+
+def given_centers(data: Data, centers: Any, k: int) -> Vectors:
+    """The user's centres, checked, in the engine's space."""
+    if not hasattr(centers, "tocsr"):
+        centers = numeric_array("init", centers)
+    if centers.shape != (k, data.n_features):
+        raise ValueError(
+            f"init must give centres of shape {(k, data.n_features)}, not {centers.shape}"
+        )
+    try:
+        given = Data(centers, None, data.metric, 1)
+        given.check_finite()
+    except ValueError as error:
+        raise ValueError(str(error).replace("X has", "init has")) from None
+    if given.scale is not None and not given.scale.all():
+        raise ValueError(f"init has no direction in row {given.scale.argmin()}: it is all zeros")
+    vectors = row_vectors(given, np.arange(k))
+    values = vectors.values if isinstance(vectors, SparseRows) else vectors
+    if np.abs(values).max(initial=0) > math.sqrt(LARGEST_SSE):
+        raise ValueError("init is too large: squared distances overflow; rescale")
+    return vectors
 
 
 def _values(X: Any) -> Vectors:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _checks, _seeding
-from ._data import SMALLEST_SSE, Data
+from ._data import SMALLEST_SSE, Data, given_centers
 from ._kmeans_result import KMeansResult
 from ._lloyd import Lloyd, Watcher
 from ._metrics import Floats, to_degrees
@@ -87,7 +87,7 @@ def kmeans(
 
     def start(lloyd: Lloyd) -> _seeding.Start:
         if not isinstance(init, str):
-            return _seeding.given_centers(data, init(X, k, rng) if drawn else init, k), None
+            return given_centers(data, init(X, k, rng) if drawn else init, k), None
         if rng is None:
             return split_and_merge(lloyd, most, max_iter)
         return _DRAWN[init](lloyd, most, rng)

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ._data import Data
+from ._data import Data, row_vectors
 from ._handles import Team
 from ._metrics import Floats
 from ._nearest import dense_engine
@@ -147,17 +147,6 @@ def rows_apart(data: Data, rows: Ids | None, squares: Floats) -> Ids:
     """Those of `rows` that do not sit on a centre, given every row's squared distance from one."""
     apart = squares > (_SAME_DIRECTION if data.spherical else 0)
     return np.flatnonzero(apart) if rows is None else rows[apart[rows]]
-
-
-def row_vectors(data: Data, ids: Ids) -> Vectors:
-    """Some rows as the engine sees them, in doubles, and sparse if the data is."""
-    if not isinstance(data.values, SparseRows):
-        return data.rows(ids)
-    rows = data.values.take(ids)
-    values = rows.values.astype(np.float64)
-    if data.scale is not None:
-        values *= data.scale[ids][rows.entry_rows()]
-    return rows._replace(values=values)
 
 
 def stack(upper: Vectors, lower: Vectors) -> Vectors:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from . import _machine, _seeds
-from ._checks import numeric_array
-from ._data import LARGEST_SSE, Data
-from ._lloyd import Ids, Lloyd, row_vectors, rows_apart
+from ._data import Data, row_vectors
+from ._lloyd import Ids, Lloyd, rows_apart
 from ._metrics import Floats
 from ._nearest import nearest, weighted_squares
 from ._result import Labels, distances_to
@@ -18,28 +16,6 @@ from ._sparse import SparseRows, Vectors
 
 #: Centres, and perhaps a guess at the labels.
 Start = tuple[Vectors, Labels | None]
-
-
-def given_centers(data: Data, centers: Any, k: int) -> Vectors:
-    """The user's centres, checked, in the engine's space."""
-    if not hasattr(centers, "tocsr"):
-        centers = numeric_array("init", centers)
-    if centers.shape != (k, data.n_features):
-        raise ValueError(
-            f"init must give centres of shape {(k, data.n_features)}, not {centers.shape}"
-        )
-    try:
-        given = Data(centers, None, data.metric, 1)
-        given.check_finite()
-    except ValueError as error:
-        raise ValueError(str(error).replace("X has", "init has")) from None
-    if given.scale is not None and not given.scale.all():
-        raise ValueError(f"init has no direction in row {given.scale.argmin()}: it is all zeros")
-    vectors = row_vectors(given, np.arange(k))
-    values = vectors.values if isinstance(vectors, SparseRows) else vectors
-    if np.abs(values).max(initial=0) > math.sqrt(LARGEST_SSE):
-        raise ValueError("init is too large: squared distances overflow; rescale")
-    return vectors
 
 
 def _draw(data: Data, rows: Ids | None, count: int, rng: np.random.Generator) -> Ids:

@@ -13,6 +13,7 @@ from . import _machine
 from ._checks import numeric_array, one_of, whole_number
 from ._data import Data
 from ._growth import Goal, Growth, one_at_a_time
+from ._handles import Team
 from ._history import MAX_CLUSTERS as MAX_CLUSTERS
 from ._history import size_lines
 from ._splitter import STARTS, DenseSplitter, Policy
@@ -43,22 +44,31 @@ def iter_sizes(
     """`split_sizes`, a line at a time. The checks and the splits are done before it returns."""
     k = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
     one_of("select", select, ("sse", "gain"))
-    array, whole = _points(points)
+    array, whole, largest = _points(points)
+    policy = Policy(
+        STARTS.index("extremes"),
+        max_passes=1000,
+        reference=True,
+        whole=whole,
+        single=whole and largest <= 2**24 and len(array) <= 2**25,
+    )
     with _machine.team(threads, 4 * array.size * k.bit_length()) as team:
         if not len(array):
             return size_lines(0, [[0]] * (k - 1))
-        policy = Policy(STARTS.index("extremes"), max_passes=1000, reference=True, whole=whole)
-        splitter = DenseSplitter(Data(array), None, policy, team)
-        growth = Growth(splitter, Goal(k, select), len(array))
-        growth.grow()
-        clusters = _Clusters(array, whole, splitter, growth)
-        chosen = itertools.islice(one_at_a_time([0], clusters.cost, clusters.parts), k - 1)
-        splits = [[clusters.size(part) for part in clusters.parts(node)] for node in chosen]
+        try:  # Only a tie in SSE needs to know which point is which, and many points seldom tie.
+            quick = policy._replace(anonymous=len(array) > 10_000)
+            splits = _Clusters(array, quick, Goal(k, select), team).splits(k - 1)
+        except _TieError:
+            splits = _Clusters(array, policy, Goal(k, select), team).splits(k - 1)
     return size_lines(len(array), splits)
 
 
-def _points(points: Any) -> tuple[NDArray[Any], bool]:
-    """An array of int64 or float64, and whether its values are all whole."""
+class _TieError(Exception):
+    pass
+
+
+def _points(points: Any) -> tuple[NDArray[Any], bool, float]:
+    """An array of int64 or float64, whether its values are all whole, and the largest magnitude."""
     array = numeric_array("points", points)
     if array.shape == (0,):
         array = array.reshape(0, 2)
@@ -77,10 +87,10 @@ def _points(points: Any) -> tuple[NDArray[Any], bool]:
                 "coordinates must be finite, and at most 2^53 in magnitude"
             )
     if array.dtype.kind != "f":
-        return array.astype(np.int64, copy=False), True
+        return array.astype(np.int64, copy=False), True, max(-low, high)
     array = array.astype(np.float64, copy=False)
     blocks = (array[start : start + 8192] for start in range(0, len(array), 8192))
-    return array, all((np.rint(block) == block).all() for block in blocks)
+    return array, all((np.rint(block) == block).all() for block in blocks), max(-low, high)
 
 
 class _Clusters:
@@ -90,11 +100,17 @@ class _Clusters:
     though, so where those nearly tie the program's own are computed, and may call for another.
     """
 
-    def __init__(
-        self, points: NDArray[Any], whole: bool, splitter: DenseSplitter, growth: Growth
-    ) -> None:
-        self._points, self._whole, self._splitter, self._growth = points, whole, splitter, growth
+    def __init__(self, points: NDArray[Any], policy: Policy, goal: Goal, team: Team) -> None:
+        self._points, self._whole, self._anonymous = points, policy.whole, policy.anonymous
+        self._splitter = DenseSplitter(Data(points), None, policy, team)
+        self._growth = Growth(self._splitter, goal, len(points))
         self._literal = {_EMPTY: 0.0}
+
+    def splits(self, count: int) -> list[list[int]]:
+        """The sizes of the parts of each of the program's first splits."""
+        self._growth.grow()
+        chosen = itertools.islice(one_at_a_time([0], self.cost, self.parts), count)
+        return [[self.size(part) for part in self.parts(node)] for node in chosen]
 
     def size(self, node: int) -> int:
         return 0 if node == _EMPTY else int(self._growth.nodes["count"][node])
@@ -127,6 +143,8 @@ class _Clusters:
 
     def literal(self, node: int) -> float:
         if node not in self._literal:
+            if self._anonymous:
+                raise _TieError
             pieces, waiting = [], [node]
             while waiting:
                 below = waiting.pop()

@@ -12,9 +12,9 @@ import numpy as np
 
 from . import _machine, _seeds
 from ._bisect import grow_tree
-from ._data import LARGEST_SSE, Data
+from ._data import LARGEST_SSE, Data, row_vectors
 from ._dense_lloyd import WIDEST_BOX, dense_spread
-from ._lloyd import Engine, Ids, Lloyd, row_vectors, rows_apart, stack
+from ._lloyd import Engine, Ids, Lloyd, rows_apart, stack
 from ._nearest import sse_about
 from ._result import distances_to
 from ._seeding import Start

@@ -29,7 +29,7 @@ Observer = Callable[[int, Floats, Floats], object]
 
 
 class Policy(NamedTuple):
-    """How a node is split: the `Policy` of src/engine/state.pxd, and the root's seed."""
+    """How a node is split: the `Policy` of src/engine/state.pxd, and two more fields."""
 
     start: int = 0
     trials: int = 1
@@ -38,7 +38,9 @@ class Policy(NamedTuple):
     radii: bool = False
     balanced: bool = False
     reference: bool = False
+    anonymous: bool = False
     whole: bool = False
+    single: bool = False  # Every value is a float32, whatever its type.
     seed: int = 0
 
 
@@ -65,7 +67,7 @@ class DenseSplitter:
             {**policy._asdict(), "spherical": data.spherical},
             count,
             self._ids,
-            *self._narrow_buffers(),
+            *self._narrow_buffers(policy.single),
             self._observe if observer else None,
         )
 
@@ -73,11 +75,11 @@ class DenseSplitter:
         self._centers, self._pivots = np.zeros((2, 1, self._data.d))
         return self._data.matrix
 
-    def _narrow_buffers(self) -> tuple[NDArray[np.uint8] | None, Floats | None]:
+    def _narrow_buffers(self, single: bool) -> tuple[NDArray[np.uint8] | None, Floats | None]:
         data, pitch = self._data, self._ids.shape[1]
         if isinstance(data.values, SparseRows) or data.d > NARROW:
             return None, None
-        single = data.scale is None and np.can_cast(data.values.dtype, np.float32)
+        single |= data.scale is None and np.can_cast(data.values.dtype, np.float32)
         columns = np.empty((2, data.d, pitch * (4 if single else 8)), np.uint8)
         return columns, None if data.weights is None else np.empty((2, pitch))
 

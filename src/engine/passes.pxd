@@ -137,6 +137,8 @@ cdef inline void _move_chunk(void* context, int64_t item, int worker) noexcept n
     cdef int64_t first_marked = s.rows.count - p.positions[p.chunks] if p.both else 0
     cdef Rows clear = part_of(&s.spare, start - before, 0)
     cdef Rows marked = part_of(&s.spare, first_marked + before, p.positions[item + 1] - before)
+    if s.engine.policy.anonymous:
+        rows.ids = NULL
     s.engine.layout.move(&rows, p.second + (start >> 3), &clear if p.both else NULL, &marked)
 
 

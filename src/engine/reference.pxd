@@ -1,5 +1,6 @@
 # The reference program's arithmetic, for the few decisions that the fast form cannot make.
-# docs/reference-rule.md states the rule. Its rows are always two columns of doubles.
+# docs/reference-rule.md states the rule. Its rows are two columns: doubles, or floats if they
+# are whole numbers small and few enough for every sum to be exact.
 #
 # Fast sums are exact for whole numbers of ordinary size. Otherwise the means are only within
 # `error` of the program's; a split that meets a decision within that error is `doubtful`, and is

@@ -74,7 +74,8 @@ cdef inline int64_t sample_size(int64_t n, int64_t d, double row_cost) noexcept 
     A gap shows only if each cluster has several rows in the sample, and a plane in many columns
     cuts many clusters. A sample may take 2 MB, or 12 bytes for each of the node's rows.
     """
-    cdef int64_t wanted = max(512 if d >= PACKED_COLUMNS else 1024, min(16384, n // 4))
+    cdef int64_t wanted = max(
+        512 if d >= PACKED_COLUMNS else 1024, min(4096 if d < 8 else 16384, n // 4))
     cdef int64_t room = max(12 * n, <int64_t>1 << 21) // (2 * <int64_t>row_cost)
     cdef int64_t size = max(128, min(wanted, room))
     return n if 2 * n <= 3 * size else size

@@ -33,6 +33,7 @@ cdef struct Policy:
     double tol
     bint spherical, radii, balanced
     bint reference  # Follow the reference program's arithmetic.
+    bint anonymous  # With it: row ids are not moved, so they soon mean nothing.
     bint whole  # With it: every coordinate is a whole number.
 
 cdef struct Arena:

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _checks
-from .._data import SMALLEST_SSE, Data
+from .._data import SMALLEST_SSE, Data, given_centers
 from .._kmeans_result import KMeansResult
 from .._progress import progress_bar
-from .._seeding import given_centers
 from .._sparse import dense
 from ._blocks import Blocks
 from ._lloyd import BlockEngine, BlockLloyd

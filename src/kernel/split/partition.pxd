@@ -74,7 +74,9 @@ cdef inline void move(
     const Rows* rows, const uint8_t* mask, Rows* clear, Rows* marked
 ) noexcept nogil:
     cdef int64_t j, at, count = rows.count, marks = marked.count
-    _deal(<const int64_t*>rows.ids, mask, count, clear.ids if clear else NULL, marked.ids, marks)
+    if rows.ids:
+        _deal(
+            <const int64_t*>rows.ids, mask, count, clear.ids if clear else NULL, marked.ids, marks)
     if rows.weights:
         _deal_bytes(
             <const char*>rows.weights, 8, mask, count, <char*>clear.weights if clear else NULL,
