@@ -196,7 +196,8 @@ class SparseSplitter(DenseSplitter):
     def _collect(self, ids: Ids, which: int) -> SparseRows:
         """The non-zeros of one kind of vector, written straight into their final arrays."""
         picked = [(self._vectors[i][0], self._vectors[i][1][which]) for i in ids.tolist()]
-        indptr = np.cumsum([0, *(np.count_nonzero(v != 0) for _, v in picked)], dtype=np.int64)
+        counts = [int(np.count_nonzero(vector != 0)) for _, vector in picked]
+        indptr = np.cumsum([0, *counts], dtype=np.int64)
         rows = SparseRows(
             indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1]), self._data.d
         )
