@@ -14,7 +14,7 @@ from engine.starts cimport (
     choose_pivots, far_apart_rows, pivots_to_sphere, power_of_two, row_values)
 from engine.state cimport (
     GIVEN, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble,
-    work_of)
+    set_radius, work_of)
 from engine.team cimport run
 from kernel.split.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
 
@@ -176,8 +176,8 @@ cdef Rows rows_of(const Engine* engine, const Node* node, int64_t d, int other) 
 cdef void find_radius(Split* s, Node* node, const double* centre) noexcept nogil:
     cdef Rows rows = rows_of(s.engine, node, s.d, 0)
     cdef double* squares = <double*>rows_of(s.engine, node, s.d, 1).ids
-    if s.engine.policy.radii and node.sse > 0:
-        node.radius = squares[farthest(s, &rows, centre, squares)]
+    if s.engine.policy.radii and node.count > 1:
+        set_radius(node, squares[farthest(s, &rows, centre, squares)], s.engine.policy.spherical)
 
 
 cdef void split_node(Engine* engine, const Task* task, int worker, bint shared) noexcept nogil:

@@ -55,6 +55,16 @@ def test_a_row_of_no_weight_is_still_within_the_radius():
     assert tree.weights[tree.labels[2]] == pytest.approx(0)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
+def test_rows_too_light_to_show_in_the_sse_are_within_the_radius(metric):
+    rng = np.random.default_rng(0)
+    sites = rng.uniform(10, 40, (300, 2))
+    weights = rng.choice([0, 1e-40, 1, 1e7], 300)
+    limit = {"euclidean": 0.5, "cosine": 1e-3, "haversine": 50}[metric]
+    tree = bisect(sites, weights=weights, max_radius=limit, metric=metric)
+    assert tree.distances(sites, tree.labels).max() <= limit
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix
 from engine.starts cimport lay_out, power_of_two, sample_size
-from engine.state cimport scramble
+from engine.state cimport Node, scramble, set_radius
 from kernel.split.records cimport (
     GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
     work_size)
@@ -215,6 +215,13 @@ def centres(table, const double[:, ::1] sums, const double[:, ::1] origins, bint
 
 def rows_to_sample(int64_t n, int64_t d):
     return sample_size(n, d, d)
+
+
+def radius_and_sse(double square, double sse, double weight, bint spherical):
+    """What the engine records of a node whose farthest row is at the squared distance `square`."""
+    cdef Node node = Node(0, 0, 0, 0, weight, sse, 0, 0)
+    set_radius(&node, square, spherical)
+    return node.radius, node.sse
 
 
 def principal(

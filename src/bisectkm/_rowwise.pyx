@@ -38,22 +38,21 @@ cdef double sparse_length(const Source* source, int64_t row) noexcept nogil:
 cdef double sparse_distance(const Job* job, int64_t row) noexcept nogil:
     cdef const Source* source = job.source
     cdef const Source* centres = job.centres
-    cdef int64_t entry, middle, high, label = job.labels[row]
-    cdef int64_t low = centres.indptr[label], end = centres.indptr[label + 1]
+    cdef int64_t entry, place, left, half, label = job.labels[row]
+    cdef int64_t start = centres.indptr[label], end = centres.indptr[label + 1]
     cdef double a, c, stored = 0
     cdef double covered[8]
     covered[:] = [0, 0, 0, 0, 0, 0, 0, 0]
     for entry in range(source.indptr[row], source.indptr[row + 1]):
-        high = end
-        while low < high:
-            middle = (low + high) >> 1
-            if centres.columns[middle] < source.columns[entry]:
-                low = middle + 1
-            else:
-                high = middle
-        c = 0
-        if low < end and centres.columns[low] == source.columns[entry]:
-            c = entry_at(centres, low)
+        # Bisect for the centre's last column up to this one. The searches are independent and
+        # have no branch to mispredict, so that several overlap.
+        place, left = start, end - start
+        while left > 1:
+            half = left >> 1
+            place += half & -<int64_t>(centres.columns[place + half] <= source.columns[entry])
+            left -= half
+        c = entry_at(centres, place) if left else 0
+        c *= left and centres.columns[place] == source.columns[entry]
         a = entry_at(source, entry) * scale_of(source, row) - c
         stored += a * a
         covered[source.columns[entry] & 7] += c * c

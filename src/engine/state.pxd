@@ -97,6 +97,13 @@ cdef struct Split:
     double error  # How far the pivots may be from the reference program's.
 
 
+cdef inline void set_radius(Node* node, double square, bint spherical) noexcept nogil:
+    """A far row may be too light for the SSE to show it. The node must still count as divisible."""
+    node.radius = 0 if spherical and square <= 1e-30 else square
+    if node.radius > 0 and node.sse == 0:
+        node.sse = max(1e-30 * node.radius * node.weight, 1e-300)
+
+
 cdef inline int64_t sums_size(int64_t span) noexcept nogil:
     return VECTORS + 2 * span
 

@@ -47,7 +47,7 @@ class DaskSplitter:
         self._answer(measure(root, blocks.first_row, blocks.spherical))
         blocks.check_sse(root.sse)
         if self._policy.radii:
-            self._answer(find_radii((root,)))
+            self._answer(find_radii((root,), self._blocks.spherical))
         self._note([root])
         self._record(nodes, [root])
 

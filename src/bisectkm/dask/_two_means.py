@@ -78,11 +78,12 @@ def measure(node: Node, origin: Floats, spherical: bool) -> Asking[None]:
         origin = node.center
 
 
-def find_radii(nodes: tuple[Node, ...]) -> Asking[None]:
-    questions: dict[Node, Question] = {n: Farthest(n.center) for n in nodes if n.sse > 0}
+def find_radii(nodes: tuple[Node, ...], spherical: bool) -> Asking[None]:
+    questions: dict[Node, Question] = {n: Farthest(n.center) for n in nodes if n.count > 1}
     if questions:
         for node, found in (yield questions).items():
-            node.radius = found.square
+            described = found.square, node.sse, node.weight, spherical
+            node.radius, node.sse = _blockwise.radius_and_sse(*described)
 
 
 class Split:
@@ -101,7 +102,7 @@ class Split:
             if child.count and _cancels(child.sse, squares):
                 yield from measure(child, (yield from first_row(child)), self._spherical)
         if self._policy.radii:
-            yield from find_radii((first, second))
+            yield from find_radii((first, second), self._spherical)
 
     def _child(self, sides: _Sides, side: int) -> Node:
         return Node(
