@@ -140,7 +140,11 @@ def long_run(tmp_path):
     path = tmp_path / "in.txt"
     path.write_text("3000 3000 " + " ".join(f"{i} 0" for i in range(3000)))
     with subprocess.Popen(
-        [*COMMAND, path], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*COMMAND, path],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
         assert child.stdout.readline() == b"1500 1500\n"
         yield child
