@@ -46,6 +46,7 @@ DEFAULT_CASES = [
 def sse_of(X, centers):
     """The same measure for everyone: doubles, and each row with its nearest centre."""
     X, centers = np.asarray(X, float), np.asarray(centers, float)
+    centers = centers[(np.abs(centers) < 1e150).all(axis=1)]  # mlpack marks an empty one so.
     labels = KMeans(len(centers), init=centers, max_iter=1).fit(centers)
     labels.cluster_centers_ = centers
     return float(((X - centers[labels.predict(X)]) ** 2).sum())

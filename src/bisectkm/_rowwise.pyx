@@ -52,7 +52,7 @@ cdef double sparse_distance(const Job* job, int64_t row) noexcept nogil:
             place += half & -<int64_t>(centres.columns[place + half] <= source.columns[entry])
             left -= half
         c = entry_at(centres, place) if left else 0
-        c *= left and centres.columns[place] == source.columns[entry]
+        c *= <int>(left > 0 and centres.columns[place] == source.columns[entry])
         a = entry_at(source, entry) * scale_of(source, row) - c
         stored += a * a
         covered[source.columns[entry] & 7] += c * c
