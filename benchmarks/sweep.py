@@ -38,8 +38,12 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[flo
 def against_peers(X: Any, k: int) -> list[str]:
     cells = []
     for function, peer in PAIRS:
-        theirs, fit = timed(peer(k, random_state=0).fit, X)
         ours, result = timed(function, X, k)
+        try:
+            theirs, fit = timed(peer(k, random_state=0).fit, X)
+        except ValueError:  # Its bisection sometimes tries to split a single row.
+            cells += [ms(ours), "peer fails", ""]
+            continue
         ratio = f"{result.sse / fit.inertia_:.3f}" if result.sse else "0"
         cells += [ms(ours), times(theirs / ours), ratio]
     return cells
@@ -54,7 +58,7 @@ def shapes() -> None:
     header("Shapes, against scikit-learn's defaults", "Rows", "Columns", "k", *PEER_COLUMNS)
     for d in (1, 5, 17, 100, 1000):
         large = min(200_000, 10**7 // d)
-        for n, k in (500, 2), (500, 50), (large, 2), (large, 50), (min(large, 20_000), 5000):
+        for n, k in (500, 2), (500, 50), (large, 2), (large, 50), (min(large, 10_000), 5000):
             X = blobs(n, d, 37, seed=d) * np.linspace(1, 0.2, d)
             row([f"{n:,}", d, k, *against_peers(X, k)])
 
