@@ -14,7 +14,7 @@ from engine.starts cimport (
     choose_pivots, far_apart_rows, pivots_to_sphere, power_of_two, row_values)
 from engine.state cimport (
     GIVEN, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble,
-    set_radius, work_of)
+    set_radius, tolerance, work_of)
 from engine.team cimport run
 from kernel.split.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
 
@@ -33,7 +33,8 @@ cdef bint two_means(Split* s) noexcept nogil:
         if policy.reference:
             settled = reference_settled(s)
         else:
-            settled = not (refilled or rough(s)) and (s.in_gap or shift(s) <= policy.tol * gain(s))
+            settled = not (refilled or rough(s)) and (
+                s.in_gap or shift(s) <= tolerance(policy.tol, gain(s), s.sse, s.d))
         if s.engine.observe:
             s.engine.observe(s.engine.observer, s)
         s.passes += 1

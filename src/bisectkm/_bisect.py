@@ -70,7 +70,7 @@ def bisect(
         others start by k-means++.
     max_iter, tol
         A split ends after `max_iter` moves of its centres, or after a move that lowers the SSE by
-        no more than `tol` times what the split does. With `tol=0` it ends when the labels repeat.
+        about `tol` times what the split does, or less. With `tol=0` it ends when the labels repeat.
     max_size, max_radius
         Limits on every cluster's total weight, and on its rows' distance from its centre (km for
         "haversine"). A limit that cannot be met is a ValueError.

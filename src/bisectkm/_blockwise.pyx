@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix
 from engine.starts cimport lay_out, power_of_two, sample_size
-from engine.state cimport Node, scramble, set_radius
+from engine.state cimport Node, scramble, set_radius, tolerance
 from kernel.split.records cimport (
     GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
     work_size)
@@ -215,6 +215,10 @@ def centres(table, const double[:, ::1] sums, const double[:, ::1] origins, bint
 
 def rows_to_sample(int64_t n, int64_t d):
     return sample_size(n, d, d)
+
+
+def settled_shift(double tol, double gain, double sse, int64_t d):
+    return tolerance(tol, gain, sse, d)
 
 
 def radius_and_sse(double square, double sse, double weight, bint spherical):

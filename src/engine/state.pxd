@@ -104,6 +104,15 @@ cdef inline void set_radius(Node* node, double square, bint spherical) noexcept 
         node.sse = max(1e-30 * node.radius * node.weight, 1e-300)
 
 
+cdef inline double tolerance(double tol, double gain, double sse, int64_t d) noexcept nogil:
+    """The drop in SSE at which a split has settled: `tol` times its gain, or up to half its SSE.
+
+    Where the gain dwarfs a column's variance, few rows are near enough to the plane for the
+    centres' remaining noise to move them, and the bound grows with that ratio.
+    """
+    return tol * max(gain, min(sse, gain * d * (gain / sse)) / 2) if gain > 0 else 0
+
+
 cdef inline int64_t sums_size(int64_t span) noexcept nogil:
     return VECTORS + 2 * span
 

@@ -139,9 +139,8 @@ class Split:
             passes += 1
             shift = sides.sums[:, WEIGHT] @ np.square(sides.centers - pivots).sum(axis=1)
             gain = max(self._node.sse - sides.sse[0] - sides.sse[1], 0)
-            if not refilled and (
-                in_gap or shift <= policy.tol * gain or passes >= policy.max_passes
-            ):
+            small = _blockwise.settled_shift(policy.tol, gain, self._node.sse, pivots.shape[1])
+            if not refilled and (in_gap or shift <= small or passes >= policy.max_passes):
                 return sides
             pivots = sides.centers
             if hurry and gain > last_gain:
