@@ -110,11 +110,10 @@ def grow_tree(
     rows: Ids | None = None,
     threads: int | None = None,
     tol: float = TOL,
-    label_rest: bool = True,
 ) -> Tree:
     """A tree of checked data, fitted on the ascending `rows` alone if they are given."""
     goal = Goal(n_clusters, select)
-    return _fit(data, rows, goal, Policy(tol=tol), threads, label_rest=label_rest)
+    return _fit(data, rows, goal, Policy(tol=tol), threads)
 
 
 def _fit(
@@ -126,7 +125,6 @@ def _fit(
     make_starts: StartMaker | None = None,
     progress: bool = False,
     on_step: Callable[[Step], object] | None = None,
-    label_rest: bool = True,
 ) -> Tree:
     k = goal.n_clusters
     with _machine.team(threads, data.size * (k or 64).bit_length()) as team:
@@ -138,7 +136,7 @@ def _fit(
         order = growth.order()
         fields = {**tree_fields(growth, order), "labels": _labels(splitter, growth, order)}
         tree = Tree(data.metric, fields)
-        if rows is not None and label_rest:
+        if rows is not None:
             tree = _with_all_rows(tree, fields, data, rows, threads)
         if on_step:
             from ._replay import Replay

@@ -12,10 +12,10 @@ from . import _checks, _seeding
 from ._data import SMALLEST_SSE, Data, given_centers
 from ._kmeans_result import KMeansResult
 from ._lloyd import Lloyd, Watcher
-from ._metrics import Floats, to_degrees
+from ._metrics import Floats
 from ._nearest import sse_about, store_by_rows, team_for
 from ._progress import progress_bar
-from ._result import Labels, frozen
+from ._result import Labels, frozen, user_centers
 from ._sparse import SparseRows, Vectors, dense, take
 from ._split_merge import split_and_merge
 from ._steps import Step
@@ -178,9 +178,8 @@ def _watcher(
         if kind == "update":
             advance(done_before + iteration)
         if on_step is not None:
-            vectors = np.array(dense(lloyd.engine.centers()))
-            centers = to_degrees(vectors) if lloyd.data.metric == "haversine" else vectors
+            centers = user_centers(lloyd.data.metric, np.array(dense(lloyd.engine.centers())))
             labels = None if kind == "start" else frozen(lloyd.engine.labels())
-            on_step(Step(kind, iteration, frozen(centers), labels))
+            on_step(Step(kind, iteration, centers, labels))
 
     return watch
