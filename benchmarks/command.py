@@ -1,46 +1,53 @@
-"""Whole-process time and memory of `bisectkm sizes` and `bisectkm fit`, beside their peers.
+"""Whole-process time and memory of `bisectkm sizes`, `fit` and `predict`, beside their peers.
 
-    python benchmarks/command.py [REFERENCE.py [PYTHON]] [--only sizes|fit] [--rows N]
+    python benchmarks/command.py [REFERENCE.py [PYTHON]] [--only PART ...] [--scale FRACTION]
 
-The reference program needs Python 3.12 or newer to give the right output.
+The reference program needs Python 3.12 or newer to give the right output. The peer of `fit` and
+`predict` is a script of pandas and scikit-learn; for pictures, with matplotlib and SciPy.
 """
 
 import argparse
+import functools
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from common import blobs, header, ms, row, times
+
 BISECTKM = [sys.executable, "-m", "bisectkm"]
 PEER = """
-import sys
-import pandas as pd
-from sklearn.cluster import BisectingKMeans
-table = pd.read_csv(sys.argv[1])
-table["cluster"] = BisectingKMeans(64, random_state=0).fit(table).labels_
-table.to_csv(sys.argv[2], index=False)
-"""
-# A child's peak memory starts at its parent's, so the inputs are made in a process of their own.
-MAKE = """
-import sys
+import pickle, sys
 import numpy as np
-path, rows, style = sys.argv[1], int(sys.argv[2]), sys.argv[3]
-rng = np.random.default_rng(0)
-if style == "points":
-    np.savetxt(path, rng.integers(0, 10**6, (rows, 2)), "%d", header=f"64\\n{rows}", comments="")
+from sklearn.cluster import BisectingKMeans
+source, target, model_path, *k = sys.argv[1:]
+kind = source.rpartition(".")[2]
+if kind == "npy":
+    table = np.load(source)
 else:
-    centers = rng.uniform(0, 1000, (100, 3))
-    with open(path, "w") as file:
-        file.write("a,b,c\\n")
-        for start in range(0, rows, 100_000):
-            n = min(100_000, rows - start)
-            X = centers[rng.integers(100, size=n)] + rng.normal(0, 30, (n, 3))
-            file.write((",".join([style] * 3) + "\\n") * n % tuple(X.ravel().tolist()))
+    import pandas as pd
+    table = getattr(pd, f"read_{kind}")(source)
+if k:
+    model = BisectingKMeans(int(k[0]), random_state=0).fit(table)
+    labels, model.labels_ = model.labels_, None
+    with open(model_path, "wb") as file:
+        pickle.dump(model, file)
+else:
+    with open(model_path, "rb") as file:
+        labels = pickle.load(file).predict(table)
+if kind == "npy":
+    np.save(target, np.column_stack([table, labels]))
+else:
+    getattr(table.assign(cluster=labels), f"to_{kind}")(target, index=False)
 """
+#: Values in a large table, and the columns and k of each. A small table has 1,000 rows.
+VALUES = {"csv": 3_000_000, "parquet": 10_000_000, "npy": 10_000_000}
+SHAPES = [(1, 50), (5, 5000), (17, 2), (100, 50), (1000, 2)]
 
 
 class Run(NamedTuple):
@@ -69,68 +76,117 @@ def median_runs(commands, repeats, stdin=os.devnull):
     return [statistics.median_low(runs) for runs in zip(*rounds, strict=True)]
 
 
-def make(path, rows, style):
-    run([sys.executable, "-c", MAKE, path, str(rows), style])
+def make(path, rows, columns, digits=None):
+    """A child's peak memory starts at its parent's, so tables are made in another process."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_table, path, rows, columns, digits).result()
     return path
 
 
-def report(work, figures, target):
-    print(f"{work}: {figures} (target: {target})", flush=True)
+def write_table(path, rows, columns, digits):
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    X = 50 * blobs(rows, columns, 100)
+    X = X if digits is None else X.round(digits)
+    if path.suffix == ".npy":
+        np.save(path, X)
+    else:
+        write = pyarrow.csv.write_csv if path.suffix == ".csv" else pyarrow.parquet.write_table
+        write(pa.table({f"x{j}": column for j, column in enumerate(X.T)}), path)
 
 
-def time_sizes(folder, reference, python):
-    sizes = [*BISECTKM, "sizes"]
-    example = folder / "example.txt"
-    example.write_text("3 5  0 0  1 0  10 0  11 0  12 0")
-    ours, numpy = median_runs([sizes, [sys.executable, "-c", "import numpy"]], 31, example)
-    extra = 1000 * (ours.seconds - numpy.seconds)
-    figures = f"{1000 * ours.seconds:.0f} ms, {extra:.1f} ms over 'import numpy'"
-    report("sizes, 5 points", figures, "20 ms over")
+def commands(table, k=None):
+    """Ours and the peer's: `fit`, or without k `predict` by the last fit's model."""
+    out, model = table.with_stem("out"), table.with_name("model")
+    ours = ["fit", table, "-k", str(k), "--save", model] if k else ["predict", model, table]
+    theirs = [table, out, model.with_suffix(".pickle"), *[str(k)] * bool(k)]
+    return [*BISECTKM, *ours, "-o", out], [sys.executable, "-c", PEER, *theirs]
 
-    points = make(folder / "points.txt", 100_000, "points")
+
+def compared(ours, theirs):
+    return [*map(spent, (ours, theirs)), times(theirs.seconds / ours.seconds)]
+
+
+def spent(run):
+    return f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB"
+
+
+def time_sizes(folder, args):
+    import numpy as np
+
+    header("`sizes`", "Work", "bisectkm", "Against", "Ratio", "Target")
+    sizes, points = [*BISECTKM, "sizes"], folder / "points.txt"
+    points.write_text("3 5  0 0  1 0  10 0  11 0  12 0")
+    ours, numpy = median_runs([sizes, [sys.executable, "-c", "import numpy"]], 31, points)
+    extra = f"{ms(ours.seconds - numpy.seconds)} ms more than `import numpy`"
+    row(["5 points", f"{ms(ours.seconds)} ms", extra, "", "20 ms more"])
+
+    X = np.random.default_rng(0).integers(0, 10**6, (100_000, 2))
+    np.savetxt(points, X, "%d", header=f"64\n{len(X)}", comments="")
     [ours] = median_runs([sizes], 15, points)
-    figures = f"{1000 * ours.seconds:.0f} ms, no reference program given"
-    if reference:
-        [theirs] = median_runs([[python, reference]], 3, points)
+    against = "No reference program given", ""
+    if args.reference:
+        theirs = run([args.python, args.reference], points)
         if ours.output != theirs.output:
             raise SystemExit("the output differs from the reference program's")
-        ratio = theirs.seconds / ours.seconds
-        figures = f"{1000 * ours.seconds:.0f} ms, reference {theirs.seconds:.2f} s, {ratio:.1f}x"
-    report("sizes, 100,000 points, N=64", figures, "40x")
+        ratio = times(theirs.seconds / ours.seconds)
+        against = f"The reference program, {theirs.seconds:.2f} s", ratio
+    row(["100,000 points, N=64", f"{ms(ours.seconds)} ms", *against, times(40)])
 
 
-def time_fit(folder, rows):
-    table, out = folder / "table.csv", folder / "out.csv"
-    fit = [*BISECTKM, "fit", table, "-k", "64", "-o", out]
-    for style, name in (("%r", "17 digits"), ("%.4f", "4 decimals")):
-        make(table, rows, style)
-        ours, theirs = median_runs([fit, [sys.executable, "-c", PEER, table, out]], 3)
-        figures = (
-            f"{ours.seconds:.2f} s and {ours.megabytes:.0f} MB, pandas and scikit-learn "
-            f"{theirs.seconds:.2f} s and {theirs.megabytes:.0f} MB, "
-            f"{theirs.seconds / ours.seconds:.1f}x"
-        )
-        report(f"fit, {rows:,} x 3, {name}, k=64", figures, "5x, in less memory")
-    make(table, 10 * rows, style)
-    [large] = median_runs([fit], 3)
-    ratio = large.seconds / ours.seconds
-    figures = f"{large.seconds:.2f} s and {large.megabytes:.0f} MB, {ratio:.1f}x the time"
-    report(f"fit, {10 * rows:,} x 3, {name}, k=64", figures, "at most 12x")
+def time_target(folder, args):
+    rows = int(1_000_000 * args.scale)
+    title = f"`fit`, {rows:,} x 3 CSV, k=64. The target is 5 times as fast, in less memory"
+    header(title, "Numbers", "bisectkm", "Peer", "Ratio")
+    for digits, name in ((4, "4 decimals"), (None, "17 digits")):
+        table = make(folder / "table.csv", rows, 3, digits)
+        row([name, *compared(*median_runs(commands(table, 64), 2))])
+
+
+def time_shapes(kind, folder, args):
+    columns = ("bisectkm", "Peer", "Ratio")
+    header(
+        f"`fit` and `predict`, {kind} to {kind}",
+        *("Table", "k", *(f"{step}: {name}" for step in ("fit", "predict") for name in columns)),
+    )
+    values = VALUES[kind] * args.scale
+    shapes = [(int(min(values / d, 200_000 if k > 50 else values / 3)), d, k) for d, k in SHAPES]
+    for rows, d, k in [(1000, 5, 50), *shapes]:
+        table = make(folder / f"table.{kind}", rows, d, 4 if kind == "csv" else None)
+        steps = (commands(table, min(k, rows)), commands(table))
+        cells = [cell for step in steps for cell in compared(*map(run, step))]
+        row([f"{rows:,} x {d:,}", k, *cells])
+
+
+def time_growth(folder, args):
+    columns = "Format", "Table", "bisectkm", "Larger table", "bisectkm", "Ratio"
+    header("`fit` at ten times the size. The target is 12 times the time", *columns)
+    rows = int(500_000 * args.scale)
+    for kind in VALUES:
+        for small, large in (((rows, 3), (10 * rows, 3)), ((300, 1000), (300, 10_000))):
+            cells, runs = [kind], []
+            for n, d in (small, large):
+                runs.append(run(commands(make(folder / f"table.{kind}", n, d, 4), 64)[0]))
+                cells += [f"{n:,} x {d:,}", spent(runs[-1])]
+            row([*cells, times(runs[1].seconds / runs[0].seconds)])
 
 
 def main():
+    parts = {"sizes": time_sizes, "target": time_target, "growth": time_growth}
+    parts |= {kind: functools.partial(time_shapes, kind) for kind in VALUES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("reference", nargs="?", help="the reference program")
     parser.add_argument("python", nargs="?", default=sys.executable, help="the Python to run it")
-    parser.add_argument("--only", choices=["sizes", "fit"])
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--scale", type=float, default=1.0, help="of the numbers of rows")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
-    with tempfile.TemporaryDirectory() as folder:
-        if args.only != "fit":
-            time_sizes(Path(folder), args.reference, args.python)
-        if args.only != "sizes":
-            time_fit(Path(folder), args.rows)
+    for name in args.only:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder), args)
 
 
 if __name__ == "__main__":
