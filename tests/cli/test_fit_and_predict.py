@@ -116,6 +116,13 @@ def test_missing_nearest(run):
     assert labels(run("fit", "-k", 2, "--missing", "nearest", stdin=content))[4:] == [c, a, None]
 
 
+def test_missing_nearest_tells_close_centres_apart_far_from_the_others(run):
+    rows = [(0, 0), *((10**12 + i, 0) for i in range(6))]
+    content = "x,y\n" + "".join(f"{x},{y}\n" for x, y in [*rows, *((x, "") for x, _ in rows)])
+    found = labels(run("fit", "-k", 7, "--missing", "nearest", stdin=content))
+    assert found[7:] == found[:7]
+
+
 def test_missing_nearest_on_the_globe_and_by_direction(run):
     flags = ["-k", 2, "--missing", "nearest"]
     found = labels(run("fit", *flags, "--latlon", "lat,lng", stdin=SITES + "e,,-170,1\nf,40,,1\n"))

@@ -1,10 +1,13 @@
 """.npy, Parquet and workbooks, and conversions between formats."""
 
+import csv
 import datetime
 import io
 import random
+import re
 import subprocess
 import sys
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -13,7 +16,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl.chart import BarChart
+from openpyxl.styles import Font
 
+SHEET = "xl/worksheets/sheet1.xml"
 TEXT = "id,note,x,n\n007074,=1+1,1.50,43\n007075,#N/A,0.30000000000000004,\n007076,@a,9,5\n"
 
 
@@ -129,7 +135,110 @@ def test_workbook_keeps_its_other_cells_and_sheets(run):
     assert [row[:-1] for row in cells("out.xlsx", "data")] == cells("in.xlsx", "data")
     assert [row[-1] for row in cells("out.xlsx", "data")] == [None, None, "cluster", 0, 0, None]
     assert cells("out.xlsx", "notes") == cells("in.xlsx", "notes")
-    run("fit", "in.xlsx", "-k", 1, "-o", "in.xlsx").refused("new workbook")
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def edit_sheet(path, edit):
+    contents = members(path)
+    contents[SHEET] = edit(contents[SHEET])
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in contents.items():
+            archive.writestr(name, content)
+
+
+def test_workbook_keeps_its_charts_and_the_values_of_its_formulas(run):
+    book = save_book("in.xlsx", a=[["x", "y"], [1, "=A2*2"], [5, "=A3*2"]])
+    book["a"].add_chart(BarChart(), "F2")
+    book.save("in.xlsx")
+    edit_sheet("in.xlsx", lambda xml: re.sub(rb"<v ?/>|<v></v>", b"<v>7</v>", xml))
+    before = members("in.xlsx")
+    assert run("fit", "in.xlsx", "-k", 1, "-o", "in.xlsx").code == 0
+    after = members("in.xlsx")
+    assert [name for name in before if before[name] != after[name]] == [SHEET]
+    assert cells("in.xlsx")[1] == [1, "=A2*2", 0]
+    sheet = openpyxl.load_workbook("in.xlsx", read_only=True, data_only=True)["a"]
+    assert list(sheet.values) == [("x", "y", "cluster"), (1, 7, 0), (5, 7, 0)]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda xml: xml,
+        lambda xml: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="),
+        lambda xml: xml.replace(b"><", b">\n<"),
+    ],
+    ids=["plain", "prefixed", "indented"],
+)
+def test_labels_pass_merged_cells_and_take_the_place_of_styled_blanks(run, edit):
+    book = save_book("in.xlsx", a=[["x"], [1], [5], [2]])
+    book["a"].merge_cells("B2:B3")
+    for place in ("C2", "D2", "D3", "C4"):
+        book["a"][place].font = Font(bold=True)
+    book.save("in.xlsx")
+    edit_sheet("in.xlsx", edit)
+    run("fit", "in.xlsx", "-k", 1, "-o", "out.xlsx")
+    assert [row[:3] for row in cells("out.xlsx")] == [
+        ["x", None, "cluster"], [1, None, 0], [5, None, 0], [2, None, 0]
+    ]  # fmt: skip
+    assert openpyxl.load_workbook("out.xlsx")["a"]["C2"].font.bold
+    places = re.findall(rb'c r="([A-Z])(\d)"', members("out.xlsx")[SHEET])
+    assert places == sorted(set(places), key=lambda place: place[::-1])
+
+
+def test_labels_go_into_a_sheet_whose_cells_have_no_addresses(run):
+    save_book("in.xlsx", a=[["x", "y"], [1, 4], [5, 9]])
+    edit_sheet("in.xlsx", lambda xml: re.sub(rb' r="\w+"', b"", xml))
+    run("fit", "in.xlsx", "-k", 1, "-o", "out.xlsx")
+    assert cells("out.xlsx") == [["x", "y", "cluster"], [1, 4, 0], [5, 9, 0]]
+
+
+def test_subtotals_in_a_workbook_get_no_label(run):
+    rows = [["k", "x"], ["a", 1], ["a", 4], ["a Total", 5], ["b", 7], ["b Total", 7]]
+    save_book("in.xlsx", a=[*rows, ["Grand Total", 12]])
+    run("fit", "in.xlsx", "-k", 1, "-o", "out.xlsx")
+    assert [row[-1] for row in cells("out.xlsx")] == ["cluster", 0, 0, None, 0, None, None]
+
+
+def test_text_of_a_workbook_does_not_become_a_formula_in_csv(run):
+    notes = ["=1+1", "@SUM(A1)", "-2+3|cmd", "@name", "-5", "a\rb"]
+    content = "=n,x\n" + "".join(f'"{note}",{i * i}.5\n' for i, note in enumerate(notes))
+    run("fit", "-k", 1, "--columns", "x", "-o", "in.parquet", stdin=content)
+    outcome = run("fit", "in.parquet", "-k", 1, "--columns", "x", "-q")
+    rows = csv.reader(io.StringIO(outcome.out.decode(), newline=""))
+    assert [row[0] for row in rows] == ["'=n", *("'" + note for note in notes[:3]), *notes[3:]]
+    assert "4 text cells" in outcome.err
+    assert b'\n"=1+1",' in run("fit", "-k", 1, "--columns", "x", stdin=content).out
+
+
+def test_conversions_follow_the_decimal_mark(run):
+    content = "x;n\n1,50;2.000\n-3,25;950\n"
+    for path in ("out.xlsx", "out.parquet", "out.npy"):
+        assert run("fit", "-k", 1, "-o", path, stdin=content).code == 0
+    assert cells("out.xlsx")[1:] == [[1.5, "2.000", 0], [-3.25, 950, 0]]
+    expected = {"x": [1.5, -3.25], "n": ["2.000", "950"], "cluster": [0, 0]}
+    assert pq.read_table("out.parquet").to_pydict() == expected
+    assert np.load("out.npy").tolist() == [[1.5, 2000, 0], [-3.25, 950, 0]]
+
+
+@pytest.mark.parametrize("first", ["csv", "npy", "parquet", "xlsx"])
+@pytest.mark.parametrize("second", ["csv", "npy", "parquet", "xlsx"])
+def test_every_conversion_keeps_the_numbers(run, first, second):
+    X = np.random.default_rng(0).uniform(1, 9, (100, 2))
+    content = "".join(f"{x},{y}\n" for x, y in X.tolist())
+    run("fit", "-k", 1, "-o", f"a.{first}", stdin=content)
+    run("fit", f"a.{first}", "-k", 1, "-o", f"b.{second}")
+    run("fit", f"b.{second}", "-k", 1, "-o", "c.npy")
+    np.testing.assert_array_equal(np.load("c.npy"), np.pad(X, [(0, 0), (0, 3)]))
+
+
+def test_npy_in_the_other_byte_order_to_parquet(run):
+    np.save("in.npy", np.array([3, 70], ">i4"))
+    run("fit", "in.npy", "-k", 1, "-o", "out.parquet")
+    assert pq.read_table("out.parquet")[0].to_pylist() == [3, 70]
 
 
 def test_two_sheets_with_tables_need_the_flag(run):
@@ -148,6 +257,8 @@ def test_uncalculated_formulas_are_not_blanks(run):
     ("content", "path", "phrase"),
     [
         (TEXT, "out.npy", "cannot hold"),
+        ("id,x\n007074,1\n", "out.npy", "'007074'"),
+        (f"id,x\n{2**53 + 1},1\n", "out.npy", "cannot hold"),
         (TEXT, "out.xls", "cannot write .xls"),
         (TEXT.replace("@a", "a\x1b"), "out.xlsx", "cannot hold"),
         (TEXT.replace("@a", "é").encode("cp1252"), "out.xlsx", "--encoding"),

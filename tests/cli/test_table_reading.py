@@ -13,6 +13,8 @@ from bisectkm.cli._data import read_data
 from bisectkm.cli._input import open_text
 from bisectkm.cli.tables import text
 from bisectkm.cli.tables.base import ReadOptions
+from bisectkm.cli.tables.column import ColumnReader
+from bisectkm.cli.tables.spelling import Spelling
 from bisectkm.cli.tables.text import TextTable
 
 CLEAN = "name,x,y\nal,1.5,2000\nbo,-3.25,4\ncy,10,11\ndi,12.5,13\ned,7,1500\nfi,8,9\n"
@@ -42,6 +44,7 @@ VARIANTS = {
     "sep line": "sep=;\n" + GERMAN,
     "minus sign": CLEAN.replace("-", "\u2212"),
     "brackets": CLEAN.replace("-3.25", "(3.25)"),
+    "accounting": CLEAN.replace("1.5", "$1.5").replace("-3.25", " $(3.25)").replace("10", "$10"),
     "late minus": CLEAN.replace("-3.25", "3.25-"),
     "full width": CLEAN.replace("12.5", "\uff11\uff12\uff0e\uff15"),
     "units": HEADER + BODY.replace("\n", " kg\n"),
@@ -62,6 +65,8 @@ VARIANTS = {
     "totals without a caption": CLEAN + ",35.75,3537\n",
     "totals in one column": CLEAN + "合计,,3537\n",
     "totals and averages": CLEAN + "Total,35.75,3537\nAverage,5.96,589.5\n",
+    "statistics": CLEAN + "Mean,5.96,590\nSum,35.75,3537\nMin,-3.25,4\nMax,12.5,2000\nCount,6,6\n",
+    "a Max above the totals": CLEAN.replace("fi", "Max") + "Total,35.75,3537\nMedian,7.5,12\n",
     "footnote": CLEAN + "Total,35.75,3537\n\nSource: a survey\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "line break in a cell": CLEAN.replace("cy", '"c\ny, ""z"""'),
@@ -89,13 +94,20 @@ def test_variant_gives_the_clean_numbers(request, name, in_blocks):
     assert read(VARIANTS[name]).X.tolist() == NUMBERS
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "gb18030", "cp932"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "gb18030", "cp932"])
 def test_output_keeps_the_encoding(run, encoding):
     content = "名,年,金\r\n表,1,1\r\n中,1,2\r\n"
     expected = "名,年,金,cluster\r\n表,1,1,0\r\n中,1,2,0\r\n"
-    if encoding == "utf-16-be":
-        content, expected = "\ufeff" + content, "\ufeff" + expected
     assert run("fit", "-k", 1, stdin=content.encode(encoding)).out == expected.encode(encoding)
+
+
+def test_byte_order_marks(run):
+    content, expected = "\ufeffx\n1.5\n", "\ufeffx,cluster\n1.5,0\n"
+    flags = ["fit", "-k", 1, "--columns", "x"]
+    assert run(*flags, stdin=content.encode("utf-16-be")).out.decode("utf-16") == expected[1:]
+    for encoding in ("utf-8", "utf-16-be", "gb18030"):
+        outcome = run(*flags, "--encoding", encoding, stdin=content.encode(encoding))
+        assert outcome.out == expected.encode(encoding)
 
 
 def test_names_in_a_legacy_encoding_need_the_flag(run):
@@ -141,6 +153,7 @@ def test_output_is_the_input_with_labels(run, content, expected):
         (CLEAN + CLEAN, ["line 8", "'x'"], ["--skip", "8"]),
         ("a;b\n1,234;5\n2,345;6\n", ["line 2", "--decimal"], ["--decimal", ","]),
         ("a;b\n1.234;5\n950;6\n", ["line 2", "--decimal"], ["--decimal", "."]),
+        ("a\tb\n1.234\t5\n950\t6\n", ["line 2", "--decimal"], ["--decimal", ","]),
         ("0,1,2\n5,3,9\n7,7,1\n", ["--header 1", "--no-header"], ["--no-header"]),
         ("x y z\n1 2 3\n4 6\n7 8 1\n", ["line 3", "2 cells"], ["--skip", "3"]),
         ("x:y\n1:2\n3:5\n", ["no numeric column", "--sep"], ["--sep", ":"]),
@@ -208,9 +221,74 @@ def test_data_is_not_mistaken_for_a_header_or_totals(rows):
     assert read("".join(",".join(map(str, row)) + "\n" for row in rows)).X.tolist() == rows
 
 
-def test_a_subtotal_is_pointed_out():
-    assert "line 4, column 'name'" in read(CLEAN.replace("cy", "East Total")).table.notes[0]
-    assert read(VARIANTS["totals"]).table.notes == ["line 8 taken for totals: no label"]
+A, B, C = "".join(ROWS[:2]), "".join(ROWS[2:5]), ROWS[5]
+FIRST, SECOND = "".join(ROWS[:3]), "".join(ROWS[3:])
+REPORTS = {
+    "one": A + "Subtotal,-1.75,2004\n" + B + C,
+    "each group": A + "A Total,-1.75,2004\n" + B + "B Total,29.5,1524\n" + C + "C Total,8,9\n",
+    "nested": A + "Total A,,2004\n" + B + "Total B,,1524\nTotal AB,,3528\n" + C + "Total,,3537\n",
+    "above": "Total,,3537\nA 小计,,2004\n" + A + "B 小计,,1533\n" + B + C,
+    "rounded, with means": A + "Summe,-0.88,2000\n" + B + C + "Summe,9.4,1530\nAll,35.75,3537\n",
+    "no caption": FIRST + ",8.25,2015\n" + SECOND + ",27.5,1522\n,35.75,3537\n",
+    "pivot": "East,8.25,2015\n" + FIRST + "West,27.5,1522\n" + SECOND + "Grand Total,35.75,3537\n",
+    "means": FIRST + "E,2.75,671.6666667\n" + SECOND + "W,9.166666667,507.3333333\n",
+    "footnote": FIRST + "Total,8.25,2015\n" + SECOND + "\nTotal of the first three\n",
+}
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+@pytest.mark.parametrize("name", REPORTS)
+def test_subtotals_are_not_data(request, name, in_blocks):
+    if in_blocks:
+        request.getfixturevalue("tiny_blocks")
+    data = read(HEADER + REPORTS[name])
+    assert data.X.tolist() == NUMBERS
+    assert any("taken for subtotals" in note for note in data.table.notes)
+
+
+def test_subtotals_stay_in_the_output_and_keep_lines_right(run):
+    content = HEADER + REPORTS["one"]
+    assert b"4,0\nSubtotal,-1.75,2004,\ncy,10,11,0\n" in run("fit", "-k", 1, stdin=content).out
+    assert b"2004,0" in run("fit", "-k", 1, "--no-totals", stdin=content).out
+    run("fit", "-k", 1, stdin=content.replace("12.5", "oops")).refused("line 6", "'oops'")
+
+
+def test_a_subtotal_that_does_not_add_up_is_named(run):
+    content = HEADER + REPORTS["each group"].replace("29.5,1524", "20,1000")
+    run("fit", "-k", 1, stdin=content).refused("line 8", "'B Total'", "--skip 8")
+
+
+def test_a_caption_alone_is_data():
+    data = read(VARIANTS["totals"].replace("cy", "Total Wine"))
+    assert data.X.tolist() == NUMBERS
+    assert "line 4, 'Total Wine', is taken for data" in data.table.notes[0]
+    assert data.table.notes[1:] == ["line 8 taken for totals: no label"]
+
+
+def test_few_different_values_are_not_mistaken_for_subtotals():
+    rng = np.random.default_rng(0)
+    fibonacci = [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377]
+    shapes = [(rng.integers(8, 80), 1 + i % 3) for i in range(200)]
+    tables = [rng.integers(0, rng.choice([2, 4, 9]), shape) * 1.25 for shape in shapes]
+    for rows in [np.array([fibonacci]).T, *tables]:
+        content = "".join(",".join(map(str, row)) + "\n" for row in ["xyz"[: rows.shape[1]], *rows])
+        assert not any("subtotal" in note for note in read(content).table.notes)
+
+
+def test_dressed_numbers_read_in_bulk_as_one_by_one():
+    rng = random.Random(0)
+    pieces = [*"0123456789" * 3, *",,..  -()$%e'\xa0", " kg", " m2", "NA"]
+    in_bulk = 0
+    for _ in range(3000):
+        spelling = Spelling(rng.choice(".,"), rng.choice(["", "", "$", "%", "kg", "m2"]), "", True)
+        cells = ["".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(2)]
+        values = ColumnReader(spelling, (), ())._read_by_shape(cells)
+        if values is not None:
+            in_bulk += 1
+            expected = list(map(spelling.read, cells))
+            assert None not in expected
+            np.testing.assert_array_equal(values, expected)
+    assert in_bulk > 300
 
 
 def test_a_stray_word_far_down_is_named(run):

@@ -1,16 +1,14 @@
-"""Which columns to cluster on: those that the user names, or the numeric ones that aren't ids."""
+"""Which columns to leave out unless they are named: text, ids and row numbers."""
 
 from __future__ import annotations
 
-import csv
 import re
-import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
 from bisectkm.cli._console import quote
-from bisectkm.cli.tables.base import Table
+from bisectkm.cli._names import name_key
+from bisectkm.cli.tables.base import Rows, Table, nth
 from bisectkm.cli.tables.column import Column
 
 ROW_NUMBER = "a row number"
@@ -27,69 +25,6 @@ _WORDS_ENDING_IN_ID = re.compile(r".*(aid|acid|oid|lipid|[lm]id|uid|grid|hybrid|
 _COORDINATES = frozenset("xyz")
 _FEWEST_ROWS = 5  # With fewer, 1, 2, 3 may well be data.
 _FEWEST_ROWS_ANYWHERE = 20
-_MOST_LISTED = 30
-
-
-def label_name(table: Table) -> str:
-    """Return "cluster", or "cluster_2" and so on if the table has such a column already."""
-    taken = set(map(_key, table.names))
-    names = ["cluster", *(f"cluster_{number}" for number in range(2, len(taken) + 2))]
-    return next(name for name in names if name not in taken)
-
-
-def find_columns(table: Table, spec: str, option: str) -> list[int]:
-    """Resolve a list of names, numbers and ranges, such as "age,income" or "2,4-6"."""
-    if _positions(table.names, spec):
-        return [find_column(table, spec, option)]
-    found: list[int] = []
-    for part in next(csv.reader([spec.replace("\n", " ").replace("\r", " ")]), None) or [""]:
-        span = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part)
-        if span and not _positions(table.names, part):
-            first, last = int(span[1]), int(span[2] or span[1])
-            if not 1 <= first <= last <= len(table.names):
-                raise ValueError(f"{option} {part}: the columns are 1 to {len(table.names)}")
-            found += range(first - 1, last)
-        else:
-            found.append(find_column(table, part, option))
-    if len(set(found)) < len(found):
-        raise ValueError(f"{option} names a column twice")
-    return found
-
-
-def find_column(table: Table, name: str, context: str) -> int:
-    positions = _positions(table.names, name)
-    if len(positions) == 1:
-        return positions[0]
-    if positions:
-        numbers = " and ".join(str(position + 1) for position in positions)
-        raise ValueError(f"{context}: columns {numbers} are both {quote(name)}; use their numbers")
-    if table.header is None:
-        known = f"the table has no header, so its columns are 1 to {len(table.names)}"
-    else:
-        known = "there are " + ", ".join(map(quote, table.names[:_MOST_LISTED]))
-        known += ", ..." * (len(table.names) > _MOST_LISTED)
-    if has_undecoded_names(table) or not name.isascii():
-        known += " (if the file is not UTF-8, name its encoding with --encoding)"
-    raise ValueError(f"{context}: no column {quote(name)}; {known}")
-
-
-def has_undecoded_names(table: Table) -> bool:
-    return re.search("[\udc80-\udcff]", "".join(table.names)) is not None
-
-
-def _positions(names: Sequence[str], name: str) -> list[int]:
-    """Where a name is: as it is written, or else whatever its case, spacing and comment mark."""
-    if not name.strip():
-        return []
-    if name in names:
-        return [index for index, other in enumerate(names) if other == name]
-    key = _key(name)
-    return [index for index, other in enumerate(names) if _key(other) == key]
-
-
-def _key(name: str) -> str:
-    name = unicodedata.normalize("NFKC", name).casefold().removeprefix("# ")
-    return "_".join(name.split())
 
 
 def is_named_as_id(name: str) -> bool:
@@ -102,12 +37,12 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)] or [""]
 
 
-def why_not_numeric(table: Table, index: int, column: Column, first_row: int) -> str | None:
+def why_not_numeric(table: Table, index: int, column: Column, body: Rows) -> str | None:
     """The reason to leave out a column that holds no measurements at all."""
     if column.is_empty:
         return "empty"
     if column.is_text:
-        cell = table.row(first_row + (column.first_word or 0)).cell(index)
+        cell = table.row(nth(body, column.first_word or 0)).cell(index)
         return f"text, such as {quote(cell)}"
     return None
 
@@ -115,7 +50,7 @@ def why_not_numeric(table: Table, index: int, column: Column, first_row: int) ->
 def why_an_id(table: Table, index: int, column: Column) -> str | None:
     """The reason to leave out a numeric column whose numbers only name things."""
     name = table.names[index]
-    if _LABELS.fullmatch(_key(name)):
+    if _LABELS.fullmatch(name_key(name)):
         return "labels of an earlier run"
     if not _is_whole(column.values[:_FEWEST_ROWS_ANYWHERE]):
         return None
@@ -126,13 +61,13 @@ def why_an_id(table: Table, index: int, column: Column) -> str | None:
         return "a code with leading zeros"
     is_serial = (
         words[-1] in _SERIAL_WORDS
-        or _INDEX_NAMES.fullmatch(_key(name))
+        or _INDEX_NAMES.fullmatch(name_key(name))
         or (not name and index == 0 and table.header is not None)
         or (words[-1].endswith("id") and not _WORDS_ENDING_IN_ID.fullmatch(words[-1]))
     )
     if is_serial and _is_whole(column.values) and _is_distinct(column.values):
         return "an id, by its name"
-    if _key(name) not in _COORDINATES and _counts_rows(column.values, is_first=index == 0):
+    if name_key(name) not in _COORDINATES and _counts_rows(column.values, is_first=index == 0):
         return ROW_NUMBER
     return None
 

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from bisectkm.cli import _columns
 from bisectkm.cli._console import quote
-from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
+from bisectkm.cli.tables.base import NO_LABEL, Labels, Rows, Table, nth, row_slices
 from bisectkm.cli.tables.column import Column
-from bisectkm.cli.tables.margins import find_body, note_subtotals
+from bisectkm.cli.tables.margins import find_body
 from bisectkm.cli.tables.spelling import dissect
-
-_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass
@@ -24,7 +22,7 @@ class Data:
     """The data rows of a table, in the user's units, with NaN for what is missing."""
 
     table: Table
-    body: slice  # Which rows of the table these are
+    body: Rows  # Which rows of the table these are
     columns: list[int]
     left_out: dict[int, str]  # The reason, by column
     X: NDArray[Any]
@@ -38,12 +36,13 @@ class Data:
 
     def table_labels(self, labels: Labels) -> Labels:
         """Extend the labels of the data rows to all rows of the table."""
-        padding = (self.body.start, self.table.n_rows - self.body.stop)
-        return np.pad(labels, padding, constant_values=NO_LABEL)
+        extended = np.full(self.table.n_rows, NO_LABEL, np.int32)
+        extended[self.body] = labels
+        return extended
 
     def refuse_any(self, faults: NDArray[np.bool_], column: int, complaint: str) -> None:
         if faults.any():
-            cell = self.table.describe_cell(self.body.start + int(faults.argmax()), column)
+            cell = self.table.describe_cell(nth(self.body, faults.argmax()), column)
             raise ValueError(f"{cell} {complaint}")
 
 
@@ -77,8 +76,6 @@ def read_data(
         if not column.is_text and not _columns.is_named_as_id(table.names[index])
     }
     body = find_body(table, measures, totals)
-    if totals and not table.is_typed:
-        note_subtotals(table, columns, body)
     columns = {index: column[body] for index, column in columns.items()}
     if named is None:
         left_out |= _reasons_to_leave_out(table, {i: columns[i] for i in candidates}, body)
@@ -110,10 +107,10 @@ def check_positions(data: Data) -> None:
     data.refuse_any(np.abs(data.X[:, 1]) > 360, longitude, "is not a longitude in degrees")
 
 
-def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: slice) -> dict[int, str]:
+def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: Rows) -> dict[int, str]:
     reasons = {}
     for index, column in columns.items():
-        reason = _columns.why_not_numeric(table, index, column, body.start)
+        reason = _columns.why_not_numeric(table, index, column, body)
         if reason := reason or _columns.why_an_id(table, index, column):
             reasons[index] = reason
     if len(table.names) == 1:  # Nothing else is there.
@@ -127,10 +124,10 @@ def _why_no_columns(table: Table, left_out: dict[int, str]) -> str:
     return f"no numeric column to cluster on ({reasons}): name one with {advice}"
 
 
-def _refuse_words(table: Table, index: int, column: Column, body: slice, may_exclude: bool) -> None:
+def _refuse_words(table: Table, index: int, column: Column, body: Rows, may_exclude: bool) -> None:
     if column.first_word is None:
         return
-    row = body.start + column.first_word
+    row = nth(body, column.first_word)
     line, cell = table.row(row).line, table.row(row).cell(index)
     written = dissect(cell)
     if written and column.spelling.is_unsettled(cell):
@@ -153,14 +150,13 @@ def _refuse_words(table: Table, index: int, column: Column, body: slice, may_exc
 def _find_gaps(data: Data, values: NDArray[Any], columns: Sequence[int]) -> None:
     """Mark the rows with missing values, and refuse infinite ones."""
     counts = np.zeros(len(columns), np.int64)
-    step = max(1, _CELLS_AT_ONCE // len(columns))
-    for start in range(0, len(values), step):
-        part = values[start : start + step]
+    for rows in row_slices(*values.shape):
+        part = values[rows]
         if np.isfinite(part).all():
             continue
         for position in np.flatnonzero(np.isinf(part).any(axis=0)).tolist():
             data.refuse_any(np.isinf(values[:, position]), columns[position], "is not finite")
         missing = np.isnan(part)
         counts += missing.sum(axis=0)
-        data.complete[start : start + step] &= ~missing.any(axis=1)
+        data.complete[rows] &= ~missing.any(axis=1)
     data.gaps |= {index: n for index, n in zip(columns, counts.tolist(), strict=True) if n}

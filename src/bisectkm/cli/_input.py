@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import io
 import json
@@ -57,16 +56,6 @@ def _check_size(size: int) -> None:
 
 
 def open_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
-    """Decode as `encoding`, or else as the Unicode form that the first bytes announce.
-
-    Line ends stay as they are, and bytes that the encoding lacks survive a round trip. So does a
-    byte-order mark: either the codec writes it again, or the stream starts just past it.
-    """
-    start = first_bytes(file, 4)
-    if start.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would write it back in the other order.
-        encoding = "utf-16-be"
-    encoding = encoding or json.detect_encoding(start)
-    stream = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
-    if stream.read(1) != "\ufeff":
-        stream.seek(0)
-    return stream
+    """Line ends stay as they are, and bytes that the encoding lacks survive a round trip."""
+    encoding = encoding or json.detect_encoding(first_bytes(file, 4))
+    return io.TextIOWrapper(file, encoding, "surrogateescape", newline="")

@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bisectkm._metrics import Floats
 from bisectkm.cli._data import Data
 from bisectkm.cli._model import Model
-from bisectkm.cli.tables.base import NO_LABEL, Labels
-
-_CELLS_AT_ONCE = 1 << 18
+from bisectkm.cli.tables.base import NO_LABEL, Labels, row_slices
 
 
 def label_all_rows(data: Data, model: Model, known: Labels, missing: str) -> Labels:
@@ -21,27 +19,44 @@ def label_all_rows(data: Data, model: Model, known: Labels, missing: str) -> Lab
     labels = np.full(len(data.X), NO_LABEL, np.int32)
     labels[data.complete] = known
     if missing == "nearest":
-        rows = np.flatnonzero(~data.complete)
-        centers = model.result.centers
-        step = max(1, _CELLS_AT_ONCE // centers.size)
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
-            labels[part] = _nearest(model.scaled(data.X[part]), centers, model.result.metric)
+        rows, centers = np.flatnonzero(~data.complete), model.result.centers
+        nearest = _NEAREST[model.result.metric]
+        for part in row_slices(len(rows), max(centers.shape) // 8 + 1):
+            X = model.scaled(data.X[rows[part]]).astype(np.float64, copy=False)
+            with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+                found = nearest(X, centers)
+            labels[rows[part]] = np.where(np.isnan(X).all(axis=1), NO_LABEL, found)
     return labels
 
 
-def _nearest(X: NDArray[Any], centers: NDArray[np.float64], metric: str) -> NDArray[np.intp]:
-    """The nearest centre by the columns that each row has; none for a row that has none."""
-    has = ~np.isnan(X)
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        if metric == "cosine":
-            lengths = np.sqrt(has @ np.square(centers).T)
-            distances = -np.nan_to_num(np.nan_to_num(X) @ centers.T / lengths)
-        elif metric == "haversine":
-            halves = np.square(np.sin(np.radians(X[:, None] - centers) / 2))
-            parallels = np.cos(np.radians(X[:, :1])) * np.cos(np.radians(centers[:, 0]))
-            halves[:, :, 1] *= np.nan_to_num(parallels, nan=1.0)
-            distances = np.nansum(halves, axis=2)
-        else:
-            distances = np.nansum(np.square(X[:, None] - centers), axis=2)
-    return np.where(has.any(axis=1), distances.argmin(axis=1), NO_LABEL)
+def _by_distance(X: Floats, centers: Floats) -> Any:
+    """A matrix product ranks the centres. Rows that its rounding may mislead are measured."""
+    middle = centers.mean(axis=0)
+    rows, steps = np.nan_to_num(X - middle), centers - middle
+    # Over the columns that x has, |x - c|^2 - |x|^2 = c^2 . 1 - 2 x . c.
+    scores = np.hstack([~np.isnan(X), rows]) @ np.hstack([np.square(steps), -2 * steps]).T
+    found, each = scores.argmin(axis=1), np.arange(len(X))
+    reach = np.square(rows).sum(axis=1) + np.square(steps).sum(axis=1).max()
+    bound = scores[each, found] + 16 * (X.shape[1] + 1) * np.finfo(np.float64).eps * reach
+    scores[each, found] = np.inf
+    unsure = np.flatnonzero(~(scores.min(axis=1) > bound))
+    for part in row_slices(len(unsure), centers.size):
+        squares = np.square(X[unsure[part], None] - centers)
+        found[unsure[part]] = np.nansum(squares, axis=2).argmin(axis=1)
+    return found
+
+
+def _by_direction(X: Floats, centers: Floats) -> Any:
+    lengths = np.sqrt(~np.isnan(X) @ np.square(centers).T)
+    return np.nan_to_num(np.nan_to_num(X) @ centers.T / lengths).argmax(axis=1)
+
+
+def _on_the_globe(X: Floats, centers: Floats) -> Any:
+    halves = np.square(np.sin(np.radians(X[:, None] - centers) / 2))
+    parallels = np.cos(np.radians(X[:, :1])) * np.cos(np.radians(centers[:, 0]))
+    halves[:, :, 1] *= np.nan_to_num(parallels, nan=1.0)
+    return np.nansum(halves, axis=2).argmin(axis=1)
+
+
+#: For each metric, the nearest centre by the columns that each row has.
+_NEAREST = {"euclidean": _by_distance, "cosine": _by_direction, "haversine": _on_the_globe}

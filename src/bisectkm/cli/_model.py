@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._metrics import Floats
 from bisectkm._result import Clustering
-from bisectkm.cli._columns import find_column
 from bisectkm.cli._console import count
+from bisectkm.cli._names import Names
 from bisectkm.cli.tables.base import Table
-
-Floats = NDArray[np.float64]
 
 
 class Scaling(NamedTuple):
@@ -63,7 +62,8 @@ class Model:
         if table.names == self.header:
             return self.columns
         if table.header is not None and all(names):
-            return [find_column(table, name, "for this model") for name in names]
+            known = Names(table)
+            return [known.find(name, "for this model") for name in names]
         width = len(table.names)
         if width in (len(self.header), len(self.columns)) and not (any(names) and table.header):
             table.notes.append("without names on both sides, columns are matched by position")

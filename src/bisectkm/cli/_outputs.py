@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
 from bisectkm._files import atomic_write
-from bisectkm.cli._columns import label_name
 from bisectkm.cli._console import note, results
 from bisectkm.cli._data import Data
 from bisectkm.cli._input import STDIN
+from bisectkm.cli._names import label_name
 from bisectkm.cli._summary import Summary, describe
 from bisectkm.cli.tables.base import Labels
 from bisectkm.cli.tables.formats import output_kind, write_table
@@ -75,9 +75,6 @@ def write_outputs(
 ) -> None:
     """Write the table, the summary and `others` by path. `finish` is the last fallible step."""
     table, name, labels = data.table, label_name(data.table), data.table_labels(labels)
-    is_in_place = args.output and args.file and _is_same_file(args.output, args.file)
-    if is_in_place and table.kind == "xlsx":
-        raise ValueError("-o: write a new workbook, since a copy can lose charts and shapes")
     if name != "cluster":
         summary["notes"].append(f"the table has a column 'cluster', so the labels are in '{name}'")
     as_json = json.dumps(summary, indent=2).encode() + b"\n" if args.json else b""

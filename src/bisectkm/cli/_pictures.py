@@ -47,7 +47,7 @@ def picture_writers(
         "--dendrogram": functools.partial(plot.dendrogram, result),
     }
     return {
-        path: functools.partial(_write, drawings[option], _format(path))
+        path: functools.partial(write_picture, drawings[option], _format(path))
         for option, path in paths.items()
     }
 
@@ -56,9 +56,15 @@ def _format(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
-def _write(draw: Callable[..., object], kind: str, file: BinaryIO) -> None:
+def write_picture(
+    draw: Callable[..., object],
+    kind: str,
+    file: BinaryIO,
+    inches: tuple[float, float] = (8, 6),
+    dpi: int = 150,
+) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 6), layout="constrained")
+    figure = Figure(figsize=inches, layout="constrained")
     draw(ax=figure.add_subplot())
-    figure.savefig(file, format=kind, dpi=150)
+    figure.savefig(file, format=kind, dpi=dpi)

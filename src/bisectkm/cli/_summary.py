@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm.cli._columns import has_undecoded_names
+from bisectkm._metrics import Floats
 from bisectkm.cli._console import count, printable
 from bisectkm.cli._data import Data
-from bisectkm.cli._model import Floats, Model
-from bisectkm.cli.tables.base import NO_LABEL, Labels
+from bisectkm.cli._model import Model
+from bisectkm.cli._names import has_undecoded_names
+from bisectkm.cli.tables.base import NO_LABEL, Labels, row_slices
 
 Summary = dict[str, Any]
 
 _MOST_CLUSTERS = 256
 _MOST_COLUMNS = 16
-_CELLS_AT_ONCE = 1 << 18
 
 
 def summarize(data: Data, model: Model, labels: Labels, threads: int | None) -> Summary:
@@ -69,8 +69,7 @@ def _distances(X: NDArray[Any], labels: Labels, model: Model, threads: int | Non
     if model.scaling is None:
         return model.result.distances(X, labels, threads=threads)
     centers = model.centers
-    step = max(1, _CELLS_AT_ONCE // X.shape[1])
-    parts = (X[i : i + step] - centers[labels[i : i + step]] for i in range(0, len(X), step))
+    parts = (X[rows] - centers[labels[rows]] for rows in row_slices(*X.shape))
     return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
 
 

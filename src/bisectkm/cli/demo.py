@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import bisectkm
 from bisectkm._files import atomic_write
 from bisectkm.cli._console import note, whole_number
+from bisectkm.cli._pictures import write_picture
 
 DESCRIPTION = """\
 Cluster two small examples by bisecting k-means and by k-means, print the sizes, and
@@ -109,9 +110,5 @@ def _remove_older_frames(folder: Path, written: Iterable[Path]) -> None:
 
 
 def _save(path: Path, draw: Callable[..., object]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5, 5), layout="constrained")  # The size of the frames.
-    draw(ax=figure.add_subplot())
     with atomic_write(path) as file:
-        figure.savefig(file, format="png", dpi=100)
+        write_picture(draw, "png", file, (5, 5), 100)  # The size of the frames.

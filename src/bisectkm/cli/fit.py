@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 import bisectkm
 from bisectkm._result import Clustering
-from bisectkm.cli._columns import find_columns
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Data, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
 from bisectkm.cli._model import Model, Scaling
+from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._pictures import picture_paths, picture_writers
 from bisectkm.cli._summary import Summary, summarize
-from bisectkm.cli.tables.base import Table
+from bisectkm.cli.tables.base import Table, nth
 
 DESCRIPTION = """\
 Cluster the rows of a table. The same table is written with a last column 'cluster',
@@ -135,7 +135,7 @@ def _check_options(args: argparse.Namespace) -> None:
 
 def _read(table: Table, args: argparse.Namespace) -> Data:
     named, exclude, weight = (
-        None if spec is None else find_columns(table, spec, option)
+        None if spec is None else Names(table).find_all(spec, option)
         for option, spec in [
             ("--columns", args.columns) if args.latlon is None else ("--latlon", args.latlon),
             ("--exclude", args.exclude),
@@ -181,7 +181,7 @@ def _in_table_terms(message: str, data: Data) -> str:
     """Reword a message of the library, which knows options and rows by other names."""
 
     def place(match: re.Match[str]) -> str:
-        row = data.body.start + int(np.flatnonzero(data.complete)[int(match[1])])
+        row = nth(data.body, np.flatnonzero(data.complete)[int(match[1])])
         return f"{data.table.line_word} {data.table.row(row).line}"
 
     message = re.sub(r"\brow (\d+)", place, message).replace("balanced=True", "--balanced")

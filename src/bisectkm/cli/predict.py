@@ -7,11 +7,11 @@ import argparse
 import numpy as np
 
 import bisectkm
-from bisectkm.cli._columns import find_columns
 from bisectkm.cli._console import count
 from bisectkm.cli._data import Data, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
 from bisectkm.cli._model import Model
+from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._summary import summarize
@@ -65,7 +65,7 @@ def _read(table: Table, args: argparse.Namespace, model: Model) -> Data:
     if args.columns is None:
         named = model.locate(table)
     else:
-        named = find_columns(table, args.columns, "--columns")
+        named = Names(table).find_all(args.columns, "--columns")
     data = read_data(table, named, totals=not args.no_totals)
     if len(data.columns) != model.result.n_features:
         raise ValueError(

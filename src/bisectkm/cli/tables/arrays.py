@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -9,10 +10,19 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm.cli.tables.base import NO_LABEL, Labels, ReadOptions, Row, Table, optional_labels
-from bisectkm.cli.tables.column import Column, without_sentinels
-
-_CELLS_AT_ONCE = 1 << 18
+from bisectkm.cli._console import quote
+from bisectkm.cli.tables.base import (
+    NO_LABEL,
+    Labels,
+    Part,
+    ReadOptions,
+    Row,
+    Table,
+    as_text,
+    row_slices,
+)
+from bisectkm.cli.tables.column import ZERO_PADDED, Column, ColumnReader, without_sentinels
+from bisectkm.cli.tables.spelling import Spelling
 
 
 class ArrayTable(Table):
@@ -48,16 +58,42 @@ class ArrayTable(Table):
         return Row(index + 1, list(map(str, self._array[index])))
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        write_array(file, self._array, labels)
+        _write_array(file, self._array, labels)
 
-    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
-        for rows in _slices(self._array):
-            part = self._array[rows]
-            for cells, label in zip(part.tolist(), optional_labels(labels[rows]), strict=True):
-                yield [*cells, label]
+    def parts(self, labels: Labels) -> Iterator[Part]:
+        for rows in row_slices(*self._array.shape):
+            yield Part(list(self._array[rows].T), labels[rows])
 
 
-def write_array(file: BinaryIO, array: NDArray[Any], labels: Labels) -> None:
+def write_new(file: BinaryIO, table: Table, name: str, labels: Labels) -> None:
+    """Write a table of another format as an array of doubles."""
+    blocks, all_labels = [], []
+    for part in table.parts(labels):
+        blocks.append(np.column_stack(list(map(_numbers, part.columns, table.spellings))))
+        all_labels.append(part.labels)
+    _write_array(file, np.concatenate(blocks), np.concatenate(all_labels))
+
+
+def _numbers(cells: NDArray[Any], spelling: Spelling) -> NDArray[np.float64]:
+    """Refuse words, leading zeros, and whole numbers that a double would round."""
+    if cells.dtype == object:
+        mark, reader = spelling.decimal, ColumnReader(spelling._replace(unit=""), (), ())
+        texts = [c if type(c) is str else as_text(c).replace(".", mark) for c in cells.tolist()]
+        reader.add_cells(texts)
+        column = reader.finish(len(cells))
+    else:
+        texts, column = [], Column(cells.astype(np.float64))
+    large = map(str, cells[np.abs(column.values) >= 2**53])
+    for lost in itertools.chain(
+        [] if column.first_word is None else [texts[column.first_word]],
+        filter(ZERO_PADDED.fullmatch, texts),
+        (text for text in large if text.strip().lstrip("-").isdecimal()),
+    ):
+        raise ValueError(f"a .npy file cannot hold the cell {quote(lost)}: write a .csv file")
+    return column.values
+
+
+def _write_array(file: BinaryIO, array: NDArray[Any], labels: Labels) -> None:
     """Write an array with a last column of labels (NaN for none), in a type that holds both."""
     is_complete = labels.min() != NO_LABEL
     last = labels if is_complete else np.where(labels == NO_LABEL, np.nan, labels)
@@ -66,10 +102,5 @@ def write_array(file: BinaryIO, array: NDArray[Any], labels: Labels) -> None:
     shape = (len(array), array.shape[1] + 1)
     header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
-    for rows in _slices(array):
+    for rows in row_slices(*array.shape):
         file.write(np.column_stack([array[rows], last[rows].astype(dtype)]).tobytes())
-
-
-def _slices(array: NDArray[Any]) -> Iterator[slice]:
-    step = max(1, _CELLS_AT_ONCE // array.shape[1])
-    return (slice(start, start + step) for start in range(0, len(array), step))

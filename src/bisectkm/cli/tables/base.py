@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from bisectkm.cli._console import quote
 from bisectkm.cli.tables.column import Column, ColumnReader
-from bisectkm.cli.tables.spelling import learn_spellings
+from bisectkm.cli.tables.spelling import Spelling, learn_spellings
 
 MAX_COLUMNS = 100_000
 NO_LABEL = -1
+_CELLS_AT_ONCE = 1 << 18
 
 Labels = NDArray[np.int32]
+Rows = slice | NDArray[np.intp]  # Some rows of a table, in order
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,17 @@ class Row(NamedTuple):
         return self.cells[index] if index < len(self.cells) else ""
 
 
+class Part(NamedTuple):
+    """Some rows on their way to another format."""
+
+    columns: Sequence[NDArray[Any]]  # Of numbers, or of objects with None for an empty cell
+    labels: Labels
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Sequence[Any]], labels: Sequence[int]) -> Part:
+        return cls(list(np.array(rows, object).T), np.array(labels, np.int32))
+
+
 class Table(ABC):
     """A table that can be read as numbers once, and then written back with labels."""
 
@@ -56,6 +69,7 @@ class Table(ABC):
         self.header = header
         self.full_header = [*(header or ()), *[""] * (width - len(header or ()))]
         self.names = [cell.strip() for cell in self.full_header]
+        self.spellings = [Spelling(unsettled=",")] * width  # Of the numbers in text cells
         self.n_rows = 0  # Known after `read`
         self.notes: list[str] = []  # What the summary should say about how it was read
 
@@ -72,14 +86,20 @@ class Table(ABC):
         """Write the table in its own format, with a last column of labels."""
 
     @abstractmethod
-    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
-        """Yield the rows below the header, each with its label or None, for another format."""
+    def parts(self, labels: Labels) -> Iterator[Part]:
+        """Yield the rows below the header, for another format. No part is empty."""
+
+    def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
+        """Yield the data rows that have one of these lower-case texts, each with its index."""
+        return iter(())
 
     def stack(self, columns: dict[int, Column]) -> NDArray[Any]:
         """Put columns side by side."""
-        matrix = np.empty((len(next(iter(columns.values())).values), len(columns)))
-        for target, column in zip(matrix.T, columns.values(), strict=True):
-            target[:] = column.values
+        arrays = [column.values for column in columns.values()]
+        matrix = np.empty((len(arrays[0]), len(arrays)))
+        for rows in row_slices(len(matrix), min(len(arrays), 64)):  # These stay in the cache.
+            for target, values in zip(matrix[rows].T, arrays, strict=True):
+                target[:] = values[rows]
         return matrix
 
     def title(self, column: int) -> str:
@@ -90,6 +110,17 @@ class Table(ABC):
         row = self.row(index)
         name = quote(self.names[column]) if self.names[column] else column + 1
         return f"{self.line_word} {row.line}, column {name}: {quote(row.cell(column))}"
+
+
+def nth(rows: Rows, place: int | np.integer[Any]) -> int:
+    """The index in the table of one of these rows."""
+    return int(rows.start + place if isinstance(rows, slice) else rows[place])
+
+
+def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into runs that are small enough to copy."""
+    step = max(1, _CELLS_AT_ONCE // width)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
 def check_width(width: int) -> None:

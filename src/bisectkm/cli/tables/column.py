@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from bisectkm.cli.tables.spelling import Spelling, dissect
 
+ZERO_PADDED = re.compile(r"\s*0\d\d+\s*")
+
 _WORDS_THAT_PROVE_TEXT = 10_000
-_SUBTOTAL = re.compile(r"\s*(sub\W?total|zwischensumme|小计|小計)\b|.*\btotal\s*$", re.IGNORECASE)
+_TO_SHAPE = str.maketrans("23456789", "11111111")
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,12 @@ class Column:
     words: NDArray[np.bool_] | None = None  # The cells that are neither numbers nor missing
     spelling: Spelling = Spelling()  # noqa: RUF009 (it is immutable)
     zero_padded: bool = False  # Has cells such as 007074
-    subtotal: int | None = None  # The table's first row with a cell such as "East Total"
 
     @classmethod
     def of_text(cls, n_rows: int) -> Column:
         return cls(np.broadcast_to(np.nan, n_rows), np.broadcast_to(True, n_rows))
 
-    def __getitem__(self, rows: slice) -> Column:
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Column:
         words = None if self.words is None else self.words[rows]
         return replace(self, values=self.values[rows], words=words)
 
@@ -53,17 +54,14 @@ class ColumnReader:
     """Takes a column's cells block by block."""
 
     def __init__(self, spelling: Spelling, sample: Sequence[str], na: Sequence[str]) -> None:
-        self._spelling = spelling
-        self._zero_padded = any(
-            len(cell) > 2 and cell[0] == "0" and cell.isdecimal() for cell in map(str.strip, sample)
-        )
+        self.spelling = spelling
+        self._zero_padded = any(map(ZERO_PADDED.fullmatch, sample))
         self._na = na
         self._gaps = dict.fromkeys(["", "NA", *na], "nan")
         self._values = bytearray()  # Grows in place, unlike an array
         self._words: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
         self._n_rows = 0
         self._n_words = 0
-        self._subtotal: int | None = None
         self._has_numbers = spelling.looks_numeric
         self._float_may_try = not spelling.unit and "." not in spelling.unsettled
         # Whether NumPy may parse the next block's cells itself, for `add_numbers`.
@@ -83,11 +81,11 @@ class ColumnReader:
         if self.is_dismissed:
             return
         values = self._read_with_float(cells) if self._float_may_try else None
+        self.is_plain &= values is not None and not np.isnan(values).any()
+        if values is None and self.spelling.looks_numeric:
+            values = self._read_by_shape(cells)
         if values is None:
-            self.is_plain = False
             values = self._read_one_by_one(cells)
-        elif np.isnan(values).any():
-            self.is_plain = False
         self.add_numbers(values)
 
     def _read_with_float(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
@@ -95,22 +93,28 @@ class ColumnReader:
         joined = "\0".join(cells)
         if "_" in joined:  # Python alone reads 2024_01 as a number.
             return None
-        if self._spelling.decimal == ",":
+        if self.spelling.decimal == ",":
             if "." in joined or joined.count("\0") != len(cells) - 1:
                 return None
             cells = joined.replace(",", ".").split("\0")
-        try:
-            return np.fromiter(map(float, cells), np.float64, len(cells))
-        except ValueError:
+        return _floats(cells)
+
+    def _read_by_shape(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
+        """Undress all cells at once, if that reads each of their few shapes, such as $1,101.10."""
+        spelling, cells = self.spelling, list(map(str.strip, cells))
+        joined = "\0".join(map(self._gaps.get, cells, cells))
+        shapes = list(set(joined.translate(_TO_SHAPE).split("\0")) - {"nan"})
+        quick = _floats(list(map(spelling.undress, shapes)))
+        if quick is None or quick.tolist() != list(map(spelling.read, shapes)):
             return None
+        bare = spelling.undress(joined).split("\0")
+        return _floats(bare) if len(bare) == len(cells) else None
 
     def _read_one_by_one(self, cells: Sequence[str]) -> NDArray[np.float64]:
         known = {
-            cell: math.nan if cell.strip() in self._na else self._spelling.read(cell)
+            cell: math.nan if cell.strip() in self._na else self.spelling.read(cell)
             for cell in set(cells)
         }
-        if self._subtotal is None and (captions := set(filter(_SUBTOTAL.match, known))):
-            self._subtotal = self._n_rows + next(i for i, c in enumerate(cells) if c in captions)
         readings = list(map(known.__getitem__, cells))
         words = np.flatnonzero([reading is None for reading in readings])
         self._words.append(words + self._n_rows)
@@ -128,7 +132,14 @@ class ColumnReader:
         if len(values) < n_rows:
             values = Column.of_text(n_rows).values
         values = without_sentinels(values, self._na)
-        return Column(values, words, self._spelling, self._zero_padded, self._subtotal)
+        return Column(values, words, self.spelling, self._zero_padded)
+
+
+def _floats(cells: Sequence[str]) -> NDArray[np.float64] | None:
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
 
 
 def without_sentinels(values: NDArray[Any], na: Sequence[str]) -> NDArray[Any]:

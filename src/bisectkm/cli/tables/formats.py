@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import csv
 import importlib
 import io
-import itertools
 import os
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from typing import BinaryIO
 
 import numpy as np
 
-from bisectkm.cli._console import progress, quote
 from bisectkm.cli._input import first_bytes, measure, open_bytes, open_text
-from bisectkm.cli.tables.arrays import ArrayTable, write_array
-from bisectkm.cli.tables.base import Labels, ReadOptions, Table, as_text
-from bisectkm.cli.tables.spelling import Spelling
+from bisectkm.cli.tables.arrays import ArrayTable
+from bisectkm.cli.tables.base import Labels, ReadOptions, Table
 from bisectkm.cli.tables.text import TextTable
 
 _FOREIGN_STARTS = {
@@ -26,9 +22,8 @@ _FOREIGN_STARTS = {
     b"%PDF-": "a PDF document, not a table",
 }
 _KINDS = {".npy": "npy", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}
-_MODULES = {"parquet": "parquet", "xlsx": "workbook"}
+_WRITERS = {"text": "new_text", "npy": "arrays", "parquet": "parquet", "xlsx": "new_workbook"}
 _FOREIGN_SUFFIXES = (".xls", ".xlsm", ".ods", ".npz", ".json", ".feather", ".gz", ".zip")
-_ROWS_AT_ONCE = 1 << 10
 
 
 @contextlib.contextmanager
@@ -63,55 +58,26 @@ def output_kind(path: str | None) -> str:
     if suffix in _FOREIGN_SUFFIXES:
         raise ValueError(f"cannot write {suffix}: use .csv, .tsv, .txt, .npy, .parquet or .xlsx")
     kind = _KINDS.get(suffix, "text")
-    if kind in _MODULES:
-        importlib.import_module(f"{__package__}.{_MODULES[kind]}")
+    _writer(kind)
     return kind
+
+
+def _writer(kind: str) -> Callable[..., None]:
+    """What writes a table of another format as this one. Its library is imported only now."""
+    write: Callable[..., None] = importlib.import_module(
+        f".{_WRITERS[kind]}", __package__
+    ).write_new
+    return write
 
 
 def write_table(file: BinaryIO, path: str | None, table: Table, name: str, labels: Labels) -> None:
     """Write the labelled table in the format that `path` asks for; as text if there is none."""
     kind = output_kind(path)
+    options = {"separator": "\t"} if (path or "").lower().endswith(".tsv") else {}
     try:
         if kind == table.kind:
             table.write(file, name, labels)
-        elif kind == "xlsx":
-            from bisectkm.cli.tables.workbook import write_workbook
-
-            write_workbook(file, table, name, labels)
-        elif kind == "parquet":
-            from bisectkm.cli.tables.parquet import write_parquet
-
-            names = [cell or table.title(i) for i, cell in enumerate(table.full_header)]
-            write_parquet(file, [*names, name], table.labelled_rows(labels))
-        elif kind == "npy":
-            _write_npy(file, table, labels)
         else:
-            separator = "\t" if (path or "").lower().endswith(".tsv") else ","
-            _write_text(file, table, name, labels, separator)
+            _writer(kind)(file, table, name, labels, **options)
     except UnicodeEncodeError:
         raise ValueError("the input is not UTF-8: name its encoding with --encoding") from None
-
-
-def _write_text(file: BinaryIO, table: Table, name: str, labels: Labels, separator: str) -> None:
-    header = [] if table.header is None else [[*table.full_header, name]]
-    rows = itertools.chain(header, table.labelled_rows(labels))
-    with progress("writing", table.n_rows) as advance:
-        while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-            text = io.StringIO()
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerows(batch)
-            file.write(text.getvalue().encode())
-            advance(len(batch))
-
-
-def _write_npy(file: BinaryIO, table: Table, labels: Labels) -> None:
-    cells = itertools.chain.from_iterable(table.labelled_rows(labels))
-    array = np.fromiter(map(_plain_number, cells), np.float64).reshape(-1, len(table.names) + 1)
-    write_array(file, array[:, :-1], np.nan_to_num(array[:, -1], nan=-1).astype(np.int32))
-
-
-def _plain_number(cell: Any) -> float:
-    text = as_text(cell)
-    value = Spelling(unsettled=",").read(text)
-    if value is None or (abs(value) >= 2**53 and text.strip().lstrip("-").isdecimal()):
-        raise ValueError(f"a .npy file cannot hold the cell {quote(text)}: write a .csv file")
-    return value

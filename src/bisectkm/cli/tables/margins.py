@@ -1,65 +1,82 @@
-"""Rows at the ends of a table that are not data: totals and footnotes."""
+"""Which rows of a table are data, and not totals or footnotes."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bisectkm.cli.tables.base import Row, Table
+from bisectkm.cli.tables.base import Row, Rows, Table
 from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.spelling import dissect, is_word
+from bisectkm.cli.tables.subtotals import ROUNDING, find_subtotals
 
 _TOTAL = re.compile(
     r"\W*((grand|sub)\W?)?(totals?|totale|totaal|totalt|sum|suma|summe|somme|gesamt|gesamtergebnis"
     r"|итого|всего|合计|总计|合計|總計|합계)\W*",
     re.IGNORECASE,
 )
-_MEAN = re.compile(r"\W*(average|avg|mean|mittelwert|moyenne|平均)\W*", re.IGNORECASE)
+_STATISTICS: dict[str, Callable[[NDArray[Any]], Any]] = {
+    _TOTAL.pattern: np.sum,
+    r"(grand )?(average|avg|mean)|all|overall|mittelwert|moyenne|平均": np.mean,
+    r"median": np.median,
+    r"min(imum)?": np.min,
+    r"max(imum)?": np.max,
+    r"count|anzahl": len,
+    r"sd|std?\W*(dev)?|standard deviation": lambda values: values.std(ddof=len(values) > 1),
+}
 _MOST_ROWS = 20
-_ROUNDING = 0.01  # How far a labelled total may be from the sum of its rounded parts
-_COINCIDENCE = 1e-4  # How close an unlabelled one must be
+_COINCIDENCE = 1e-4  # How close a total without a caption must be to the sum
 _FEWEST_PARTS = 5
 
 
-def find_body(table: Table, measures: dict[int, Column], totals: bool) -> slice:
+def find_body(table: Table, measures: dict[int, Column], totals: bool) -> Rows:
     """Return the rows that are data, and note the others. `measures` are the numeric columns."""
-    start, stop = 0, table.n_rows
     if table.kind == "npy" or not measures:
-        return slice(start, stop)
-
-    def leave_out(row: Row, what: str) -> None:
-        table.notes.append(f"{table.line_word} {row.line} taken for {what}: no label")
-
+        return slice(0, table.n_rows)
     footnotes = [] if table.is_typed else _footnotes(table)
     for row in reversed(footnotes):
-        leave_out(row, "a footnote")
-    stop -= len(footnotes)
-    if totals:
-        while stop > 2 and _MEAN.fullmatch(_caption(table.row(stop - 1))):
-            parts = slice(0, stop - 1 - _has_total_caption(table.row(stop - 2)))
-            if not _matches(measures, stop - 1, parts, _ROUNDING)[1]:
-                break
-            stop -= 1
-            leave_out(table.row(stop), "averages")
-        if stop > 2 and _is_total(table, measures, stop - 1, slice(0, stop - 1)):
-            stop -= 1
-            leave_out(table.row(stop), "totals")
-        elif stop > 2 and _is_total(table, measures, 0, slice(1, stop)):
-            start += 1
-            leave_out(table.row(0), "totals")
+        _leave_out(table, row, "a footnote")
+    stop = table.n_rows - len(footnotes)
+    if not totals:
+        return slice(0, stop)
+    subtotals = find_subtotals(table, [column.values[:stop] for column in measures.values()])
+    if not len(subtotals):
+        return _without_totals(table, measures, 0, stop)
+    is_data = np.ones(table.n_rows, np.bool_)
+    is_data[subtotals] = is_data[stop:] = False
+    parts = {i: replace(c, values=np.where(is_data, c.values, np.nan)) for i, c in measures.items()}
+    rows = np.flatnonzero(is_data)
+    ends = _without_totals(table, parts, int(rows[0]), int(rows[-1]) + 1)
+    return rows[rows.searchsorted(ends.start) : rows.searchsorted(ends.stop)]
+
+
+def _leave_out(table: Table, row: Row, what: str) -> None:
+    table.notes.append(f"{table.line_word} {row.line} taken for {what}: no label")
+
+
+def _without_totals(table: Table, measures: dict[int, Column], start: int, stop: int) -> slice:
+    first = stop  # Of the last rows that are named for a statistic
+    while first > max(start + 2, stop - _MOST_ROWS) and _statistic(table.row(first - 1)):
+        first -= 1
+    for end in range(first, stop):  # The highest of them may be data, such as a Max.
+        rows = range(end, stop)
+        if all(_is_statistic(table, measures, index, slice(start, end)) for index in rows):
+            for row in map(table.row, rows):
+                _leave_out(table, row, "totals" if _has_total_caption(row) else "a statistic")
+            return slice(start, end)
+    if stop - start > 2 and _is_total(table, measures, stop - 1, slice(start, stop - 1)):
+        stop -= 1
+        _leave_out(table, table.row(stop), "totals")
+    elif stop - start > 2 and _is_total(table, measures, start, slice(start + 1, stop)):
+        _leave_out(table, table.row(start), "totals")
+        start += 1
     return slice(start, stop)
-
-
-def note_subtotals(table: Table, columns: dict[int, Column], body: slice) -> None:
-    """Only the user can tell a subtotal from data, so point the first one out."""
-    for index, column in columns.items():
-        if column.subtotal is not None and body.start <= column.subtotal < body.stop:
-            cell = table.describe_cell(column.subtotal, index)
-            table.notes.append(f"{cell} is taken for data: leave subtotals out with --skip")
-            return
 
 
 def _footnotes(table: Table) -> list[Row]:
@@ -84,15 +101,33 @@ def _caption(row: Row) -> str:
     return next(filter(is_word, row.cells), "")
 
 
+def _statistic(row: Row) -> Callable[[NDArray[Any]], Any] | None:
+    caption = _caption(row).strip(" .:").lower()
+    return next((f for names, f in _STATISTICS.items() if re.fullmatch(names, caption)), None)
+
+
+def _is_statistic(table: Table, measures: dict[int, Column], index: int, parts: slice) -> bool:
+    """Whether most of a row's numbers are what its caption says."""
+    statistic, fits = _statistic(table.row(index)), []
+    for column in measures.values():
+        value, values = column.values[index], column.values[parts]
+        if statistic and np.isfinite(value) and len(values := values[np.isfinite(values)]):
+            with np.errstate(over="ignore", invalid="ignore"):
+                fits.append(math.isclose(value, statistic(values), rel_tol=ROUNDING))
+    return 2 * sum(fits) > len(fits)
+
+
 def _has_total_caption(row: Row) -> bool:
     return _TOTAL.fullmatch(_caption(row)) is not None
 
 
 def _is_total(table: Table, measures: dict[int, Column], index: int, parts: slice) -> bool:
     row = table.row(index)
-    neighbour = table.row(parts.stop - 1 if index else parts.start)
-    if _has_total_caption(row) and not _has_total_caption(neighbour):
-        sums, means, others = _matches(measures, index, parts, _ROUNDING)
+    beside = parts.stop - 1 if index > parts.start else parts.start
+    neighbour = table.row(beside)
+    is_subtotal = all(np.isnan(column.values[beside]) for column in measures.values())
+    if _has_total_caption(row) and (is_subtotal or not _has_total_caption(neighbour)):
+        sums, means, others = _matches(measures, index, parts, ROUNDING)
         if sums or not (means or others):
             return True
         raise ValueError(
@@ -132,7 +167,7 @@ def _matches(
             continue
         if math.isclose(value, total, rel_tol=tolerance):
             sums.append(position)
-        elif math.isclose(value * int(np.count_nonzero(known)), total, rel_tol=_ROUNDING):
+        elif math.isclose(value * int(np.count_nonzero(known)), total, rel_tol=ROUNDING):
             means.append(position)
         else:
             others.append(position)

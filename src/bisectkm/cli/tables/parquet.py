@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bisectkm._extras import needs_extra
 from bisectkm.cli.tables.base import (
     NO_LABEL,
     Labels,
+    Part,
     ReadOptions,
     Row,
     Table,
     as_text,
     check_width,
     column_readers,
-    optional_labels,
 )
 from bisectkm.cli.tables.column import Column, without_sentinels
-from bisectkm.cli.tables.spelling import PLAIN_NUMBER, typed
+from bisectkm.cli.tables.spelling import Spelling
 
 with needs_extra("tables"):
     import pyarrow as pa
@@ -30,7 +32,6 @@ with needs_extra("tables"):
 MAX_CELLS = 2_000_000_000
 _SAMPLE_ROWS = 1_000
 _ROWS_AT_ONCE = 1 << 14
-_ROWS_TO_TRANSPOSE = 256
 _DIGITS_THAT_SURVIVE = 15
 
 
@@ -52,11 +53,12 @@ class ParquetTable(Table):
         self.n_rows = self._table.num_rows
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
-        return {index: self._read_column(self._table.column(index)) for index in wanted}
+        return {index: self._read_column(index) for index in wanted}
 
-    def _read_column(self, cells: Any) -> Column:
+    def _read_column(self, index: int) -> Column:
+        cells = self._table.column(index)
         kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind):
+        if _is_number(kind) or pa.types.is_null(kind):
             values = cells.cast(pa.float64(), safe=False).to_numpy()
             return Column(without_sentinels(values, self._options.na))
         if "string" not in str(kind).partition("<")[0] and not pa.types.is_decimal(kind):
@@ -64,6 +66,7 @@ class ParquetTable(Table):
         texts = cells.cast(pa.large_string()).fill_null("")
         options = ReadOptions(decimal=".") if pa.types.is_decimal(kind) else self._options
         [reader] = column_readers([texts[:_SAMPLE_ROWS].to_pylist()], options)
+        self.spellings[index] = reader.spelling
         for start in range(0, self.n_rows, _ROWS_AT_ONCE):
             if not reader.is_dismissed:
                 reader.add_cells(texts[start : start + _ROWS_AT_ONCE].to_pylist())
@@ -73,14 +76,12 @@ class ParquetTable(Table):
         return Row(index + 1, [as_text(_values(c.slice(index, 1))[0]) for c in self._table.columns])
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        column = pa.array(labels, mask=labels == NO_LABEL)
-        pq.write_table(self._table.append_column(name, column), file)
+        _write(file, self._table, name, labels)
 
-    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
+    def parts(self, labels: Labels) -> Iterator[Part]:
         for start in range(0, self.n_rows, _ROWS_AT_ONCE):
-            columns = map(_values, self._table.slice(start, _ROWS_AT_ONCE).columns)
-            own = optional_labels(labels[start : start + _ROWS_AT_ONCE])
-            yield from map(list, zip(*columns, own, strict=True))
+            columns = map(_from_arrow, self._table.slice(start, _ROWS_AT_ONCE).columns)
+            yield Part(list(columns), labels[start : start + _ROWS_AT_ONCE])
 
 
 def _values(cells: Any) -> list[Any]:
@@ -89,35 +90,66 @@ def _values(cells: Any) -> list[Any]:
     return list(cells.to_pylist())
 
 
-def write_parquet(file: BinaryIO, names: Sequence[str], rows: Iterator[list[Any]]) -> None:
-    """Write rows from another format. A column is numeric only if no cell changes by that."""
-    columns: list[list[Any]] = [[] for _ in names]
-    while batch := list(itertools.islice(rows, _ROWS_TO_TRANSPOSE)):
-        for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
-            column += cells
-    arrays = [*map(_to_arrow, columns[:-1]), pa.array(columns[-1], pa.int32())]
-    pq.write_table(pa.Table.from_arrays(arrays, names=list(names)), file)
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
-def _to_arrow(cells: list[Any]) -> Any:
-    kinds = set(map(type, cells)) - {type(None)}
+def _from_arrow(cells: Any) -> NDArray[Any]:
+    if _is_number(cells.type) and not cells.null_count:
+        return np.asarray(cells)
+    return np.fromiter(_values(cells), object, len(cells))
+
+
+def _write(file: BinaryIO, table: Any, name: str, labels: Labels) -> None:
+    table = table.append_column(name, pa.array(labels, mask=labels == NO_LABEL))
+    # Hashing measurements that never repeat would take most of the time, and save no space.
+    unique = {
+        name
+        for name, cells in zip(table.column_names, table.columns, strict=True)
+        if _is_unique(cells)
+    }
+    names = [name for name in table.column_names if name not in unique]
+    pq.write_table(table, file, use_dictionary=names if unique else True)
+
+
+def _is_unique(cells: Any) -> bool:
+    first = cells[:_SAMPLE_ROWS]
+    return cells.type in (pa.float32(), pa.float64()) and len(first.unique()) > 0.99 * len(first)
+
+
+def write_new(file: BinaryIO, table: Table, name: str, labels: Labels) -> None:
+    """Write a table of another format. A column is numeric only if no cell changes by that."""
+    parts = list(table.parts(labels))
+    columns = map(np.concatenate, zip(*(part.columns for part in parts), strict=True))
+    arrays = list(map(_to_arrow, columns, table.spellings))
+    names = [cell or table.title(index) for index, cell in enumerate(table.full_header)]
+    labels = np.concatenate([part.labels for part in parts])
+    _write(file, pa.Table.from_arrays(arrays, names=names), name, labels)
+
+
+def _to_arrow(cells: NDArray[Any], spelling: Spelling) -> Any:
+    if cells.dtype != object:
+        return pa.array(cells.astype("f8" if cells.dtype.kind == "f" else cells.dtype.name))
+    values = cells.tolist()
+    kinds = set(map(type, values)) - {type(None)}
     if kinds == {str}:
-        return _from_text(pa.array(cells, pa.string()))
+        return _from_text(pa.array(values, pa.string()), spelling)
     if kinds <= {int, float} or len(kinds) == 1:
         with contextlib.suppress(pa.ArrowException, OverflowError):  # Too large whole numbers
-            return pa.array(cells)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+            return pa.array(values)
+    return pa.array([None if cell is None else str(cell) for cell in values], pa.string())
 
 
-def _from_text(texts: Any) -> Any:
-    """What `typed` does for each cell, for a whole column."""
+def _from_text(texts: Any, spelling: Spelling) -> Any:
+    """What `Spelling.typed` does for each cell, for a whole column."""
     filled = pc.if_else(pc.equal(texts, ""), None, texts)
-    is_plain = pc.match_substring_regex(filled, f"^{PLAIN_NUMBER}$")
-    if not pc.all(is_plain).as_py():
+    if not pc.all(pc.match_substring_regex(filled, spelling.plain_number)).as_py():
         return texts
     long = filled.filter(pc.greater(pc.binary_length(filled), _DIGITS_THAT_SURVIVE))
-    if any(isinstance(typed(cell), str) for cell in long.to_pylist()):
+    if any(isinstance(spelling.typed(cell), str) for cell in long.to_pylist()):
         return texts
-    return filled.cast(
-        pa.float64() if pc.any(pc.match_substring(texts, ".")).as_py() else pa.int64()
-    )
+    if not pc.any(pc.match_substring(texts, spelling.decimal)).as_py():
+        return filled.cast(pa.int64())
+    if spelling.decimal == ",":
+        filled = pc.replace_substring(filled, ",", ".")
+    return filled.cast(pa.float64())

@@ -13,7 +13,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
-PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,25})?"
 
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _TO_ASCII = _FULL_WIDTH | str.maketrans("\u2212\xa0\u202f\u2009\u2019", "-   '")
@@ -21,9 +20,10 @@ _CURRENCY = "$€£¥￥₹₩₽元円"
 _DRESSED = re.compile(
     rf"""(?P<bracket>\()?
     (?P<sign>[-+])? (?P<prefix>[A-Z]{{0,2}}[{_CURRENCY}])? \ ? (?(sign)|(?P<late_sign>-)?)
+    (?P<late_bracket>\()?
     (?P<digits>[.,]?\d(?:[\d.,']|\ (?=\d))*+) (?P<exponent>[eE][-+]?\d+)? (?P<end_sign>-)?
     (?P<suffix>\ ?[%°{_CURRENCY}][CF]? | \ [^\W\d]\S{{0,11}})?
-    (?(bracket)\))""",
+    (?(late_bracket)\)) (?(bracket)\))""",
     re.VERBOSE,
 )
 _DIGITS = {
@@ -37,8 +37,8 @@ _DIGITS = {
     for mark, group in (".,", ",.")
 }
 _FOR_FLOAT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_SIGNS_AND_SPACES = str.maketrans("(\u2212", "--", ")\xa0\u202f\u2009\u2019")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(PLAIN_NUMBER)
 
 
 class Written(NamedTuple):
@@ -55,8 +55,8 @@ def dissect(cell: str) -> Written | None:
     parts = _DRESSED.fullmatch(cell)
     if parts is None:
         return Written(dict.fromkeys(_DIGITS, float(cell)), "") if _is_infinity(cell) else None
-    minuses = [parts["sign"] == "-", *map(bool, parts.group("bracket", "late_sign", "end_sign"))]
-    sign = "-" * sum(minuses)
+    minuses = parts.group("bracket", "late_bracket", "late_sign", "end_sign")
+    sign = "-" * (sum(map(bool, minuses)) + (parts["sign"] == "-"))
     digits, exponent = parts["digits"], parts["exponent"] or ""
     values = {
         mark: float(sign + digits.translate(_FOR_FLOAT[mark]) + exponent)
@@ -97,6 +97,27 @@ class Spelling(NamedTuple):
             return None
         return written.values.get(self.decimal)
 
+    def undress(self, text: str) -> str:
+        """Most cells, or many joined, as `float` wants them. Unlike `read`, it checks nothing."""
+        bare = text.replace(self.unit, "") if self.unit else text
+        return bare.translate(_SIGNS_AND_SPACES | _FOR_FLOAT[self.decimal])
+
+    @property
+    def plain_number(self) -> str:
+        """A pattern for the cells that another format may hold as numbers."""
+        decimals = f"([{self.decimal}][0-9]{{1,25}})?" * (self.decimal not in self.unsettled)
+        return "^-?(0|[1-9][0-9]{0,14})" + decimals + "$"
+
+    def typed(self, cell: str) -> str | int | float | None:
+        """Give a cell a type for a workbook or Parquet: 43 is a number, 007074 and 1e3 are not."""
+        if not re.fullmatch(self.plain_number, cell):
+            return cell or None
+        if self.decimal not in cell:
+            return int(cell)
+        text = cell.replace(",", ".")
+        value = float(text)
+        return value if f"{value:.{len(text.partition('.')[2])}f}" == text else cell
+
     def is_unsettled(self, cell: str) -> bool:
         return any(mark in cell.translate(_TO_ASCII) for mark in self.unsettled)
 
@@ -113,7 +134,7 @@ def learn_spellings(
     for (numbers, unit), own in zip(columns, marks, strict=True):
         mark = decimal or own or shared
         unsettled = "" if mark or separator == "," else ","
-        if not mark and separator == ";" and _may_be_thousands(numbers):
+        if not mark and separator in (";", "\t") and _may_be_thousands(numbers):
             unsettled = ".,"
         spellings.append(Spelling(mark or ".", unit, unsettled, bool(numbers)))
     return spellings
@@ -141,13 +162,3 @@ def _may_be_thousands(numbers: Sequence[Written]) -> bool:
     """Whether cells such as 1.234 stand among whole numbers such as 950."""
     with_point = [n.values["."] < n.values[","] for n in numbers if n.values["."] > 0]
     return any(with_point) and not all(with_point)
-
-
-def typed(cell: str) -> str | int | float | None:
-    """Give a text cell a type for a workbook or Parquet: 43 is a number, 007074 and 1e3 are not."""
-    if not _PLAIN_NUMBER.fullmatch(cell):
-        return cell or None
-    if "." not in cell:
-        return int(cell)
-    value = float(cell)
-    return value if f"{value:.{len(cell.partition('.')[2])}f}" == cell else cell

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import bisect
 import codecs
+import functools
 import io
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bisectkm.cli._console import count, progress
 from bisectkm.cli._input import BLOCK
 from bisectkm.cli.tables.base import (
+    NO_LABEL,
     Labels,
+    Part,
     ReadOptions,
     Row,
     Table,
     column_readers,
-    optional_labels,
 )
 from bisectkm.cli.tables.column import Column, ColumnReader
 from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
@@ -36,6 +39,7 @@ class _Block(NamedTuple):
     first_row: int
     n_rows: int
     newline: str | None  # If set, every line is one full data row, and ends in this
+    has_text: bool = True  # Unless every cell was read as a number
 
 
 class TextTable(Table):
@@ -45,8 +49,8 @@ class TextTable(Table):
     def __init__(self, stream: io.TextIOWrapper, size: int, options: ReadOptions) -> None:
         self._options = options
         self._stream, self._size = stream, size
-        start = stream.tell()
-        self._mark = "\ufeff" if start else ""
+        self._mark = "\ufeff" * (stream.read(1) == "\ufeff")  # As under --encoding utf-8
+        start = stream.tell() if self._mark else stream.seek(0)
         self._dialect = find_dialect(stream, options)
         self._separator = self._dialect.separator
         stream.seek(start)
@@ -57,6 +61,7 @@ class TextTable(Table):
         self.notes += layout.notes
         self._check_header(top)
         self._readers = column_readers(layout.samples(top), options, self._separator)
+        self.spellings = [reader.spelling for reader in self._readers]
         self._filler = f'{self._separator} \t\r\n"\x1a'  # What empty rows are made of
         self._blocks: list[_Block] = []
 
@@ -111,14 +116,7 @@ class TextTable(Table):
         if not all(map(str.strip, suspects, itertools.repeat(self._filler))):
             return None
         try:
-            cells = np.loadtxt(
-                lines,
-                dtype=[("", code) for code in types],
-                delimiter=None if self._separator == WHITE_SPACE else self._separator,
-                quotechar='"',
-                comments=None,
-                ndmin=1,
-            )
+            cells = self._cut(lines, types)
         except ValueError:
             return None
         if len(cells) != len(lines):  # Empty lines, or a line break inside quotes
@@ -128,7 +126,17 @@ class TextTable(Table):
                 reader.add_numbers(cells[f"f{index}"])
             elif types[index] == "O":
                 reader.add_cells(cells[f"f{index}"].tolist())
-        return _Block(text, line, self.n_rows, len(lines), newline)
+        return _Block(text, line, self.n_rows, len(lines), newline, set(types) != {"f8"})
+
+    def _cut(self, lines: Sequence[str], types: Sequence[str]) -> NDArray[np.void]:
+        return np.loadtxt(
+            lines,
+            dtype=[("", code) for code in types],
+            delimiter=None if self._separator == WHITE_SPACE else self._separator,
+            quotechar='"',
+            comments=None,
+            ndmin=1,
+        )
 
     def _is_regular(self, text: str, lines: Sequence[str], line: int, newline: str) -> bool:
         """Rule out what NumPy would accept, but read otherwise than the csv module does."""
@@ -181,12 +189,26 @@ class TextTable(Table):
 
     def row(self, index: int) -> Row:
         block = self._blocks[bisect.bisect(self._blocks, index, key=lambda b: b.first_row) - 1]
-        offset = index - block.first_row
+        return next(self._rows(block, lambda offset, _: block.first_row + offset == index))[1]
+
+    def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
+        for block in self._blocks:
+            lower = block.text.lower() if block.has_text else ""
+            if present := [text for text in texts if text in lower]:
+                yield from self._rows(block, functools.partial(_contains, present))
+
+    def _rows(self, block: _Block, wanted: Callable[[int, str], bool]) -> Iterator[tuple[int, Row]]:
+        """Some data rows of a block, chosen by their place in it and their text."""
         if block.newline:
-            text = block.text.split(block.newline)[offset]
-            return next(self._dialect.records([text], block.first_line + offset))[0]
-        rows = (row for row, record in self._records(block) if self._is_data(row, record))
-        return next(itertools.islice(rows, offset, None))
+            for offset, text in enumerate(block.text.split(block.newline)[:-1]):
+                if wanted(offset, text):
+                    row, _ = next(self._dialect.records([text], block.first_line + offset))
+                    yield block.first_row + offset, row
+        else:
+            records = (pair for pair in self._records(block) if self._is_data(*pair))
+            for offset, (row, text) in enumerate(records):
+                if wanted(offset, text):
+                    yield block.first_row + offset, row
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
         encoder = codecs.getincrementalencoder(self._stream.encoding)("surrogateescape")
@@ -226,15 +248,27 @@ class TextTable(Table):
                 body = body.rsplit(self._separator, -missing)[0]
             yield body + blank * missing + tail + end
 
-    def labelled_rows(self, labels: Labels) -> Iterator[list[Any]]:
-        remaining = iter(optional_labels(labels))
+    def parts(self, labels: Labels) -> Iterator[Part]:
         header_line = self._layout.header.line if self._layout.header else 0
+        columns = range(len(self.names))
         for block in self._blocks:
+            own = labels[block.first_row : block.first_row + block.n_rows]
+            if block.newline:
+                cells = self._cut(block.text.split(block.newline)[:-1], ["O"] * len(columns))
+                yield Part([cells[f"f{index}"] for index in columns], own)
+                continue
+            remaining, rows, found = iter(own.tolist()), [], []
             for row, record in self._records(block):
-                if self._is_data(row, record):
-                    yield [*map(row.cell, range(len(self.names))), next(remaining)]
-                elif 0 < header_line < row.line and record.strip(self._filler):
-                    yield [*map(row.cell, range(len(self.names))), None]
+                is_data = self._is_data(row, record)
+                if is_data or (0 < header_line < row.line and record.strip(self._filler)):
+                    rows.append(list(map(row.cell, columns)))
+                    found.append(next(remaining) if is_data else NO_LABEL)
+            if rows:
+                yield Part.of_rows(rows, found)
+
+
+def _contains(texts: Sequence[str], offset: int, record: str) -> bool:
+    return any(map(record.lower().__contains__, texts))
 
 
 def _lines(text: str) -> list[str]:
