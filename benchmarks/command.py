@@ -3,11 +3,12 @@
     python benchmarks/command.py [REFERENCE.py [PYTHON]] [--only PART ...] [--scale FRACTION]
 
 The reference program needs Python 3.12 or newer to give the right output. The peer of `fit` and
-`predict` is a script of pandas and scikit-learn; for pictures, with matplotlib and SciPy.
+`predict` is a script of pandas and scikit-learn. Pictures are timed in this process, up to the PNG.
 """
 
 import argparse
 import functools
+import io
 import os
 import statistics
 import subprocess
@@ -18,7 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from common import blobs, header, ms, row, times
+from common import best_time, blobs, header, ms, row, times
 
 BISECTKM = [sys.executable, "-m", "bisectkm"]
 PEER = """
@@ -153,7 +154,7 @@ def time_shapes(kind, folder, args):
         *("Table", "k", *(f"{step}: {name}" for step in ("fit", "predict") for name in columns)),
     )
     values = VALUES[kind] * args.scale
-    shapes = [(int(min(values / d, 200_000 if k > 50 else values / 3)), d, k) for d, k in SHAPES]
+    shapes = [(int(min(values / d, 100_000 if k > 50 else values / 5)), d, k) for d, k in SHAPES]
     for rows, d, k in [(1000, 5, 50), *shapes]:
         table = make(folder / f"table.{kind}", rows, d, 4 if kind == "csv" else None)
         steps = (commands(table, min(k, rows)), commands(table))
@@ -174,9 +175,48 @@ def time_growth(folder, args):
             row([*cells, times(runs[1].seconds / runs[0].seconds)])
 
 
+def time_pictures(folder, args):
+    from matplotlib.figure import Figure
+    from scipy.cluster.hierarchy import dendrogram
+    from sklearn.decomposition import PCA
+
+    import bisectkm
+    from bisectkm import plot
+
+    def png(draw, *arguments):
+        figure = Figure(layout="constrained")
+        draw(*arguments, ax=figure.add_subplot())
+        figure.savefig(io.BytesIO(), format="png")
+
+    def scatter(X, tree, ax):
+        wide = X.shape[1] > 2
+        place = PCA(2).fit(X).transform if wide else lambda rows: rows[:, [0, -1]]
+        ax.scatter(*place(X).T, c=tree.labels, s=3, linewidths=0)
+        ax.scatter(*place(tree.centers).T, c="black", marker="^")
+
+    def branches(tree, ax):
+        dendrogram(tree.linkage(), 25, "lastp", orientation="left", ax=ax)
+
+    def compare(name, work, ours, theirs, *arguments):
+        seconds = [best_time(lambda f=f: png(f, *arguments), 0.2)[0] for f in (ours, theirs)]
+        row([name, work, *map(ms, seconds), times(seconds[1] / seconds[0])])
+
+    title = "Pictures, beside plain matplotlib, with scikit-learn's PCA or SciPy's dendrogram"
+    header(title, "Picture", "Data", "bisectkm, ms", "Peer, ms", "Ratio")
+    for d, k in [(2, 2), *SHAPES]:
+        rows = 1000 if d == 2 else int(min(500_000, 10_000_000 / d) * args.scale)
+        X = blobs(rows, d, 100)
+        tree = bisectkm.bisect(X, min(k, rows))
+        compare("`clusters`", f"{rows:,} x {d:,}, k={k}", plot.clusters, scatter, X, tree)
+        if k > 50:
+            compare("`dendrogram`", f"k={k}", plot.dendrogram, branches, tree)
+            compare("`elbow`", f"k={k}", plot.elbow, lambda t, ax: ax.plot(t.sse_curve), tree)
+
+
 def main():
     parts = {"sizes": time_sizes, "target": time_target, "growth": time_growth}
     parts |= {kind: functools.partial(time_shapes, kind) for kind in VALUES}
+    parts["pictures"] = time_pictures  # Last, since it makes this process large.
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("reference", nargs="?", help="the reference program")
     parser.add_argument("python", nargs="?", default=sys.executable, help="the Python to run it")

@@ -1,5 +1,7 @@
 """The splitter on blocks against the one in memory."""
 
+import itertools
+
 import dask
 import dask.array as da
 import numpy as np
@@ -8,6 +10,7 @@ from dask_cluster import assert_same, blobs, by_passes, ragged  # noqa: F401
 
 import bisectkm
 import bisectkm.dask as on_dask
+from bisectkm.dask._splitter import DaskSplitter
 
 pytestmark = pytest.mark.usefixtures("by_passes")
 
@@ -109,6 +112,22 @@ def test_too_few_distinct_rows(init):
 
 def test_one_cluster():
     compare(blobs(50, 2, 2), 1)
+
+
+def test_declined_splits_are_never_in_the_result(monkeypatch):
+    needless, declined = DaskSplitter._needless, []
+
+    def watched(splitter, node):
+        declined.append(needless(splitter, node))
+        return declined[-1]
+
+    monkeypatch.setattr(DaskSplitter, "_needless", watched)
+    for seed, select, limit in itertools.product(range(3), ["sse", "size"], [0, "40kB"]):
+        X = np.random.default_rng(seed).lognormal(0, 1.5, (6000, 2))
+        X[:1500] = X[0]  # Heavy, and cannot be split.
+        with dask.config.set({"bisectkm.gather-limit": limit}):
+            compare(X, 30, select=select, init="extremes")
+    assert any(declined)
 
 
 def test_passes_grow_with_depth_and_not_with_clusters():

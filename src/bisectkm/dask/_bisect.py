@@ -14,7 +14,8 @@ from .._plan import check_room, read_goal, read_policy, tree_fields
 from .._progress import progress_bar
 from .._splitter import TOL
 from .._tree import Tree
-from ._blocks import Block, Blocks
+from ._blocks import Blocks
+from ._passes import Block
 from ._results import NO_LABELS, DaskTree, refuse_options
 from ._splitter import DaskSplitter
 

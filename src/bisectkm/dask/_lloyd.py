@@ -14,7 +14,8 @@ from .._lloyd import Lloyd, rows_apart
 from .._metrics import Floats
 from .._nearest import nearest
 from .._nodes import Ids
-from ._blocks import TOO_LARGE, Block, Blocks
+from ._blocks import TOO_LARGE, Blocks
+from ._passes import Block
 from ._questions import COUNT, SQUARES, VECTOR, WEIGHT
 
 

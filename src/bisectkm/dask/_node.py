@@ -10,7 +10,7 @@ import numpy as np
 from .._metrics import Floats
 from .._result import Labels
 from .._routes import Routes
-from ._blocks import Block
+from ._passes import Block
 
 _ELSEWHERE = 2**31 - 2  # The label of rows that a pass has no use for.
 

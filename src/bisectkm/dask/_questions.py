@@ -17,7 +17,7 @@ from .._data import Data
 from .._metrics import Floats
 from .._nodes import Ids
 from .._result import Labels
-from ._blocks import Block
+from ._passes import Block
 
 COUNT, WEIGHT, SQUARES, VECTOR = 0, 1, 2, slice(3, None)  # The columns of `_blockwise.tally`.
 

@@ -51,9 +51,12 @@ def predict(
 
 def _with_labels(result: Clustering, labels: Labels) -> Any:
     """The in-memory kind of result, with other labels."""
-    fields = {name: vars(result)[name] for name in result._FIELDS}
     kind = Tree if isinstance(result, Tree) else KMeansResult
-    return kind(result.metric, {**fields, "labels": labels})
+    return kind(result.metric, _fields(result, labels))
+
+
+def _fields(result: Clustering, labels: Any) -> dict[str, Any]:
+    return {name: vars(result)[name] for name in result._FIELDS} | {"labels": labels}
 
 
 def _mapped(
@@ -105,8 +108,7 @@ class _Lazy(Clustering):
 
     @classmethod
     def labelling(cls, model: Clustering, X: Array, threads: int) -> Self:
-        fields = {name: vars(model)[name] for name in model._FIELDS}
-        return cls(model.metric, {**fields, "labels": predict(model, X, threads=threads)})
+        return cls(model.metric, _fields(model, predict(model, X, threads=threads)))
 
     def __reduce__(self) -> Any:
         # A graph may hold functions that only cloudpickle can write.

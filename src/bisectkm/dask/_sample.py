@@ -16,8 +16,9 @@ from .._metrics import Floats
 from .._nearest import nearest
 from .._nodes import Ids
 from .._sparse import dense
-from ._blocks import Block, Blocks, joined
+from ._blocks import Blocks
 from ._lloyd import Assignment, assign
+from ._passes import Block, joined
 from ._questions import WEIGHT, locate
 
 _MOST_DRAWS = 6

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from .._growth import Goal
 from .._metrics import Floats
 from .._nodes import Ids, Records
 from .._splitter import STARTS, Policy
-from ._blocks import Block, Blocks
+from ._blocks import Blocks
 from ._node import Node, Router
+from ._passes import Block
 from ._questions import Draw, Farthest, Job, Question, Tally, job_kind
 from ._subtrees import finish, gathered_bytes
 from ._two_means import Asking, Split, ask, find_radii, measure
@@ -25,11 +27,35 @@ from ._two_means import Asking, Split, ask, find_radii, measure
 _SAMPLE_BYTES = 32 * 2**20  # That one pass may draw, however small the workers are.
 
 
+class _Highest:
+    """The k - 1 highest priorities among some nodes."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._room = goal.n_clusters - 1 if goal.n_clusters else 0
+        self._priority = attrgetter("weight" if goal.select == "size" else "sse")
+        self._heap: list[float] = []
+
+    def add(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            push = heapq.heappush if len(self._heap) < self._room else heapq.heappushpop
+            push(self._heap, self._priority(node))
+
+    def outrank(self, node: Node) -> bool:
+        """Whether there are k - 1, all higher than this node's by more than rounding."""
+        is_full = 0 < len(self._heap) == self._room
+        return is_full and bool(self._heap[0] > self._priority(node) * (1 + 1e-6))
+
+
+def _is_split(node: Node) -> bool:
+    return node.children is not None and all(child.count for child in node.children)
+
+
 class DaskSplitter:
     """Keeps a tree of its own, which runs ahead of growth.
 
     While a round waits for its slowest split, the children of the finished ones use the same
-    passes, if the result may need them.
+    passes, if the result may need them. Growth, which knows fewer nodes, asks for some that the
+    result cannot need. These get two empty children, which is how a splitter declines.
     """
 
     patience = 0.0
@@ -39,7 +65,7 @@ class DaskSplitter:
         self._known: list[Node] = []  # By growth's numbers.
         self._running: dict[Node, tuple[Asking[None], dict[Node, Question]]] = {}
         self._small: dict[Node, None] = {}  # Leaves that are to be finished, in a fixed order.
-        self._best: list[float] = []  # A heap of the k - 1 highest priorities so far.
+        self._seen, self._made = _Highest(goal), _Highest(goal)  # Of all nodes; of split ones.
 
     def root(self, nodes: Records) -> None:
         blocks, nowhere = self._blocks, np.zeros(self._blocks.d)
@@ -48,21 +74,21 @@ class DaskSplitter:
         blocks.check_sse(root.sse)
         if self._policy.radii:
             self._answer(find_radii((root,), self._blocks.spherical))
-        self._note([root])
+        self._seen.add([root])
         self._record(nodes, [root])
 
     def split(self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None) -> None:
         wanted = [self._known[i] for i in batch.tolist()]
-        for node in wanted:
-            self._begin(node)
-        while not self._running.keys().isdisjoint(wanted):
-            self._step()
-        if not self._small.keys().isdisjoint(wanted):
-            small = [n for n in self._small if self._promising(n)] + wanted
-            small = [node for node in dict.fromkeys(small) if not node.children]
-            self._small.clear()
-            self._note(finish(self._blocks, small, self._goal, self._policy))
-        self._record(nodes, [child for node in wanted for child in node.children or ()])
+        if self._goal.select != "gain":  # Only a split tells its gain, so none can be ruled out.
+            self._run(list(filter(self._promising, wanted)))
+            if not all(node.children for node in wanted):
+                self._run_out()
+        needed = [node for node in wanted if not (node.children or self._needless(node))]
+        self._run(needed)
+        if not all(node.children for node in needed):
+            self._finish(needed)
+        none = Node(0, 0, 0, 0, wanted[0].center, wanted[0].pivot)
+        self._record(nodes, [child for node in wanted for child in node.children or (none, none)])
 
     def centers(self, ids: Ids) -> Floats:
         return self._stacked(self._known[i].center for i in ids.tolist())
@@ -106,24 +132,42 @@ class DaskSplitter:
             steps = Split(node, self._policy, self._blocks.spherical).run()
             self._running[node] = steps, next(steps)
 
-    def _priority(self, node: Node) -> float:
-        return node.weight if self._goal.select == "size" else node.sse
+    def _run(self, nodes: list[Node]) -> None:
+        """Split those of these nodes that are not small."""
+        for node in nodes:
+            self._begin(node)
+        while not self._running.keys().isdisjoint(nodes):
+            self._step()
 
-    def _note(self, nodes: Iterable[Node]) -> None:
-        for node in nodes if self._goal.n_clusters else ():
-            full = len(self._best) + 1 >= (self._goal.n_clusters or 0)
-            (heapq.heappushpop if full else heapq.heappush)(self._best, self._priority(node))
+    def _run_out(self) -> None:
+        """Make every split that is promising now, or comes to be."""
+        while any(map(self._promising, self._running)):
+            self._running = {n: run for n, run in self._running.items() if self._promising(n)}
+            self._step()
+        self._finish([])
+
+    def _finish(self, needed: list[Node]) -> None:
+        small = dict.fromkeys([*filter(self._promising, self._small), *needed])
+        self._small.clear()
+        if leaves := [node for node in small if not node.children]:
+            made = finish(self._blocks, leaves, self._goal, self._policy)
+            self._seen.add(made)
+            self._made.add(filter(_is_split, leaves + made))
+
+    def _breaks_limits(self, node: Node) -> bool:
+        return node.weight > self._goal.max_size or math.sqrt(node.radius) > self._goal.max_radius
 
     def _promising(self, node: Node) -> bool:
-        """A guess at whether growth will ask for this node's split. It affects only the cost."""
-        goal = self._goal
+        """A guess at whether the result has this node's split. It affects only the cost."""
         if not node.sse > 0:
             return False
-        if node.weight > goal.max_size or math.sqrt(node.radius) > goal.max_radius:
-            return True
-        if not goal.n_clusters:
-            return False
-        return len(self._best) + 1 < goal.n_clusters or self._priority(node) >= self._best[0]
+        has_room = self._goal.n_clusters is not None and not self._seen.outrank(node)
+        return has_room or self._breaks_limits(node)
+
+    def _needless(self, node: Node) -> bool:
+        """Whether all the splits of the result are sure to come before this node's."""
+        is_ranked = self._goal.select != "gain" and not self._breaks_limits(node)
+        return is_ranked and self._made.outrank(node)
 
     def _step(self) -> None:
         """One pass. Its samples go to one worker, so the draws beyond its room wait."""
@@ -143,7 +187,8 @@ class DaskSplitter:
             except StopIteration:
                 del self._running[node]
                 born += node.children or ()
-        self._note(born)
+                self._made.add(filter(_is_split, [node]))
+        self._seen.add(born)
         for node in filter(self._promising, born):
             self._begin(node)
 

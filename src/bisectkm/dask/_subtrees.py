@@ -16,8 +16,9 @@ from .._growth import Goal, Growth
 from .._metrics import Floats
 from .._nodes import Ids, Records
 from .._splitter import DenseSplitter, Policy
-from ._blocks import Block, Blocks, Reading
+from ._blocks import Blocks
 from ._node import Node, Router
+from ._passes import Block, Reading
 
 
 class _Order(NamedTuple):

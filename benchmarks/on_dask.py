@@ -1,6 +1,6 @@
 """`bisectkm.dask` on a local cluster, beside dask-ml, Spark MLlib and the in-memory fit.
 
-    python benchmarks/distributed.py [--scale FRACTION] [--only peers|depth|large]
+    python benchmarks/on_dask.py [--scale FRACTION] [--only PART ...]
 
 Everything listens on 127.0.0.1 only. A peer that is not installed is left out; Spark needs Java.
 """
@@ -11,19 +11,15 @@ import importlib.util
 import os
 import pickle
 import shutil
-import sys
 import tempfile
 import time
 import warnings
 from pathlib import Path
 
-from common import header, row
-
-# Run as a script, this file's folder comes first, and its name would hide the real package.
-sys.path.sort(key=lambda path: Path(path).resolve() == Path(__file__).resolve().parent)
-
+import dask
 import dask.array as da
 import numpy as np
+from common import blobs, header, row, times
 from distributed import Client, LocalCluster
 
 import bisectkm
@@ -32,6 +28,15 @@ import bisectkm.dask
 COLUMNS = [f"x{j}" for j in range(16)]
 WORKERS = 2
 BLOCK = 125_000
+#: Rows, columns and k. All but the first are more than one task may gather.
+SHAPES = [
+    (1000, 5, 2),
+    (8_000_000, 1, 50),
+    (1_500_000, 5, 5000),
+    (600_000, 17, 2),
+    (100_000, 100, 50),
+    (10_000, 1000, 50),
+]
 
 
 class CountingClient(Client):
@@ -96,23 +101,24 @@ def write_parquet(folder, rows):
     return folder
 
 
-def stored(folder, X):
+def stored(folder, X, block=BLOCK):
     """X in a Zarr store, from which every use reads it."""
     import zarr
 
-    path, chunks = str(folder / "rows.zarr"), (BLOCK, X.shape[1])
-    zarr.create_array(path, shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None)[:] = X
+    path, chunks = str(folder / "rows.zarr"), (block, X.shape[1])
+    layout = {"shape": X.shape, "chunks": chunks, "dtype": X.dtype, "compressors": None}
+    zarr.create_array(path, overwrite=True, **layout)[:] = X
     return da.from_zarr(path)
 
 
-def cached(folder, X):
-    rows = stored(folder, X).persist()
+def cached(folder, X, block=BLOCK):
+    rows = stored(folder, X, block).persist()
     rows.sum().compute()
     return rows
 
 
 def timed(function, *arguments, **options):
-    time.sleep(0.3)
+    time.sleep(0.1)
     start = time.perf_counter()
     result = function(*arguments, **options)
     return time.perf_counter() - start, result
@@ -237,13 +243,71 @@ def large(folder, scale):
         print(f"\nWorkers restarted: {len(pids.items() - client.run(os.getpid).items())}")
 
 
+def parquet(folder, scale):
+    """With pandas and pyarrow loaded, a worker of 0.35 GB has no room to read even one block."""
+    import dask.dataframe as dd
+
+    n = int(3_000_000 * scale)
+    frame, X = dd.read_parquet(write_parquet(folder / "rows", n)), np.concatenate(list(blocks(n)))
+    with cluster(folder, 450_000_000) as client:
+        read = frame.to_dask_array().map_blocks(lambda block: block[:1].copy())
+        seconds = min(timed(read.compute)[0] for _ in range(2))
+        title = f"From Parquet: {n:,} x 16, read for every pass, on {WORKERS} workers of 0.45 GB"
+        fits(client, frame, X, title)
+        print(f"\nDask alone reads the files in {seconds:.2f} s.")
+
+
+def passes(folder, scale):
+    n = int(2_000_000 * scale)
+    rows = da.from_array(np.concatenate(list(blocks(n))), chunks=(2 * BLOCK, -1), name=False)
+    title = f"Passes of `bisect` when no node is small enough to gather: {n:,} x 16"
+    header(title, "k", "Depth of the tree", "Passes", "Passes / k=16 (target 4)")
+    counts = []
+
+    def counting(graph, keys, **options):
+        # The few nodes that are no larger than their sample are gathered all the same.
+        counts[-1] += any("bisectkm-finish" in str(key) for key in keys)
+        return dask.threaded.get(graph, keys)
+
+    for k in (16, 1024):
+        counts.append(0)
+        with dask.config.set({"scheduler": counting, "bisectkm.gather-limit": 0}):
+            parents = bisectkm.dask.bisect(rows, k).nodes.parent
+        depths = [0]
+        for parent in parents[1:]:
+            depths.append(depths[parent] + 1)
+        row([k, max(depths), counts[-1], times(counts[-1] / counts[0])])
+
+
+def shapes(folder, scale):
+    names = ("bisect", "kmeans")
+    columns = ("seconds", "passes", "in memory, seconds", "SSE / in memory")
+    header(
+        f"Shapes: rows cached in 8 blocks, {WORKERS} workers",
+        *("Rows", "Columns", "k", *(f"{name}: {column}" for name in names for column in columns)),
+    )
+    with cluster(folder, "4GB") as client:
+        for n, d, k in SHAPES:
+            X = blobs(max(1000, int(n * scale)), d, 100)
+            rows, cells = cached(folder, X, len(X) // 8), [f"{len(X):,}", d, k]
+            for name in names:
+                options = {"max_iter": 5} if name == "kmeans" and k > 50 else {}
+                client.reset()
+                seconds, result = timed(getattr(bisectkm.dask, name), rows, k, **options)
+                plain_seconds, plain = timed(getattr(bisectkm, name), X, k, **options)
+                cells += [f"{seconds:.2f}", client.passes, f"{plain_seconds:.2f}"]
+                cells.append(f"{result.sse / plain.sse:.4f}" if plain.sse else "")
+            row(cells)
+    print("\nAt k=5000, `kmeans` has `max_iter=5` on both sides.")
+
+
 def main():
-    parts = {"peers": peers, "depth": depth, "large": large}
+    parts = {part.__name__: part for part in (peers, depth, large, parquet, passes, shapes)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1.0, help="of the numbers of rows")
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
-    for name in [args.only] if args.only else parts:
+    for name in args.only:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder), args.scale)
 
