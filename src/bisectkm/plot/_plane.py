@@ -33,7 +33,8 @@ class Plane:
         self.is_map = metric == "haversine"
         self.projection = Projection(data) if data.n_features > 2 else None
         self._west = _western_edge(np.asarray(X, np.float64)[:, 1]) if self.is_map else 0
-        self.points = self.place(data.values, data.scale)
+        # By column, along which NumPy finds extremes many times as fast.
+        self.points = np.asfortranarray(self.place(data.values, data.scale))
         if data.d == 1:
             self.points[:, 1] = np.random.default_rng(0).uniform(-1, 1, data.n)
         self._titles = self._axis_titles(names)
@@ -73,11 +74,12 @@ class Plane:
             return np.arange(self.data.n)
         shuffled = np.random.default_rng(0).permutation(self.data.n)
         shares = (self.points - self.points.min(axis=0)) / self.spans()
-        x, y = (shares[shuffled] * (_CELLS - 1)).astype(np.intp).T
-        owners = np.full((_CELLS, _CELLS), -1)
-        owners[x, y] = shuffled
-        sample = shuffled[-ALL_DRAWN:]
-        return np.concatenate([np.setdiff1d(owners[owners >= 0], sample), sample])
+        x, y = (shares * (_CELLS - 1)).astype(np.intp).T
+        owners = np.full(_CELLS**2, -1)
+        owners[(x * _CELLS + y)[shuffled]] = np.arange(self.data.n)  # The last in a cell stays.
+        first = self.data.n - ALL_DRAWN  # Of the sample
+        others = np.sort(owners[(owners >= 0) & (owners < first)])
+        return np.concatenate([shuffled[others], shuffled[first:]])
 
     def spans(self) -> Floats:
         spans = np.ptp(self.points, axis=0)

@@ -10,7 +10,8 @@ from .._data import Data
 from .._metrics import Floats
 from .._sparse import SparseRows, Vectors
 
-_VALUES = 1 << 21  # Dense values in the sample, and in a block that is projected at once.
+_VALUES = 1 << 21  # Dense values in the sample,
+_BLOCK = 1 << 16  # and in a block that is projected at once, in the cache.
 _SAMPLE_ROWS = 500, 20_000
 _DIRECTIONS, _ROUNDS = 10, 10
 
@@ -58,8 +59,10 @@ class Projection:
         if isinstance(vectors, SparseRows):
             points[:] = _scipy_rows(vectors) @ self._axes * factors - self._mean @ self._axes
             return points
-        for ids in np.array_split(np.arange(count), 1 + count * width // _VALUES):
-            points[ids] = (vectors[ids] * factors[ids] - self._mean) @ self._axes
+        step = 1 + _BLOCK // width
+        for rows in (slice(start, start + step) for start in range(0, count, step)):
+            block = vectors[rows] if scale is None else vectors[rows] * factors[rows]
+            points[rows] = (block - self._mean) @ self._axes
         return points
 
 
