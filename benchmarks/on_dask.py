@@ -247,12 +247,12 @@ def parquet(folder, scale):
     """With pandas and pyarrow loaded, a worker of 0.35 GB has no room to read even one block."""
     import dask.dataframe as dd
 
-    n = int(3_000_000 * scale)
+    n = int(3_250_000 * scale)  # Too much to persist.
     frame, X = dd.read_parquet(write_parquet(folder / "rows", n)), np.concatenate(list(blocks(n)))
-    with cluster(folder, 450_000_000) as client:
+    with cluster(folder, 500_000_000) as client:
         read = frame.to_dask_array().map_blocks(lambda block: block[:1].copy())
         seconds = min(timed(read.compute)[0] for _ in range(2))
-        title = f"From Parquet: {n:,} x 16, read for every pass, on {WORKERS} workers of 0.45 GB"
+        title = f"From Parquet: {n:,} x 16, read for every pass, on {WORKERS} workers of 0.5 GB"
         fits(client, frame, X, title)
         print(f"\nDask alone reads the files in {seconds:.2f} s.")
 

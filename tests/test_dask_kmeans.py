@@ -78,3 +78,11 @@ def test_a_callable_start():
     start = bisectkm.kmeans(X, 3).centers[::-1]
     fit = on_dask.kmeans(ragged(X), 3, init=lambda rows, k, rng: start)
     np.testing.assert_allclose(fit.centers, start)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_small_sample_of_wide_rows_costs_no_sse(metric, monkeypatch):
+    X = blobs(4000, 300, 40)
+    monkeypatch.setattr("bisectkm.dask._sample._SAMPLE_BYTES", X.nbytes // 5)
+    fit = on_dask.kmeans(ragged(X), 20, metric=metric)
+    assert fit.sse <= 1.01 * bisectkm.kmeans(X, 20, metric=metric).sse

@@ -17,12 +17,13 @@ from .._nearest import nearest
 from .._nodes import Ids
 from .._sparse import dense
 from ._blocks import Blocks
-from ._lloyd import Assignment, assign
+from ._lloyd import Assignment, BlockEngine, assign
 from ._passes import Block, joined
 from ._questions import WEIGHT, locate
 
 _MOST_DRAWS = 6
-_SAMPLE_BYTES = 32 * 2**20
+_SAMPLE_ROWS, _SAMPLE_BYTES = 2**17, 32 * 2**20
+_FINER = 4
 
 
 class Fit(NamedTuple):
@@ -53,7 +54,7 @@ class _Draw(NamedTuple):
 
 
 def sample_size(blocks: Blocks, k: int) -> int:
-    return max(16 * k, min(max(2**17, 256 * k), _SAMPLE_BYTES // blocks.row_bytes))
+    return max(16 * k, min(max(_SAMPLE_ROWS, 256 * k), _SAMPLE_BYTES // blocks.row_bytes))
 
 
 def fit_whole(blocks: Blocks, k: int, options: dict[str, Any]) -> Fit:
@@ -85,7 +86,26 @@ def sampled_start(blocks: Blocks, k: int, options: dict[str, Any]) -> tuple[Floa
         if whole.sse == 0 or fit.sse / 1.015 <= whole.sse <= fit.sse * slack:
             break
     assert best is not None
+    is_thin = _FINER * 8 * k <= size < _SAMPLE_ROWS
+    if is_thin and options["init"] == "bisect" and best[1].sse > 0:
+        best = min(best, _from_finer(blocks, draw, k, options), key=lambda pair: pair[1].sse)
     return best
+
+
+def _from_finer(
+    blocks: Blocks, draw: _Draw, k: int, options: dict[str, Any]
+) -> tuple[Floats, Assignment]:
+    """A sample of wide rows is small, and misjudges the clusters' weights and places.
+
+    So it is asked for more than k clusters. All the rows measure these, and k are fitted to them.
+    """
+    fine: Fit = blocks.reduce(_drawn_rows, draw, _joined, partial(_fit, _FINER * k, options, True))
+    engine = BlockEngine(blocks, fine.centers)
+    engine.assign()
+    weights = engine.assignment.sums[:, WEIGHT]
+    engine.update()
+    centers = _fit(k, options, True, None, _Sample(engine.centers, weights)).centers
+    return centers, assign(blocks, centers)
 
 
 def _all_rows(block: Block, plan: None) -> _Sample:
