@@ -1,22 +1,22 @@
 """The 2-means loop, and the entries through which Python runs it on a batch of nodes."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix, Team
 from engine.balance cimport balance
 from engine.band cimport assign, dissolve_band
-from engine.passes cimport add_row, cancelled, cancels, farthest, fill, measure, move
+from engine.batch cimport Batch, run_batch
+from engine.nodes cimport Task, make_children, make_root, open_node
+from engine.passes cimport add_row, farthest
 from engine.reference cimport reference_settled, reference_sse
-from engine.starts cimport (
-    choose_pivots, far_apart_rows, pivots_to_sphere, power_of_two, row_values)
+from engine.starts cimport choose_pivots, far_apart_rows, pivots_to_sphere, row_values
 from engine.state cimport (
-    GIVEN, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, open_split, scramble,
-    set_radius, tolerance, work_of)
-from engine.team cimport run
-from kernel.split.records cimport COUNT, SQUARES, WEIGHT, Kernels, Rows, part_of, weight_at
+    GIVEN, MOMENTUM, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, tolerance,
+    work_of)
+from kernel.split.records cimport COUNT, WEIGHT, Kernels, Rows, weight_at
 
 
 cdef bint two_means(Split* s) noexcept nogil:
@@ -54,7 +54,7 @@ cdef void advance(Split* s) noexcept nogil:
     memcpy(s.pivots, s.centres, 2 * s.span * sizeof(double))
     if hurry and s.passes > 1 and gain(s) > s.last_gain:
         for j in range(2 * s.span):
-            s.pivots[j] += 0.8 * (s.centres[j] - s.last_centres[j])
+            s.pivots[j] += MOMENTUM * (s.centres[j] - s.last_centres[j])
         pivots_to_sphere(s)
     memcpy(s.last_centres, s.centres, 2 * s.span * sizeof(double))
     s.last_gain = gain(s)
@@ -148,137 +148,12 @@ cdef bint reassign(Split* s) noexcept nogil:
     return True
 
 
-cdef struct Task:
-    Node* node
-    Node* children
-    int64_t d
-    const double* centre
-    const double* starts  # Two pivots for each trial, if they are given.
-    double share  # Of a balanced cut.
-    double* centres  # Out: the children's.
-    double* pivots  # Out.
-
-
-cdef void set_origin(Split* s) noexcept nogil:
-    cdef double grid, mean_square = s.sse / s.weight
-    if not s.rows.source.indptr:
-        grid = power_of_two(sqrt(mean_square / s.d) / 4)
-        s.engine.kernels.anchor(
-            s.centre, s.d, max(grid, 1.0) if s.engine.policy.whole else grid, s.origin)
-    s.spread = sqrt(mean_square + s.engine.kernels.distance(s.centre, s.origin, s.d))
-
-
-cdef Rows rows_of(const Engine* engine, const Node* node, int64_t d, int other) noexcept nogil:
-    cdef Rows rows = part_of(&engine.buffers[(node.depth + other) & 1], node.start, node.count)
-    rows.d = d
-    return rows
-
-
-cdef void find_radius(Split* s, Node* node, const double* centre) noexcept nogil:
-    cdef Rows rows = rows_of(s.engine, node, s.d, 0)
-    cdef double* squares = <double*>rows_of(s.engine, node, s.d, 1).ids
-    if s.engine.policy.radii and node.count > 1:
-        set_radius(node, squares[farthest(s, &rows, centre, squares)], s.engine.policy.spherical)
-
-
 cdef void split_node(Engine* engine, const Task* task, int worker, bint shared) noexcept nogil:
-    cdef Node* node = task.node
-    cdef Node* child
     cdef Split s
-    cdef Rows rows
-    cdef int64_t side, seconds, d = task.d
-    cdef bint inexact[2]
-    if not open_split(
-        &s, engine, rows_of(engine, node, d, 0), rows_of(engine, node, d, 1), worker, shared
-    ):
-        return
-    s.weight, s.sse, s.random = node.weight, node.sse, node.seed
-    memcpy(s.centre, task.centre, d * sizeof(double))
-    set_origin(&s)
-    if not divide(&s, task.starts):
-        return
-    if engine.policy.balanced:
-        node.offset = balance(&s, task.share)
-    seconds = 0 if cancelled(&s) else move(&s, s.second, True)
-    for side in range(2):
-        task.children[side] = Node(
-            start=node.start + (node.count - seconds) * side,
-            count=seconds if side else node.count - seconds,
-            depth=node.depth + 1,
-            seed=scramble(node.seed + side + 1),
-            weight=s.sums[WEIGHT + side],
-            sse=s.side_sse[side],
-            radius=0,
-            offset=0)
-        inexact[side] = engine.policy.balanced or cancels(s.side_sse[side], s.sums[SQUARES + side])
-    for side in range(2):
-        child = &task.children[side]
-        if inexact[side] and child.count:
-            rows = rows_of(engine, child, d, 0)
-            child.sse = measure(&s, &rows, s.centres + side * s.span)
-            child.weight = s.sums[WEIGHT]
-        find_radius(&s, child, s.centres + side * s.span)
-        memcpy(task.centres + side * d, s.centres + side * s.span, d * sizeof(double))
-        memcpy(task.pivots + side * d, s.pivots + side * s.span, d * sizeof(double))
-
-
-cdef void make_root(Engine* engine, const int64_t* ids, Node* root, double* centre) noexcept nogil:
-    cdef Split s
-    if open_split(&s, engine, engine.buffers[0], engine.buffers[1], 0, True) and fill(&s, ids):
-        root.count = s.rows.count
-        root.sse = measure(&s, &s.rows, s.centres)
-        root.weight = s.sums[WEIGHT]
-        find_radius(&s, root, s.centres)
-        memcpy(centre, s.centres, s.d * sizeof(double))
-
-
-cdef struct Batch:
-    # Task i splits nodes[picked[i]]. Its vectors have edges[i + 1] - edges[i] columns.
-    Engine* engine
-    Node* nodes
-    const int64_t* picked
-    const int64_t* edges
-    Task first  # The start of each array.
-    const double* shares
-    int64_t start, count, group
-
-
-cdef void run_task(const Batch* batch, int64_t i, int worker, bint shared) noexcept nogil:
-    cdef int64_t at = batch.edges[i]
-    cdef Task task = batch.first
-    task.node, task.d = batch.nodes + batch.picked[i], batch.edges[i + 1] - at
-    task.children += 2 * i
-    task.centre += at
-    task.centres += 2 * at
-    task.pivots += 2 * at
-    if task.starts:
-        task.starts += 2 * at * batch.engine.policy.trials
-    if batch.shares:
-        task.share = batch.shares[i]
-    split_node(batch.engine, &task, worker, shared)
-
-
-cdef void run_group(void* context, int64_t item, int worker) noexcept nogil:
-    cdef const Batch* batch = <const Batch*>context
-    cdef int64_t i, start = batch.start + item * batch.group
-    for i in range(start, min(start + batch.group, batch.count)):
-        run_task(batch, i, worker, False)
-
-
-cdef void run_batch(Batch* batch) noexcept nogil:
-    """Leading nodes that would keep one thread busy too long get all; the rest get one each."""
-    cdef int64_t i, left = 0, threads = batch.engine.crew.size
-    for i in range(batch.count):
-        left += batch.nodes[batch.picked[i]].count
-    for i in range(batch.count):
-        if batch.nodes[batch.picked[i]].count * threads <= 1.15 * left:
-            break
-        run_task(batch, i, 0, True)
-        left -= batch.nodes[batch.picked[i]].count
-        batch.start += 1
-    left = batch.count - batch.start
-    batch.group = 1 + left // (64 * threads)
-    run(batch.engine.crew, run_group, batch, (left + batch.group - 1) // batch.group)
+    if open_node(&s, engine, task, worker, shared) and divide(&s, task.starts):
+        if engine.policy.balanced:
+            task.node.offset = balance(&s, task.share)
+        make_children(&s, task)
 
 
 cdef void call_observer(void* bisector, const Split* s) noexcept nogil:
@@ -360,7 +235,8 @@ cdef class Bisector:
         cdef Task first = Task(
             NULL, &nodes[first_child], 0, &parents[0], NULL, 0, &centres[0], &pivots[0])
         cdef Batch batch = Batch(
-            &self.engine, &nodes[0], &picked[0], &edges[0], first, NULL, 0, picked.shape[0], 1)
+            split_node, &self.engine, &nodes[0], &picked[0], &edges[0], first, NULL, 0,
+            picked.shape[0], 1)
         if starts is not None:
             batch.first.starts = &starts[0]
         if shares is not None:

@@ -6,7 +6,6 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
 from engine.nearest cimport FOUND, NO_MEMORY, Outcome, find_nearest
-from engine.state cimport PRINCIPAL
 from engine.team cimport Crew, disband
 from kernel.nearest.records cimport NearestKernels
 from kernel.source cimport F32, F64, Kind, Source

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _machine
 from ._checks import callback, flag, warn_fewer_clusters
-from ._data import Data, given_centers
+from ._data import TOKEN_SHARE, Data, given_centers
 from ._growth import Goal, Growth
 from ._metrics import Floats
 from ._nodes import Ids, roots_of
@@ -170,7 +170,7 @@ def _with_all_rows(
 def _with_token_weights(data: Data) -> Data:
     """Rows of weight 0 must be within `max_radius` too: give them a weight that no sum feels."""
     if data.weights is not None and data.weights.any() and not data.weights.all():
-        token = data.weights[data.weights > 0].min() * 2.0**-100
+        token = data.weights[data.weights > 0].min() * TOKEN_SHARE
         data.weights = np.maximum(data.weights, token)
         data.matrix = data.view(data.values)
     return data

@@ -10,8 +10,11 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from bisectkm._handles cimport Matrix
-from engine.starts cimport lay_out, power_of_two, sample_size
-from engine.state cimport Node, scramble, set_radius, tolerance
+from engine.nodes cimport child_seed, origin_grid, set_radius
+from engine.passes cimport cancels
+from engine.starts cimport lay_out, misleads, power_of_two, sample_size
+from engine.state cimport MOMENTUM, Node, tolerance
+from kernel.chance cimport uniform
 from kernel.split.records cimport (
     GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Kernels, Rows, Sample, precedes, span_of,
     work_size)
@@ -162,12 +165,12 @@ def draw(
     return passed.base, picks.base
 
 
-def child_seed(uint64_t seed, int side):
-    return scramble(seed + side + 1)
+def seed_of_child(uint64_t seed, int side):
+    return child_seed(seed, side)
 
 
 cdef class Stream:
-    """A node's random numbers: those of `engine.state.uniform`."""
+    """A node's random numbers."""
 
     cdef uint64_t state
 
@@ -179,8 +182,7 @@ cdef class Stream:
         cdef double[::1] out = np.empty(count)
         cdef int64_t i
         for i in range(count):
-            self.state += 0x9E3779B97F4A7C15ULL
-            out[i] = (i + <int64_t>(scramble(self.state) >> 11) * 2.0 ** -53) * (total / count)
+            out[i] = (i + uniform(&self.state)) * (total / count)
         return out.base
 
 
@@ -191,7 +193,7 @@ cdef const Kernels* kernels_of(table) except NULL:
 def anchor(table, const double[::1] centre, double mean_square):
     """The origin that the engine sums a node's rows about."""
     cdef double[::1] out = np.empty(centre.shape[0])
-    cdef double grid = power_of_two(sqrt(mean_square / centre.shape[0]) / 4)
+    cdef double grid = origin_grid(mean_square, centre.shape[0])
     kernels_of(table).anchor(&centre[0], centre.shape[0], grid, &out[0])
     return out.base
 
@@ -215,6 +217,18 @@ def centres(table, const double[:, ::1] sums, const double[:, ::1] origins, bint
 
 def rows_to_sample(int64_t n, int64_t d):
     return sample_size(n, d, d)
+
+
+def sample_misleads(double sampled, double mean_square):
+    return misleads(sampled, mean_square)
+
+
+def sse_cancels(double sse, double squares):
+    return cancels(sse, squares)
+
+
+def momentum():
+    return MOMENTUM
 
 
 def settled_shift(double tol, double gain, double sse, int64_t d):

@@ -19,6 +19,7 @@ from ._sparse import SparseRows, Vectors, dense, take
 
 DTYPES = tuple(map(np.dtype, ("f8", "f4", "f2", "u1", "i4", "i8")))  # Read without conversion.
 LARGEST_SSE, SMALLEST_SSE = 1e290, 1e-280  # Beyond these, sums of squares lose their meaning.
+TOKEN_SHARE = 2.0**-100  # Of the lightest weight: one that no sum feels.
 _BLOCK = 1 << 20  # Values that a scan in NumPy takes at a time.
 
 

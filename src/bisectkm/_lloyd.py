@@ -14,11 +14,11 @@ from ._data import Data, row_vectors
 from ._handles import Team
 from ._metrics import Floats
 from ._nearest import dense_engine
+from ._nodes import Ids
 from ._result import Labels, distances_to
 from ._sparse import SparseRows, Vectors, dense, sparse, take
 from ._sparse_lloyd import SparseLloyd
 
-Ids = NDArray[np.int64]
 #: Called with the kind of a step and its iteration, once the engine has taken it.
 Watcher = Callable[[str, int], object]
 

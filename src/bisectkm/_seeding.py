@@ -8,9 +8,10 @@ import numpy as np
 
 from . import _machine, _seeds
 from ._data import Data, row_vectors
-from ._lloyd import Ids, Lloyd, rows_apart
+from ._lloyd import Lloyd, rows_apart
 from ._metrics import Floats
 from ._nearest import nearest, weighted_squares
+from ._nodes import Ids
 from ._result import Labels, distances_to
 from ._sparse import SparseRows, Vectors
 

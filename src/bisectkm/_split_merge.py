@@ -14,8 +14,9 @@ from . import _machine, _seeds
 from ._bisect import grow_tree
 from ._data import LARGEST_SSE, Data, row_vectors
 from ._dense_lloyd import WIDEST_BOX, dense_spread
-from ._lloyd import Engine, Ids, Lloyd, rows_apart, stack
+from ._lloyd import Engine, Lloyd, rows_apart, stack
 from ._nearest import sse_about
+from ._nodes import Ids
 from ._result import distances_to
 from ._seeding import Start
 from ._sparse import SparseRows, dense, take

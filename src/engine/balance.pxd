@@ -6,7 +6,8 @@ from libc.string cimport memset
 
 from engine.passes cimport cancelled, distances
 from engine.starts cimport row_values
-from engine.state cimport Split, reserve, uniform
+from engine.state cimport Split, reserve
+from kernel.chance cimport uniform
 from kernel.split.records cimport weight_at
 
 
@@ -19,7 +20,7 @@ cdef inline double _quantile(
     for i in range(count):
         candidates[i] = i
     while count:
-        pivot = margins[candidates[<int64_t>(uniform(s) * count)]]
+        pivot = margins[candidates[<int64_t>(uniform(&s.random) * count)]]
         below = level = 0
         for i in range(count):
             weight = weight_at(&s.rows, candidates[i])

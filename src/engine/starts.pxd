@@ -5,7 +5,8 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from engine.passes cimport cancelled, distances, extremes, farthest
-from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, uniform, work_of
+from engine.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, work_of
+from kernel.chance cimport uniform
 from kernel.split.records cimport (
     COLUMN_SCRATCH, GAP, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Sample, weight_at)
 from kernel.source cimport padded
@@ -30,7 +31,7 @@ cdef inline void _draw(
     cdef int64_t i, position = -1, last = s.rows.count - 1
     cdef double target, passed = 0, step = total / count
     for i in range(count):
-        target = (i + uniform(s)) * step
+        target = (i + uniform(&s.random)) * step
         if not chances and not s.rows.source.weights:
             position = min(<int64_t>target, last)
         else:
@@ -102,6 +103,11 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
     return before + (0 if sparse else sample.pitch * (d if sample.by_column else sample.count))
 
 
+cdef inline bint misleads(double sampled, double mean_square) noexcept nogil:
+    """Where a few far rows carry the SSE, a plain sample has too few or too many of them."""
+    return not mean_square / 1.3 < sampled < mean_square * 1.3
+
+
 cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions) noexcept nogil:
     """Half by weight and half by share of the SSE: a lightweight coreset (Bachem et al., 2018)."""
     cdef double* chances = row_values(s)
@@ -119,7 +125,7 @@ cdef inline Found _principal(Split* s) noexcept nogil:
     cdef int64_t i, count = sample_size(s.rows.count, s.d, s.engine.row_cost)
     if s.rows.source.indptr:  # Such a sample takes no room, and rare columns need many rows.
         count = min(s.rows.count, max(32768, s.rows.count // 4))
-    cdef double ratio, mean_square = s.sse / s.weight
+    cdef double mean_square = s.sse / s.weight
     cdef double* work = work_of(s.engine, s.worker)
     cdef Sample sample
     sample.rows, sample.count = &s.rows, count
@@ -140,9 +146,7 @@ cdef inline Found _principal(Split* s) noexcept nogil:
     if sample.values:
         s.engine.layout.gather(&sample, work)
     if sample.values != NULL and sample.positions != NULL:
-        # Where a few far rows carry the SSE, a plain sample has too few or too many of them.
-        ratio = s.engine.kernels.sample_squares(&sample) / (count * sample.mean_square)
-        if not 1 / 1.3 < ratio < 1.3:
+        if misleads(s.engine.kernels.sample_squares(&sample) / count, sample.mean_square):
             _draw_by_distance(s, &sample, positions)
             s.engine.layout.gather(&sample, work)
     if cancelled(s):

@@ -13,6 +13,9 @@ from kernel.split.records cimport VECTORS, Kernels, Layout, Plane, Rows, span_of
 from kernel.source cimport padded
 
 
+cdef extern from *:
+    const double MOMENTUM "0.8"  # The share of the centres' last step that the pivots go on by.
+
 cdef struct Node:  # bisectkm._nodes.NODE
     int64_t start, count, depth
     uint64_t seed
@@ -95,13 +98,6 @@ cdef struct Split:
     bint careful, doubtful
     bint[2] untouched  # The pivot is still an input point.
     double error  # How far the pivots may be from the reference program's.
-
-
-cdef inline void set_radius(Node* node, double square, bint spherical) noexcept nogil:
-    """A far row may be too light for the SSE to show it. The node must still count as divisible."""
-    node.radius = 0 if spherical and square <= 1e-30 else square
-    if node.radius > 0 and node.sse == 0:
-        node.sse = max(1e-30 * node.radius * node.weight, 1e-300)
 
 
 cdef inline double tolerance(double tol, double gain, double sse, int64_t d) noexcept nogil:
@@ -189,16 +185,3 @@ cdef inline bint open_split(
     s.sums, s.frozen, s.partials = _take(&place, record), _take(&place, record), place
     s.in_gap = s.banded = s.careful = s.doubtful = False
     return True
-
-
-cdef inline uint64_t scramble(uint64_t value) noexcept nogil:
-    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
-    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9ULL
-    value = (value ^ value >> 27) * 0x94D049BB133111EBULL
-    return value ^ value >> 31
-
-
-cdef inline double uniform(Split* s) noexcept nogil:
-    """The next number in [0, 1) of the node's own stream."""
-    s.random += 0x9E3779B97F4A7C15ULL
-    return <int64_t>(scramble(s.random) >> 11) * 1.1102230246251565e-16

@@ -39,9 +39,6 @@ Asking: TypeAlias = Generator[dict[Node, Question], dict[Node, Any], Result]
 
 _Start = tuple[Floats, bool]  # Two pivots, and whether they lie in a gap and are final.
 
-_MOMENTUM = 0.8
-_MISLEADING = 1.3  # A sample's mean square may be off by this factor.
-
 
 class _Sides(NamedTuple):
     pivots: Floats
@@ -73,7 +70,7 @@ def measure(node: Node, origin: Floats, spherical: bool) -> Asking[None]:
         node.weight, node.center, node.sse = sums[0, WEIGHT], centers[0], sse[0]
         if not np.isfinite(sums).all():
             node.sse = math.nan
-        if not _cancels(node.sse, sums[0, SQUARES]):
+        if not _blockwise.sse_cancels(node.sse, sums[0, SQUARES]):
             break
         origin = node.center
 
@@ -99,7 +96,7 @@ class Split:
         first, second = node.children = self._child(sides, 0), self._child(sides, 1)
         node.shares = None
         for child, squares in zip((first, second), sides.sums[:, SQUARES], strict=True):
-            if child.count and _cancels(child.sse, squares):
+            if child.count and _blockwise.sse_cancels(child.sse, squares):
                 yield from measure(child, (yield from first_row(child)), self._spherical)
         if self._policy.radii:
             yield from find_radii((first, second), self._spherical)
@@ -107,7 +104,7 @@ class Split:
     def _child(self, sides: _Sides, side: int) -> Node:
         return Node(
             count=int(sides.sums[side, COUNT]),
-            seed=_blockwise.child_seed(self._node.seed, side),
+            seed=_blockwise.seed_of_child(self._node.seed, side),
             weight=sides.sums[side, WEIGHT],
             sse=sides.sse[side],
             center=sides.centers[side],
@@ -144,7 +141,7 @@ class Split:
                 return sides
             pivots = sides.centers
             if hurry and gain > last_gain:
-                pivots = self._to_sphere(pivots + _MOMENTUM * (pivots - last_centers))
+                pivots = self._to_sphere(pivots + _blockwise.momentum() * (pivots - last_centers))
             last_centers, last_gain = sides.centers, gain
 
     def _assign(self, pivots: Floats) -> Asking[_Sides]:
@@ -218,11 +215,6 @@ def _search(
     squares = _blockwise.squares(matrix, np.zeros(len(rows), np.int32), center[None])
     if by_distance:
         weights *= 2 * mean / (squares + mean)
-    elif not mean / _MISLEADING < squares.mean() < mean * _MISLEADING:
+    elif _blockwise.sample_misleads(squares.mean(), mean):
         return None
     return _blockwise.principal(_machine.kernels("split"), matrix, weights, center, mean, tol)
-
-
-def _cancels(sse: float, squares: float) -> bool:
-    """Whether an SSE has lost more than 12 bits to a far origin."""
-    return sse < squares / 4096

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, fabs, rint, sqrt
 from libc.stdint cimport int64_t
 
-from kernel.split.records cimport SQUARES, VECTORS, WEIGHT, Plane, span_of
+from kernel.split.records cimport ONE_DIRECTION, SQUARES, VECTORS, WEIGHT, Plane, span_of
 from kernel.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
 
 
@@ -52,8 +52,7 @@ cdef inline double centre(
         step = out[j] - origin[j]
         work[j], work[span + j] = step, weight * step - 2 * total[j]
     sse = sums[SQUARES + side] + dot(work, work + span, span)
-    # Unit vectors that differ only by the rounding of their lengths are one direction.
-    return 0 if sse <= (1e-30 * weight if spherical else 0) else sse
+    return 0 if sse <= (ONE_DIRECTION * weight if spherical else 0) else sse
 
 
 cdef inline void aim(

@@ -8,6 +8,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from kernel.source cimport Source
 
 
+cdef extern from *:
+    # Unit vectors this close, squared, differ only by the rounding of their lengths.
+    const double ONE_DIRECTION "1e-30"
+
 cdef struct Rows:
     # Some rows of the source, in the source's order. Narrow rows are copied and stored by column;
     # wide and sparse ones stay in the source. Arrays may be read 7 items past `count`.
