@@ -10,7 +10,7 @@ from ._checks import whole_number
 from ._handles import Team, cpu_levels
 
 _REQUESTED_LEVEL = os.environ.get("BISECTKM_CPU")
-_WORK_PER_THREAD = 40_000  # Values read; less than this does not repay starting a thread.
+_WORK_PER_THREAD = 200_000  # Values read; less than this does not repay starting a thread.
 
 
 def cpu_level() -> str:
@@ -32,6 +32,7 @@ def kernels(family: str) -> object:
     return importlib.import_module(f"bisectkm._{family}_{cpu_level()}").table
 
 
+@functools.cache
 def _quota() -> int | None:
     """The CPUs that a container's time quota amounts to, if there is one."""
     v1 = "/sys/fs/cgroup/cpu/cpu.cfs_"

@@ -1,4 +1,4 @@
-"""The compiled parts of the starts: greedy k-means++ on dense rows, and Ward's merging."""
+"""The compiled parts of the starts: greedy k-means++ on dense rows, merging and breathing."""
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from libc.string cimport memcpy
 from bisectkm._handles cimport Matrix, Team
 from engine.team cimport Crew
 from kernel.nearest.lanes cimport lane_distance
-from kernel.literal cimport squared_distance
 from kernel.nearest.records cimport (
-    MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, NearestKernels, Trials, say_of,
+    MOST_TRIALS, TALLY_ROWS, TRIAL_ROWS, Breathing, NearestKernels, Trials, say_of,
 )
+from kernel.nearest.ward cimport cut_merges
 from kernel.source cimport padded
 from kernel.tiles cimport Tile, load_tile
 
@@ -113,67 +113,43 @@ def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::
     return np.array(chosen, np.int64), labels.base
 
 
-def ward_merges(table, Team team, const double[:, ::1] points, weights):
-    """For each point, the earlier point whose cluster its own joins, and what that adds to the SSE.
-
-    The first point joins none, and has an infinite cost.
-    """
+def ward_merges(table, Team team, const double[:, ::1] points, const double[::1] weights):
+    """For each point, the earlier point whose cluster its own joins, and what that costs."""
     cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
-    cdef int64_t m = points.shape[0], pitch = padded(m, 8)
-    cdef double[::1] distances = np.zeros(m * pitch), masses = np.zeros(2 * pitch)
+    cdef int64_t m = points.shape[0]
     cdef double[::1] costs = np.empty(m)
-    cdef int32_t[::1] into = np.empty(2 * m + 1, np.int32)
+    cdef int32_t[::1] into = np.empty(m, np.int32)
     cdef bint done
-    masses.base[:m] = weights
     with nogil:
-        done = kernels.pair_distances(&points[0, 0], m, points.shape[1], &distances[0], &team.crew)
-        if done:
-            kernels.ward(&distances[0], &masses[0], m, &into[0], &costs[0])
+        done = kernels.ward_merges(
+            &points[0, 0], &weights[0], m, points.shape[1], &into[0], &costs[0], &team.crew)
     team.check()
     if not done:
         raise MemoryError
-    return into.base[:m], costs.base
+    return into.base, costs.base
 
 
-def number_roots(int32_t[::1] links):
-    """Items link to themselves or to earlier ones. Give each the number of its root, in place."""
-    cdef int32_t i, count = 0
-    for i in range(links.shape[0]):
-        if links[i] == i:
-            links[i] = count
-            count += 1
-        else:
-            links[i] = links[links[i]]
-    return links.base
+def keep_cheapest(int32_t[::1] into, const double[::1] costs, int64_t k):
+    """Turn `into` into labels for k clusters, in place."""
+    cdef double[::1] ordered = np.empty(costs.shape[0])
+    if cut_merges(&into[0], &costs[0], costs.shape[0], k, &ordered[0]) < 0:
+        raise FloatingPointError
 
 
-def pool(const double[:, ::1] points, const double[::1] weights, const int32_t[::1] labels):
-    """The weighted mean of the points that have each label."""
-    cdef int64_t i, j, k = 0
-    for i in range(labels.shape[0]):
-        k = max(k, labels[i] + 1)
-    cdef double[:, ::1] means = np.zeros((k, points.shape[1]))
-    cdef double[::1] totals = np.zeros(k)
-    cdef double share
-    for i in range(labels.shape[0]):
-        totals[labels[i]] += weights[i]
-        share = weights[i] / totals[labels[i]]
-        for j in range(points.shape[1]):
-            means[labels[i], j] += share * (points[i, j] - means[labels[i], j])
-    return means.base
-
-
-def running_sse(
-    const double[:, ::1] points, const double[::1] weights, const double[:, ::1] centers,
-    const int32_t[::1] labels,
+def breathe(
+    table, Matrix matrix, const int64_t[::1] ids, int64_t k, bint spherical, int64_t rounds,
+    int64_t cycles,
 ):
-    """The SSE of the first point, of the first two, and so on."""
-    cdef double[::1] out = np.empty(points.shape[0])
-    cdef double total = 0
-    cdef int64_t i
-    for i in range(points.shape[0]):
-        total += weights[i] * squared_distance(
-            &points[i, 0], &centers[labels[i], 0], points.shape[1]
-        )
-        out[i] = total
-    return out.base
+    """k centres for some rows (None: all), and every row's label; None if floats cannot do it."""
+    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
+    cdef double[:, ::1] centers = np.empty((k, matrix.source.d))
+    cdef int32_t[::1] labels = np.zeros(matrix.source.n, np.int32)
+    cdef Breathing job = Breathing(
+        &matrix.source, NULL, matrix.source.n, k, spherical, rounds, cycles, &centers[0, 0],
+        &labels[0])
+    cdef bint found
+    if ids is not None:
+        job.ids, job.n = &ids[0], ids.shape[0]
+    with nogil:
+        found = kernels.breathe(&job)
+    return (centers.base, labels.base) if found else None

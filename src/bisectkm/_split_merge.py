@@ -1,12 +1,13 @@
-"""The default start of k-means: bisect to more clusters, let them settle, and merge back.
+"""The default start of k-means: split into more clusters, let them settle, and merge back.
 
-Where there is room, the tree is grown much deeper, and its leaves stand in for the rows. Adding
-centres and merging back is then cheap enough to repeat, as in breathing k-means (Fritzke, 2020).
+A few thousand rows, or the leaves of a deep tree in the place of more, make a small model on which
+that is cheap enough to repeat: see src/kernel/breathing. Otherwise it is done once, on the rows.
 """
 
 from __future__ import annotations
 
-from functools import partial
+import math
+from typing import Any
 
 import numpy as np
 
@@ -23,29 +24,42 @@ from ._sparse import SparseRows, dense, take
 from ._tree import Tree
 from ._ward import MOST_AT_ONCE, merge
 
-_DEEP_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
+_MODEL_ROWS, _MODEL_VALUES = 8192, 1 << 20  # Beyond these, a tree is quicker or smaller.
+_LEAF_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
 _GOLDEN = 0.6180339887498949
 
 
 def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     """A small `max_iter` is a wish for speed, so it also limits the effort spent here."""
-    data = lloyd.data
-    grow = partial(grow_tree, data, rows=lloyd.rows, threads=lloyd.team.size)
     if k == 1:
-        return grow(1)._vectors, None
-    if max_iter < 15 and (start := _from_sample(lloyd, k, max_iter)):
-        return start
-    room = _DEEP_VALUES // data.d  # For leaves.
-    deep = not isinstance(data.values, SparseRows) and room >= max(256, 8 * k) and k <= 512
+        return _grow(lloyd, 1)._vectors, None
+    return (
+        (_from_sample(lloyd, k, max_iter) if max_iter < 15 else None)
+        or _by_breathing(lloyd, k, min(24, 1 + max_iter // 2))
+        or _on_rows(lloyd, _grow(lloyd, 2 * k, select="gain"), k, min(3, max_iter // 5))
+    )
+
+
+def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Tree:
+    return grow_tree(lloyd.data, leaves, rows=lloyd.rows, threads=lloyd.team.size, **options)
+
+
+def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
+    data, table = lloyd.data, _machine.kernels("nearest")
+    if isinstance(data.values, SparseRows) or k > 512:
+        return None
     n = data.n if lloyd.rows is None else len(lloyd.rows)
-    if not deep or (n <= 8192 and k <= 32):  # Here a deep tree costs several shallow ones.
-        start, clear = _on_rows(lloyd, grow(2 * k, select="gain"), k, min(3, max_iter // 5))
-        if clear or not deep:
-            return start
-    least = max(256, min(n // 16, 1024)) if data.d > 4 else 256  # Wider leaves are less faithful.
-    leaves = min(max(24 * k, least), max(n // 4, 6 * k), room)
-    rounds = min(max_iter // 2, min(12, 2 + 128 // k) + min(12, n // (16 * leaves)))
-    return _on_leaves(lloyd, grow(leaves, tol=1), k, rounds)
+    cycles = 300_000 + 30_000 * k + int(6 * n * (min(data.d, 64) + 4) * math.sqrt(k))
+    options = k, data.spherical, rounds, cycles
+    if n <= _MODEL_ROWS and n * data.d <= _MODEL_VALUES:
+        return _seeds.breathe(table, data.matrix, lloyd.rows, *options)
+    room = _LEAF_VALUES // data.d
+    if room < max(256, 8 * k):
+        return None
+    least = max(256, min(n // 16, 1024, 64 * k)) if data.d > 4 else 256  # Wider are less faithful.
+    tree = _grow(lloyd, min(max(24 * k, least), max(n // 4, 6 * k), room), tol=1)
+    found = _seeds.breathe(table, Data(tree._vectors, tree.weights).matrix, None, *options)
+    return found and (found[0], found[1][tree.labels])
 
 
 def _settle(engine: Engine, steps: int) -> None:
@@ -87,11 +101,11 @@ def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
     return merge(lloyd, centers[order], weights[order], k)[0], None
 
 
-def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]:
-    """Merge the tree's clusters after some steps; also tell whether the result is beyond doubt."""
+def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
+    """Merge the tree's clusters after some steps."""
     centers, weights, labels = tree._vectors, tree.weights, tree.labels
     if tree.n_clusters <= k:
-        return _completed(lloyd, tree, k), True
+        return _completed(lloyd, tree, k)
     if steps:
         engine = lloyd.engine
         engine.start(centers, labels)
@@ -103,40 +117,8 @@ def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> tuple[Start, bool]
     order = _leaf_order(tree)
     order = order[weights[order] > 0]
     merged = np.zeros(tree.n_clusters, np.int32)
-    centers, merged[order], clear = merge(lloyd, take(centers, order), weights[order], k)
-    return (centers, merged[labels]), clear
-
-
-def _on_leaves(lloyd: Lloyd, tree: Tree, k: int, rounds: int) -> Start:
-    """Merge, add and merge again, with the tree's leaves for rows; keep the best."""
-    if tree.n_clusters <= k:
-        return _completed(lloyd, tree, k)
-    points, weights = dense(tree._vectors), tree.weights
-    engine = lloyd.engine_for(points, weights)
-    nodes = dense(tree._node_centers)
-    many, least = nodes[_cut_nodes(tree, min(2 * k, tree.n_clusters))], np.inf
-    for attempt in range(1 + rounds):
-        engine.start(many)
-        _settle(engine, 3)
-        masses = engine.weights()
-        many, masses = dense(engine.centers())[masses > 0], masses[masses > 0]
-        if len(many) > k:
-            merged, _, clear = merge(lloyd, many, masses, k)
-        else:
-            merged, clear = nodes[_cut_nodes(tree, k)], False
-        engine.start(merged)
-        _settle(engine, 8)
-        centers, labels = dense(engine.centers()), engine.labels()
-        running = _seeds.running_sse(points, weights, centers, labels)
-        if attempt == 0 or running[-1] < least:
-            least, best, best_labels, shares = running[-1], centers, labels, running[:-1]
-        if clear and attempt == 0:
-            break
-        # Add leaves in proportion to their share of the SSE, by a fixed, well-mixed sequence.
-        count = max(3, k // (1 + attempt % 2))
-        marks = (np.arange(count) + 1 + attempt * k) ** 2 * _GOLDEN % 1
-        many = np.concatenate([best, points[shares.searchsorted(marks * least)]])
-    return best, best_labels[tree.labels]
+    centers, merged[order] = merge(lloyd, take(centers, order), weights[order], k)
+    return centers, merged[labels]
 
 
 def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
@@ -147,11 +129,6 @@ def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
         rows = rows_apart(lloyd.data, lloyd.rows, squares)[: k - tree.n_clusters]
         centers = stack(centers, row_vectors(lloyd.data, rows))
     return centers, tree.labels
-
-
-def _cut_nodes(tree: Tree, k: int) -> Ids:
-    """The nodes that are clusters after k - 1 splits."""
-    return np.delete(np.arange(2 * k - 1), tree._splits[: k - 1])
 
 
 def _leaf_order(tree: Tree) -> Ids:

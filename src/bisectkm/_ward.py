@@ -17,36 +17,27 @@ MOST_AT_ONCE = 2048
 _SKETCH = 1 << 22  # Values in a dense stand-in for sparse centres.
 
 
-def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vectors, Labels, bool]:
+def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vectors, Labels]:
     """Merge more than k clusters into k, the cheapest in SSE first.
 
     More than MOST_AT_ONCE merge only within runs of neighbours, so near ones should be together.
-    Return the centres, where each cluster went, and whether the next merge would cost far more
-    than the last.
+    Return the centres, and where each cluster went.
     """
     count = len(weights)
-    links, costs = np.empty(count, np.int32), np.empty(count)
+    labels, costs = np.empty(count, np.int32), np.empty(count)
     size = count if count <= MOST_AT_ONCE else math.ceil(count / math.ceil(count / 1024))
     for start in range(0, count, size):
         batch = np.arange(start, min(start + size, count))
         into, costs[batch] = _seeds.ward_merges(
             _machine.kernels("nearest"), lloyd.team, _points(take(centers, batch)), weights[batch]
         )
-        links[batch] = start + into
-    order = costs.argsort(kind="stable")
-    kept = order[-k:]
-    if not costs[order[-k - 1]] < np.inf:
-        raise FloatingPointError
-    links[kept] = kept
-    labels = _seeds.number_roots(links)
-    clear = bool(costs[kept[0]] / 3.5 > costs[order[-k - 1]])
-    if not isinstance(centers, SparseRows) and not lloyd.data.spherical:
-        return _seeds.pool(centers, weights, labels), labels, clear
+        labels[batch] = start + into
+    _seeds.keep_cheapest(labels, costs, k)
     engine = lloyd.engine_for(centers, weights)
-    engine.start(take(centers, np.sort(kept)))
+    engine.start(take(centers, np.unique(labels, return_index=True)[1]))
     engine.relabel(labels)
     engine.update()
-    return engine.centers(), labels, clear
+    return engine.centers(), labels
 
 
 def _points(centers: Vectors) -> Floats:

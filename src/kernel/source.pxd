@@ -35,6 +35,12 @@ cdef inline int64_t padded(int64_t count, int64_t multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
 
 
+cdef inline void* carve(char* memory, int64_t* used, int64_t size) noexcept nogil:
+    """The next `size` bytes of a block, on cache lines of their own. With NULL, only count them."""
+    used[0] += padded(size, 64)
+    return memory + used[0] - padded(size, 64) if memory else NULL
+
+
 cdef inline int64_t item_size(Kind kind) noexcept nogil:
     return 1 if kind == U8 else 2 if kind == F16 else 4 if kind == F32 or kind == I32 else 8
 

@@ -186,6 +186,15 @@ cdef enum:
     TRIAL_ROWS = 512
     MOST_TRIALS = 16
 
+cdef struct Breathing:  # See kernel/breathing.
+    const Source* source
+    const int64_t* ids  # The n rows to use, all with weight; NULL for all.
+    int64_t n, k
+    bint spherical
+    int64_t rounds, cycles  # At most, and about how many cycles the rounds may take.
+    double* centers  # Out.
+    int32_t* labels  # Out, for each row of the source that is used.
+
 cdef struct NearestKernels:
     # A bint result is False when memory ran out.
     bint (*open_search)(
@@ -202,12 +211,11 @@ cdef struct NearestKernels:
     void (*average_sparse)(SparseMeans* means, Crew* crew) noexcept nogil
     void (*try_candidates)(Trials* trials, Crew* crew) noexcept nogil
     void (*accept_candidate)(Trials* trials, Crew* crew) noexcept nogil
-    bint (*pair_distances)(
-        const double* rows, int64_t m, int64_t d, double* out, Crew* crew
+    bint (*ward_merges)(
+        const double* points, const double* weights, int64_t m, int64_t d, int32_t* into,
+        double* costs, Crew* crew,
     ) noexcept nogil
-    void (*ward)(
-        double* distances, double* weights, int64_t m, int32_t* into, double* costs
-    ) noexcept nogil
+    bint (*breathe)(Breathing* job) noexcept nogil
 
 
 cdef inline void relabel(Assignment* task, Span* span, int64_t row, int32_t label) noexcept nogil:

@@ -14,7 +14,7 @@ from kernel.nearest.records cimport BATCH_ROWS, SPARE, Assignment, Search, Span
 from kernel.nearest.packings cimport set_packing
 from kernel.nearest.panels cimport key_floor, members_of, root_below
 from kernel.nearest.settle cimport root_above
-from kernel.source cimport padded
+from kernel.source cimport carve, padded
 from kernel.nearest.words cimport SHEET, VAST, WIDEST_PACKED, place_center
 
 
@@ -23,32 +23,27 @@ cdef struct Pass:
     Crew* crew
 
 
-cdef inline void* _take(char* memory, int64_t* used, int64_t size) noexcept nogil:
-    used[0] += padded(size, 64)
-    return memory + used[0] - padded(size, 64) if memory else NULL
-
-
 cdef inline int64_t _lay_out(Search* s, char* base, bint bounded, int workers) noexcept nogil:
     """Point the arrays into `base`, and return the bytes that they take."""
     cdef Assignment* task = s.task
     cdef int64_t used = 0, k = task.k, places = padded(k, 16) + 32
-    s.scratch = <char*>_take(base, &used, workers * desk_size(s))
-    s.member = <int32_t*>_take(base, &used, 4 * k)
-    s.group_of = <int32_t*>_take(base, &used, 4 * k)
-    s.origin = <double*>_take(base, &used, 8 * task.stride)
-    s.zeros = <double*>_take(base, &used, 8 * task.stride)
-    s.panels = <int32_t*>_take(base, &used, 4 * places * task.source.d)
-    s.lengths = <float*>_take(base, &used, 4 * k)
-    s.residues = <float*>_take(base, &used, 4 * k)
-    s.norms = <float*>_take(base, &used, 4 * places)
-    s.steps = <float*>_take(base, &used, 4 * places)
-    s.offsets = <int32_t*>_take(base, &used, 4 * places)
-    task.spans = <Span*>_take(base, &used, task.n_spans * sizeof(Span))
+    s.scratch = <char*>carve(base, &used, workers * desk_size(s))
+    s.member = <int32_t*>carve(base, &used, 4 * k)
+    s.group_of = <int32_t*>carve(base, &used, 4 * k)
+    s.origin = <double*>carve(base, &used, 8 * task.stride)
+    s.zeros = <double*>carve(base, &used, 8 * task.stride)
+    s.panels = <int32_t*>carve(base, &used, 4 * places * task.source.d)
+    s.lengths = <float*>carve(base, &used, 4 * k)
+    s.residues = <float*>carve(base, &used, 4 * k)
+    s.norms = <float*>carve(base, &used, 4 * places)
+    s.steps = <float*>carve(base, &used, 4 * places)
+    s.offsets = <int32_t*>carve(base, &used, 4 * places)
+    task.spans = <Span*>carve(base, &used, task.n_spans * sizeof(Span))
     if bounded:
-        s.packed = <double*>_take(base, &used, 8 * k * task.stride)
-        s.drift = <float*>_take(base, &used, 4 * (k + SPARE))
-        s.group_drift = <float*>_take(base, &used, 4 * 16 * s.groups)
-        s.gaps = <float*>_take(base, &used, 4 * (k * s.groups + SPARE))
+        s.packed = <double*>carve(base, &used, 8 * k * task.stride)
+        s.drift = <float*>carve(base, &used, 4 * (k + SPARE))
+        s.group_drift = <float*>carve(base, &used, 4 * 16 * s.groups)
+        s.gaps = <float*>carve(base, &used, 4 * (k * s.groups + SPARE))
     return used
 
 

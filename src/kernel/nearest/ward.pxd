@@ -2,7 +2,8 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, qsort
+from libc.string cimport memcpy
 
 from engine.team cimport Crew, run
 from kernel.nearest.lanes cimport choose
@@ -42,7 +43,7 @@ cdef inline void _measure_panel(void* context, int64_t panel, int worker) noexce
             table.out[(8 * panel + lane) * pitch + start] = out[start * pitch + lane]
 
 
-cdef inline bint pair_distances(
+cdef inline bint _pair_distances(
     const double* rows, int64_t m, int64_t d, double* out, Crew* crew
 ) noexcept nogil:
     """Squared distances between m rows; a row of `out` has m rounded up to 8."""
@@ -79,18 +80,17 @@ cdef inline int64_t _cheapest(
     return -1
 
 
-cdef inline void ward(
+cdef inline void _chain_merges(
     double* table, double* weights, int64_t m, int32_t* into, double* costs
 ) noexcept nogil:
     """Merge until one is left, by a chain of nearest neighbours (Murtagh, 1983).
 
-    Point i joins the earlier point into[i], which adds costs[i] to the SSE; costs never fall on
-    the way up. `table` starts as `pair_distances`. It and `weights` are used up; `into` needs
-    room for 2m + 1 items, and `weights` for twice a row of the table, zero beyond m.
+    `table` starts as `_pair_distances`. It and `weights` are used up; `weights` needs room for
+    three rows of the table and one more item, zero beyond m.
     """
     cdef int64_t pitch = padded(m, 8), i, j, a, b, length = 0, _merge
     cdef double* gone = weights + pitch
-    cdef int32_t* chain = into + m
+    cdef int32_t* chain = <int32_t*>(gone + pitch)
     cdef double* ours
     cdef const double* theirs
     cdef double cost, wa, wb
@@ -127,3 +127,52 @@ cdef inline void ward(
         for j in range(m):
             if gone[j] == 0:
                 table[j * pitch + a] = ours[j]
+
+
+cdef inline bint ward_merges(
+    const double* points, const double* weights, int64_t m, int64_t d, int32_t* into, double* costs,
+    Crew* crew,
+) noexcept nogil:
+    """Point i joins the earlier point into[i], which adds costs[i] to the SSE.
+
+    Costs never fall on the way up. The first point joins none, and has an infinite cost. False
+    means that memory ran out.
+    """
+    cdef int64_t pitch = padded(m, 8)
+    cdef double* table = <double*>calloc((m + 3) * pitch + 1, 8)
+    cdef bint done = table != NULL and _pair_distances(points, m, d, table, crew)
+    if done:
+        memcpy(table + m * pitch, weights, 8 * m)
+        _chain_merges(table, table + m * pitch, m, into, costs)
+    free(table)
+    return done
+
+
+cdef inline int _ascending(const void* a, const void* b) noexcept nogil:
+    cdef double first = (<const double*>a)[0], second = (<const double*>b)[0]
+    return (first > second) - (first < second)
+
+
+cdef inline int cut_merges(
+    int32_t* into, const double* costs, int64_t m, int64_t k, double* ordered
+) noexcept nogil:
+    """Make the cheapest merges until k < m clusters are left, and number those in `into`.
+
+    Return whether the next merge would cost far more than the last, or -1 if that is not finite.
+    `ordered` is room for m costs.
+    """
+    cdef int64_t i, ties = 0
+    cdef int32_t count = 0
+    memcpy(ordered, costs, 8 * m)
+    qsort(ordered, m, 8, _ascending)
+    cdef double last = ordered[m - k - 1]
+    for i in range(m - k):
+        ties += ordered[i] == last
+    for i in range(m if last < INFINITY else 0):
+        if costs[i] < last or (costs[i] == last and ties):
+            ties -= costs[i] == last
+            into[i] = into[into[i]]
+        else:
+            into[i] = count
+            count += 1
+    return ordered[m - k] / 3.5 > last if last < INFINITY else -1
