@@ -10,8 +10,8 @@ from libc.string cimport memset
 from bisectkm._handles cimport Matrix, Team
 from engine.nearest cimport NO_MEMORY, NOT_FINITE, Outcome, find_nearest
 from kernel.nearest.records cimport (
-    BOX_COLUMNS, BOX_DEPTH, SPARE, SPREAD_ROWS, TALLY_ROWS, Assignment, Forest, Move,
-    NearestKernels, Search, Spread, Sums, say_of,
+    BOX_COLUMNS, BOX_DEPTH, DRAFTS, SPARE, SPREAD_ROWS, TALLY_ROWS, Assignment, Forest, Move,
+    NearestKernels, Search, Spread, Sums, draft_size, say_of,
 )
 from kernel.source cimport F64, Source, padded
 
@@ -115,6 +115,11 @@ cdef class DenseLloyd:
         self.sums.peaks = <double*>(self.sums.counts + k)
         self.sums.shifts = self.sums.peaks + 2 * k
         self.sums.touched = <uint8_t*>(self.sums.shifts + k)
+        self.sums.drafts = NULL
+        if self.task.source.n >= DRAFTS * max(1024, k * self.sums.stride):
+            self.sums.drafts = <double*>self.hold(
+                "drafts", 8 * DRAFTS * draft_size(k, self.sums.stride)
+            )
         if guess is None:
             memset(self.task.labels, 0, 4 * self.task.source.n)
         else:

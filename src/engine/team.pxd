@@ -1,8 +1,9 @@
 # Threads that live for one call and share out numbered items.
 #
-# The calling thread is worker 0 and works too. Items are claimed one by one, so a worker that the
-# system has set aside holds nobody up unless it has an item. Which worker gets an item varies:
-# results must go to a place of the item's own and be combined in the items' order.
+# The calling thread is worker 0 and works too. Items are dealt round, so that pass after pass finds
+# its rows in the same core's cache. They are claimed one by one, and a worker that has run out takes
+# the others', so one that the system has set aside holds nobody up unless it has an item. Which
+# worker gets an item varies: results must go to a place of the item's own and be combined in order.
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
@@ -30,6 +31,8 @@ cdef struct Member:
     int worker
     int64_t asleep
     PyThread_type_lock alarm  # Held, except to wake the member.
+    int64_t unclaimed  # Of the items dealt to it.
+    char[96] _apart  # From the next member's cache lines.
 
 cdef struct Crew:  # Start from all zeros and set `size`; end with `disband`.
     int size
@@ -41,7 +44,7 @@ cdef struct Crew:  # Start from all zeros and set `size`; end with `disband`.
     void (*poll)(void* owner) noexcept nogil  # May be NULL; may set `cancelled`.
     void* owner
     char[64] _apart  # What follows is written often, so it has its own cache lines.
-    int64_t unclaimed, unfinished
+    int64_t unfinished
     char[64] _apart_too
     int64_t work
 
@@ -56,13 +59,24 @@ cdef inline bint interrupted(Crew* crew, int worker, int64_t work) noexcept nogi
     return atomic_get(&crew.cancelled) != 0
 
 
+cdef inline int64_t _dealt(const Crew* crew, int64_t worker) noexcept nogil:
+    return (crew.count + crew.size - 1 - worker) // crew.size
+
+
 cdef inline bint _take_item(Crew* crew, int worker) noexcept nogil:
-    cdef int64_t left = atomic_get(&crew.unclaimed)
-    if left == 0:
-        return False
-    if atomic_swap_if(&crew.unclaimed, left, left - 1):  # The job stays until this item is done.
+    """False if there was none left."""
+    cdef int64_t left, owner = worker
+    while True:
+        left = atomic_get(&crew.members[owner].unclaimed)
+        if left:
+            break
+        owner = owner + 1 if owner + 1 < crew.size else 0
+        if owner == worker:
+            return False
+    # The job stays until this item is done.
+    if atomic_swap_if(&crew.members[owner].unclaimed, left, left - 1):
         if not atomic_get(&crew.cancelled):
-            crew.job(crew.context, crew.count - left, worker)
+            crew.job(crew.context, owner + (_dealt(crew, owner) - left) * crew.size, worker)
         atomic_add(&crew.unfinished, -1)
     return True
 
@@ -78,7 +92,7 @@ cdef inline void _serve(void* argument) noexcept nogil:
             atomic_set(&member.asleep, 1)
             # Whoever clears `asleep` decides: if it is the waker, the alarm will be released.
             if not (
-                (atomic_get(&crew.unclaimed) or atomic_get(&crew.closing))
+                (atomic_get(&crew.unfinished) or atomic_get(&crew.closing))
                 and atomic_swap_if(&member.asleep, 1, 0)
             ):
                 PyThread_acquire_lock(member.alarm, 1)
@@ -101,7 +115,7 @@ cdef inline void _recruit(Crew* crew) noexcept nogil:
     crew.members = <Member*>calloc(crew.size, sizeof(Member))
     for i in range(1, crew.size if crew.members else 0):
         member = &crew.members[i]
-        member[0] = Member(crew, i, 0, PyThread_allocate_lock())
+        member.crew, member.worker, member.alarm = crew, i, PyThread_allocate_lock()
         if member.alarm:
             PyThread_acquire_lock(member.alarm, 1)
             atomic_add(&crew.alive, 1)
@@ -121,7 +135,8 @@ cdef inline void run(Crew* crew, Job job, void* context, int64_t count) noexcept
         return
     crew.job, crew.context, crew.count = job, context, count
     atomic_set(&crew.unfinished, count)
-    atomic_set(&crew.unclaimed, count)
+    for item in range(crew.size):
+        atomic_set(&crew.members[item].unclaimed, _dealt(crew, item))
     _wake(crew)
     while _take_item(crew, 0):
         pass

@@ -6,7 +6,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 from engine.team cimport Crew
-from kernel.source cimport Source
+from kernel.source cimport Source, padded
 
 
 cdef enum:
@@ -123,10 +123,12 @@ cdef struct Sums:  # See sums.pxd.
     double* shifts  # The squared length of each centre's last step.
     double* centers
     bint spherical
+    double* drafts  # NULL, or DRAFTS times `draft_size` zeros.
     int64_t parts, changes, worn
     double* scratch  # For each worker, (TALLY_ROWS + 2) * stride.
 
 cdef enum:
+    DRAFTS = 16
     TALLY_ROWS = 16
     SPREAD_ROWS = 512
 
@@ -224,6 +226,11 @@ cdef inline void relabel(Assignment* task, Span* span, int64_t row, int32_t labe
         task.moves[span.start + span.moved] = Move(<int32_t>(row - span.start), task.labels[row])
         span.moved += task.labels[row] != label
     task.labels[row] = label
+
+
+cdef inline int64_t draft_size(int64_t k, int64_t stride) noexcept nogil:
+    """In doubles: the totals, counts and marks of k clusters, on cache lines of their own."""
+    return padded(2 * k * (stride + 1), 16)
 
 
 cdef inline double say_of(const Source* source, int64_t row) noexcept nogil:

@@ -55,7 +55,7 @@ cdef inline bint open_search(
     Those need room for the rows, rounded up to 16, and `groups`. Free `memory` in the end.
     """
     cdef int64_t i, n = task.source.n, d = task.source.d
-    cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // (8 * workers) + 1, 128))
+    cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // 32 + 1, 128))
     cdef int packing = 1
     search.task = task
     search.group_size = padded((task.k + groups - 1) // groups, 32)

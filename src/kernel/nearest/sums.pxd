@@ -2,16 +2,20 @@
 #
 # A total is a pair of doubles whose sum is right to about 106 bits (Knuth's two-sum and Dekker's
 # product). So taking a row out leaves no trace, distance from the origin costs nothing, and a mean
-# is in effect the true one, rounded once: copies of a row have that row as their mean. Workers
-# share out the clusters, not the rows, so each total is summed in row order on any number of them.
+# is in effect the true one, rounded once: copies of a row have that row as their mean.
+#
+# The order of the additions depends only on the data. Workers share out the clusters; where those
+# are few, the spans are also dealt to a fixed number of drafts, which are then added up in order.
+# A draft's rows are still in the cache of the core that labelled them.
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from engine.team cimport Crew, interrupted, run
 from kernel.nearest.lanes cimport lane_distance
-from kernel.nearest.records cimport TALLY_ROWS, Assignment, Span, Sums, say_of
+from kernel.nearest.records cimport (
+    DRAFTS, TALLY_ROWS, Assignment, Span, Sums, draft_size, say_of)
 from kernel.platform cimport atomic_add, atomic_set
 from kernel.simd cimport WIDTH, dot, load, splat, store, vd
 from kernel.tiles cimport Tile, load_tile
@@ -24,6 +28,11 @@ cdef struct Ledger:  # Rows that wait to be added to a cluster, or with ~cluster
     int64_t rows[LEDGER + 2]
     int32_t clusters[LEDGER + 2]
     int64_t count
+
+cdef struct Book:  # The totals, or a draft of changes to them.
+    double* totals
+    int64_t* counts
+    uint8_t* touched
 
 cdef struct Tally:
     Sums* sums
@@ -95,8 +104,17 @@ cdef inline bint to_unit_length(double* vector, int64_t count) noexcept nogil:
     return True
 
 
-cdef inline int64_t _post(Sums* sums, Ledger* ledger, int worker) noexcept nogil:
-    """Empty the ledger into the totals, and return how many of its rows had weight."""
+cdef inline Book _book(const Sums* sums, int64_t draft) noexcept nogil:
+    cdef int64_t k = sums.task.k
+    if not sums.drafts:
+        return Book(sums.totals, sums.counts, sums.touched)
+    cdef double* totals = sums.drafts + draft * draft_size(k, sums.stride)
+    cdef int64_t* counts = <int64_t*>(totals + 2 * k * sums.stride)
+    return Book(totals, counts, <uint8_t*>(counts + k))
+
+
+cdef inline int64_t _post(const Sums* sums, Ledger* ledger, Book book, int worker) noexcept nogil:
+    """Empty the ledger into the book, and return how many of its rows had weight."""
     cdef const Assignment* task = sums.task
     cdef int64_t stride = sums.stride, d = task.source.d, start = 0, count, i, c, posted = 0
     cdef int64_t step = max(2, min(<int64_t>TALLY_ROWS, 1024 // stride))
@@ -119,13 +137,13 @@ cdef inline int64_t _post(Sums* sums, Ledger* ledger, int worker) noexcept nogil
             c = ledger.clusters[start + i]
             sign = 1 - 2 * (c < 0)
             c = max(c, ~c)
-            totals = sums.totals + 2 * c * stride
+            totals = book.totals + 2 * c * stride
             if task.source.weights:
                 add_row(totals, totals + stride, tile + i * stride, d + 1, sign * weight, False)
             else:
                 add_row(totals, totals + stride, tile + i * stride, d + 1, sign, True)
-            sums.counts[c] += sign
-            sums.touched[c] = True
+            book.counts[c] += sign
+            book.touched[c] = True
             posted += 1
         start += count
     ledger.count = 0
@@ -156,33 +174,50 @@ cdef inline void _check_wear(Sums* sums, int64_t c) noexcept nogil:
     peaks[0], peaks[1] = max(peaks[0], weight), max(peaks[1], largest)
 
 
-cdef inline void _tally_part(void* context, int64_t part, int worker) noexcept nogil:
+cdef inline void _tally_part(void* context, int64_t item, int worker) noexcept nogil:
     cdef Sums* sums = (<Tally*>context).sums
     cdef const Assignment* task = sums.task
+    cdef int64_t books = DRAFTS if sums.drafts else 1, part = item // books
     cdef int64_t first = part * task.k // sums.parts, stop = (part + 1) * task.k // sums.parts
-    cdef int64_t item, i, row, posted = 0
+    cdef int64_t number, i, row, posted = 0
+    cdef Book book = _book(sums, item % books)
     cdef const Span* span
     cdef Ledger ledger
     ledger.count = 0
-    if task.fresh:
-        memset(sums.totals + 2 * first * sums.stride, 0, 16 * (stop - first) * sums.stride)
-        memset(sums.counts + first, 0, 8 * (stop - first))
-        memset(sums.peaks + 2 * first, 0, 16 * (stop - first))
-    for item in range(task.n_spans):
-        span = &task.spans[item]
+    for number in range((task.n_spans + books - 1 - item % books) // books):
+        span = &task.spans[number * books + item % books]
         for i in range(span.start, span.stop if task.fresh else span.start + span.moved):
             row = i if task.fresh else span.start + task.moves[i].offset
             _note(&ledger, row, task.labels[row], first, stop)
             if not task.fresh:
                 _note(&ledger, row, ~task.moves[i].old, first, stop)
             if ledger.count >= LEDGER:
-                posted += _post(sums, &ledger, worker)
+                posted += _post(sums, &ledger, book, worker)
                 if interrupted((<Tally*>context).crew, worker, LEDGER * sums.stride):
                     return
-    atomic_add(&sums.changes, posted + _post(sums, &ledger, worker))
-    for i in range(first, stop):
-        if sums.touched[i]:
-            _check_wear(sums, i)
+    atomic_add(&sums.changes, posted + _post(sums, &ledger, book, worker))
+
+
+cdef inline void _close_part(void* context, int64_t part, int worker) noexcept nogil:
+    """Empty the drafts into the totals, and check those."""
+    cdef Sums* sums = <Sums*>context
+    cdef int64_t c, draft, k = sums.task.k, stride = sums.stride
+    cdef double* totals
+    cdef double* more
+    cdef Book book
+    for c in range(part * k // sums.parts, (part + 1) * k // sums.parts):
+        totals = sums.totals + 2 * c * stride
+        for draft in range(DRAFTS if sums.drafts else 0):
+            book = _book(sums, draft)
+            if book.touched[c]:
+                more = book.totals + 2 * c * stride
+                add_row(totals, totals + stride, more, stride, 1, True)
+                add_row(totals, totals + stride, more + stride, stride, 1, True)
+                memset(more, 0, 16 * stride)
+                sums.counts[c] += book.counts[c]
+                sums.touched[c], book.touched[c], book.counts[c] = True, False, 0
+        if sums.touched[c]:
+            _check_wear(sums, c)
 
 
 cdef inline int64_t _parts(const Sums* sums, const Crew* crew, int64_t rows) noexcept nogil:
@@ -192,15 +227,25 @@ cdef inline int64_t _parts(const Sums* sums, const Crew* crew, int64_t rows) noe
 cdef inline void tally(Sums* sums, Crew* crew) noexcept nogil:
     """Bring the totals up to date with the labels; `changes` is 0 if there was nothing to do."""
     cdef Tally work = Tally(sums, crew)
-    cdef int64_t item, rows = 0
-    for item in range(sums.task.n_spans):
-        rows += 2 * sums.task.spans[item].moved
-    sums.changes = sums.worn = 0
-    sums.parts = _parts(sums, crew, sums.task.source.n if sums.task.fresh else rows)
-    run(crew, _tally_part, &work, sums.parts)
-    if sums.worn:
-        sums.task.fresh = True
-        run(crew, _tally_part, &work, sums.parts)
+    cdef Assignment* task = sums.task
+    cdef int64_t item, moves = 0, books = DRAFTS if sums.drafts else 1
+    cdef int _
+    for item in range(task.n_spans):
+        moves += 2 * task.spans[item].moved
+    sums.changes = 0
+    for _ in range(2):
+        if task.fresh:
+            memset(sums.totals, 0, 16 * task.k * sums.stride)
+            memset(sums.counts, 0, 8 * task.k)
+            memset(sums.peaks, 0, 16 * task.k)
+        sums.worn = 0
+        sums.parts = (_parts(sums, crew, task.source.n if task.fresh else moves) - 1) // books + 1
+        run(crew, _tally_part, &work, sums.parts * books)
+        sums.parts = _parts(sums, crew, min(task.k, sums.changes))
+        run(crew, _close_part, sums, sums.parts)
+        if not sums.worn:
+            break
+        task.fresh = True
 
 
 cdef inline void _average_part(void* context, int64_t part, int worker) noexcept nogil:
