@@ -8,52 +8,13 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from bisectkm._handles cimport Matrix, Team
-from engine.nearest cimport NO_MEMORY, NOT_FINITE, Outcome, find_nearest
 from kernel.nearest.records cimport (
-    BOX_COLUMNS, BOX_DEPTH, DRAFTS, SPARE, SPREAD_ROWS, TALLY_ROWS, Assignment, Forest, Move,
-    NearestKernels, Search, Spread, Sums, draft_size, say_of,
+    BOX_COLUMNS, BOX_DEPTH, DRAFTS, SPARE, TALLY_ROWS, Assignment, Forest, Move,
+    NearestKernels, Search, Sums, draft_size, say_of,
 )
 from kernel.source cimport F64, Source, padded
 
 WIDEST_BOX = BOX_COLUMNS
-
-
-def label_nearest(table, Matrix matrix, Team team, const double[:, ::1] centers, int32_t[::1] out):
-    """Return whether the distances were finite."""
-    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
-    cdef Outcome outcome
-    with nogil:
-        outcome = find_nearest(
-            kernels, &matrix.source, &centers[0, 0], centers.shape[0], &team.crew, &out[0]
-        )
-    team.check()
-    if outcome == NO_MEMORY:
-        raise MemoryError
-    return outcome != NOT_FINITE
-
-
-def dense_spread(table, Matrix matrix, Team team, centers, const int32_t[::1] labels):
-    """The weighted SSE, and the largest squared distance.
-
-    They are about the centres of the labels or, without labels, about the first.
-    """
-    cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
-    cdef int64_t i, stride = padded(matrix.source.d, 8)
-    cdef double[:, ::1] rows = np.zeros((len(centers) + team.crew.size * (TALLY_ROWS + 1), stride))
-    cdef double[::1] totals = np.empty(2 * padded(matrix.source.n, SPREAD_ROWS) // SPREAD_ROWS)
-    cdef double total = 0, largest = 0
-    cdef Spread spread = Spread(
-        &matrix.source, &rows[0, 0], stride, NULL, &totals[0], &rows[len(centers), 0], &team.crew
-    )
-    rows.base[: len(centers), : matrix.source.d] = centers
-    if labels is not None:
-        spread.labels = &labels[0]
-    with nogil:
-        kernels.measure_spread(&spread)
-        for i in range(0, totals.shape[0], 2):
-            total, largest = total + totals[i], max(largest, totals[i + 1])
-    team.check()
-    return total, largest
 
 
 cdef class DenseLloyd:
@@ -160,11 +121,6 @@ cdef class DenseLloyd:
 
     def centers(self):
         return self.table("centers")[:, : self.task.source.d].copy()
-
-    def totals(self):
-        """For each cluster, the weighted sum of its rows and then their weight."""
-        parts, stop = self.table("totals"), self.task.source.d + 1
-        return parts[:, :stop] + parts[:, self.sums.stride : self.sums.stride + stop]
 
     def weights(self):
         parts = self.table("totals")

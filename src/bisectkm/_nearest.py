@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import mmap
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _machine
 from ._data import Data
-from ._dense_lloyd import (
-    WIDEST_BOX,
-    BoundedLloyd,
-    BoxedLloyd,
-    DenseLloyd,
-    dense_spread,
-    label_nearest,
-)
+from ._dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd
+from ._dense_passes import dense_spread, label_nearest
 from ._handles import Team
 from ._metrics import Floats
 from ._result import Labels, distances_to
@@ -27,15 +21,8 @@ from ._sparse_lloyd import SparseLloyd
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
 
 
-class BlockSums(NamedTuple):
-    labels: Labels
-    sums: Floats  #: For each centre, the weighted sum of its rows.
-    weights: Floats
-    sse: float  #: About the given centres.
-
-
 def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
-    return _machine.team(threads, data.size * (1 + k // 16) * passes)
+    return _machine.team(threads, (data.size + 2 * data.n) * (1 + k // 16) * passes)
 
 
 def dense_engine(data: Data, team: Team) -> DenseLloyd:
@@ -100,27 +87,11 @@ def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
     data.refuse()
 
 
-def block_sums(data: Data, centers: Floats, threads: int | None) -> BlockSums:
-    """One assignment of dense rows, with what is needed to combine it with other blocks'."""
-    k = len(centers)
-    if data.n == 0:
-        return BlockSums(np.empty(0, np.int32), np.zeros(centers.shape), np.zeros(k), 0.0)
-    labels = nearest(data, centers, threads)
-    with _machine.team(threads, data.size) as team:
-        engine = BoundedLloyd(_machine.kernels("nearest"), data.matrix, team, data.spherical, 1)
-        engine.start(centers)
-        engine.relabel(labels)
-        totals = engine.totals()
-        sse = sse_about(data, centers, labels, team)
-    return BlockSums(labels, totals[:, :-1], totals[:, -1], sse)
-
-
 def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
     """The weighted SSE about the centres of the labels or, without labels, about the first."""
     if not isinstance(data.values, SparseRows):
-        return dense_spread(_machine.kernels("nearest"), data.matrix, team, dense(centers), labels)[
-            0
-        ]
+        table = _machine.kernels("nearest")
+        return dense_spread(table, data.matrix, team, dense(centers), labels)[0]
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
         return float(weighted_squares(data, centers, labels, team.size).sum())

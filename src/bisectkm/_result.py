@@ -14,7 +14,7 @@ from ._data import Data
 from ._files import StrPath
 from ._metrics import Floats, sse_unit, to_degrees, user_distances
 from ._rowwise import squared_distances
-from ._sparse import SparseRows, Vectors, dense, sparse
+from ._sparse import SparseRows, Vectors, dense, narrowed, sparse
 
 Labels = NDArray[np.int32]
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -126,15 +126,14 @@ class Clustering(Immutable):
 def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
     squares = np.empty(data.n)
-    same_form = (
-        sparse(centers)
-        if isinstance(data.values, SparseRows)
-        else np.ascontiguousarray(dense(centers))
-    )
+    if isinstance(data.values, SparseRows):
+        rows, centers, _ = narrowed(data.values, sparse(centers))
+        matrix = data.view(rows)
+    else:
+        matrix, centers = data.matrix, np.ascontiguousarray(dense(centers))
     with _machine.team(threads, data.size) as team:
-        squared_distances(
-            _machine.kernels("split"), data.matrix, team, Data(same_form).matrix, labels, squares
-        )
+        table = _machine.kernels("split")
+        squared_distances(table, matrix, team, Data(centers).matrix, labels, squares)
     if not squares.max(initial=0) < np.inf:
         data.refuse()
     return squares

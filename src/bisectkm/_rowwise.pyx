@@ -18,11 +18,14 @@ cdef struct Job:
     Crew* crew
     const Source* source
     const Source* centres  # Doubles, and contiguous if dense. NULL for lengths.
-    const double* lengths  # Of sparse centres, squared.
     const int32_t* labels
     double* out
     double* work
     int64_t chunk
+    # For sparse centres:
+    const double* lengths  # Squared.
+    const int64_t* order  # The rows, by label.
+    int64_t* laid  # For each worker, a label or -1.
 
 
 cdef double sparse_length(const Source* source, int64_t row) noexcept nogil:
@@ -35,54 +38,71 @@ cdef double sparse_length(const Source* source, int64_t row) noexcept nogil:
     return fold(lanes)
 
 
-cdef double sparse_distance(const Job* job, int64_t row) noexcept nogil:
-    cdef const Source* source = job.source
-    cdef const Source* centres = job.centres
-    cdef int64_t entry, place, left, half, label = job.labels[row]
-    cdef int64_t start = centres.indptr[label], end = centres.indptr[label + 1]
-    cdef double a, c, stored = 0
+cdef void lay_centre(const Source* centres, int64_t label, double* dense, bint clear) noexcept nogil:
+    cdef int64_t entry
+    for entry in range(centres.indptr[label], centres.indptr[label + 1]):
+        dense[centres.columns[entry]] = 0 if clear else entry_at(centres, entry)
+
+
+cdef double sparse_distance(
+    const Source* source, int64_t row, const double* centre, double length
+) noexcept nogil:
+    """`covered` is summed as `length` was, so that the two can cancel exactly."""
+    cdef double a, c, stored = 0, scale = scale_of(source, row)
     cdef double covered[8]
+    cdef int64_t entry
     covered[:] = [0, 0, 0, 0, 0, 0, 0, 0]
     for entry in range(source.indptr[row], source.indptr[row + 1]):
-        # Bisect for the centre's last column up to this one. The searches are independent and
-        # have no branch to mispredict, so that several overlap.
-        place, left = start, end - start
-        while left > 1:
-            half = left >> 1
-            place += half & -<int64_t>(centres.columns[place + half] <= source.columns[entry])
-            left -= half
-        c = entry_at(centres, place) if left else 0
-        c *= <int>(left > 0 and centres.columns[place] == source.columns[entry])
-        a = entry_at(source, entry) * scale_of(source, row) - c
+        c = centre[source.columns[entry]]
+        a = entry_at(source, entry) * scale - c
         stored += a * a
         covered[source.columns[entry] & 7] += c * c
-    return stored + max(job.lengths[label] - fold(covered), 0)
+    return stored + max(length - fold(covered), 0)
 
 
-cdef void run_chunk(void* context, int64_t item, int worker) noexcept nogil:
-    cdef const Job* job = <const Job*>context
-    cdef const Source* source = job.source
+cdef void sparse_distances(const Job* job, int64_t start, int64_t end, int worker) noexcept nogil:
+    """The rows come by label, and a worker keeps the centre that it last used laid out in full."""
+    cdef double* dense = job.work + worker * job.source.d
+    cdef int64_t i, row, label, laid = job.laid[worker]
+    for i in range(start, end):
+        row = job.order[i]
+        label = job.labels[row]
+        if label != laid:
+            lay_centre(job.centres, max(laid, 0), dense, True)
+            lay_centre(job.centres, label, dense, False)
+            job.laid[worker] = laid = label
+        job.out[row] = sparse_distance(job.source, row, dense, job.lengths[label])
+
+
+cdef void dense_chunk(const Job* job, int64_t start, int64_t end, double* work) noexcept nogil:
     cdef int64_t ids[256]
-    cdef int64_t i, row, d = source.d, start = item * job.chunk
-    cdef int64_t end = min(start + job.chunk, source.n)
-    cdef double* work = job.work + worker * work_size(d, False) if job.work else NULL
-    cdef double* origin = work + (TILE + 1) * span_of(d) if work else NULL
-    cdef Rows rows = Rows(source, 0, d, &ids[0], NULL, 0, 0, NULL)
-    interrupted(job.crew, worker, 1 << 16)
-    if source.indptr:
-        for row in range(start, end):
-            job.out[row] = sparse_distance(job, row) if job.centres else sparse_length(source, row)
-    elif job.centres:
+    cdef int64_t i, row, d = job.source.d
+    cdef double* origin = work + (TILE + 1) * span_of(d)
+    cdef Rows rows = Rows(job.source, 0, d, &ids[0], NULL, 0, 0, NULL)
+    if job.centres:
         for ids[0] in range(start, end):
             job.kernels.wide.fetch(&rows, 0, work)
             job.out[ids[0]] = squared_distance(
                 work, <const double*>job.centres.values + job.labels[ids[0]] * d, d)
+        return
+    for row in range(start, end, 256):
+        rows.count = min(end - row, 256)
+        for i in range(rows.count):
+            ids[i] = row + i
+        job.kernels.wide.distances(&rows, origin, job.out + row, work)
+
+
+cdef void run_chunk(void* context, int64_t item, int worker) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef int64_t row, start = item * job.chunk, end = min(start + job.chunk, job.source.n)
+    interrupted(job.crew, worker, 1 << 16)
+    if not job.source.indptr:
+        dense_chunk(job, start, end, job.work + worker * work_size(job.source.d, False))
+    elif job.centres:
+        sparse_distances(job, start, end, worker)
     else:
-        for row in range(start, end, 256):
-            rows.count = min(end - row, 256)
-            for i in range(rows.count):
-                ids[i] = row + i
-            job.kernels.wide.distances(&rows, origin, job.out + row, work)
+        for row in range(start, end):
+            job.out[row] = sparse_length(job.source, row)
 
 
 cdef int run_job(Job* job, table, Matrix matrix, Team team, double[::1] out) except -1:
@@ -91,7 +111,7 @@ cdef int run_job(Job* job, table, Matrix matrix, Team team, double[::1] out) exc
     if not source.n:
         return 0
     job.kernels = <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split")
-    job.crew, job.source, job.out, job.chunk = &team.crew, source, &out[0], 512
+    job.crew, job.source, job.out, job.chunk = &team.crew, source, &out[0], 128
     if not source.indptr:
         work = np.zeros(team.crew.size * work_size(source.d, False))
         job.work, job.chunk = &work[0], 8 * (1 + 8192 // source.d)
@@ -101,7 +121,7 @@ cdef int run_job(Job* job, table, Matrix matrix, Team team, double[::1] out) exc
 
 
 def squared_lengths(table, Matrix matrix not None, Team team not None, double[::1] out):
-    cdef Job job = Job(NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0)
+    cdef Job job = Job(NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL)
     run_job(&job, table, matrix, team, out)
 
 
@@ -110,10 +130,13 @@ def squared_distances(
     const int32_t[::1] labels, double[::1] out,
 ):
     """The centres are doubles: sparse if the matrix is, and otherwise in C order."""
-    cdef Job job = Job(NULL, NULL, NULL, &centres.source, NULL, &labels[0], NULL, NULL, 0)
-    cdef double[::1] lengths
-    if centres.source.indptr:
+    cdef Job job = Job(NULL, NULL, NULL, &centres.source, &labels[0], NULL, NULL, 0, NULL, NULL, NULL)
+    cdef double[::1] lengths, dense
+    cdef int64_t[::1] order, laid
+    if centres.source.indptr and matrix.source.n:
         lengths = np.empty(centres.source.n)
         squared_lengths(table, centres, team, lengths)
-        job.lengths = &lengths[0]
+        dense, laid = np.zeros(team.crew.size * matrix.source.d), np.full(team.crew.size, -1)
+        order = np.asarray(labels).astype(np.min_scalar_type(centres.source.n)).argsort(kind="stable")
+        job.lengths, job.work, job.order, job.laid = &lengths[0], &dense[0], &order[0], &laid[0]
     run_job(&job, table, matrix, team, out)

@@ -87,3 +87,22 @@ def dense(vectors: Vectors) -> NDArray[Any]:
 
 def sparse(vectors: Vectors) -> SparseRows:
     return vectors if isinstance(vectors, SparseRows) else SparseRows.from_dense(vectors)
+
+
+def narrowed(
+    rows: SparseRows, centers: SparseRows
+) -> tuple[SparseRows, SparseRows, NDArray[np.int32] | None]:
+    """Both without the columns that neither has, if those are so many that scratch would suffer.
+
+    The last item gives the old number of each column, or is None if nothing was left out.
+    """
+    if rows.width <= 4 * (len(rows.values) + len(centers.values)) + 4096:
+        return rows, centers, None
+    both = np.concatenate([rows.columns, centers.columns, [0]], dtype=np.int32)
+    used, places = np.unique(both, return_inverse=True)
+    ours, theirs = np.split(places[:-1].astype(np.int32), [len(rows.columns)])
+    return (
+        rows._replace(columns=ours, width=len(used)),
+        centers._replace(columns=theirs, width=len(used)),
+        used,
+    )

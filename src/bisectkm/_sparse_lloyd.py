@@ -10,7 +10,7 @@ from ._data import Data
 from ._handles import Matrix, Team
 from ._metrics import Floats
 from ._result import Labels
-from ._sparse import SparseRows, Vectors, sparse
+from ._sparse import SparseRows, Vectors, narrowed, sparse
 
 
 def _matrix(centers: SparseRows) -> Matrix:
@@ -31,17 +31,10 @@ class SparseLloyd:
         self._lengths = np.diff(self._rows.indptr)[self._fitted]
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
-        rows, centers = self._rows, sparse(centers)
+        centers = sparse(centers)
         centers = centers._replace(values=centers.values.astype(np.float64, copy=False))
-        self._used: NDArray[np.int32] | None = None
-        if rows.width > 4 * (len(rows.values) + len(centers.values)) + 4096:
-            # The kernels' scratch grows with the width, so leave out the columns that nobody has.
-            both = np.concatenate([rows.columns, centers.columns, [0]], dtype=np.int32)
-            self._used, places = np.unique(both, return_inverse=True)
-            ours, theirs = np.split(places[:-1].astype(np.int32), [len(rows.columns)])
-            rows = rows._replace(columns=ours, width=len(self._used))
-            centers = centers._replace(columns=theirs, width=len(self._used))
-        self._matrix, self._centers = self._data.view(rows), centers
+        rows, self._centers, self._used = narrowed(self._rows, centers)
+        self._matrix = self._data.view(rows)
         self._labels: Labels = np.full(self._data.n, -1, np.int32)
         self._touched = np.zeros(centers.shape[0], np.uint8)
 

@@ -14,7 +14,8 @@ import numpy as np
 from . import _machine, _seeds
 from ._bisect import grow_tree
 from ._data import LARGEST_SSE, Data, row_vectors
-from ._dense_lloyd import WIDEST_BOX, dense_spread
+from ._dense_lloyd import WIDEST_BOX
+from ._dense_passes import dense_spread
 from ._lloyd import Engine, Lloyd, rows_apart, stack
 from ._nearest import sse_about
 from ._nodes import Ids

@@ -26,6 +26,8 @@ static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define most_keys(a, b) ((vkey)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #define float_bits_above(a, b) ((unsigned)_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ))
 #define choose(m, a, b) _mm512_mask_blend_pd(m, b, a)
+#define lesser(a, b) _mm512_min_pd(a, b)
+#define greater(a, b) _mm512_max_pd(a, b)
 #define pick(p, i) _mm512_permutex2var_ps(load_float(p), (__m512i)(i), load_float((p) + 16))
 #define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
     _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
@@ -44,6 +46,8 @@ DOT(dot_bytes, "vpdpbusd")
 #define most_keys(a, b) ((vkey)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 #define float_bits_above(a, b) _mm256_movemask_ps((__m256)((a) > (b)))
 #define choose(m, a, b) _mm256_blendv_pd(b, a, (__m256d)(m))
+#define lesser(a, b) _mm256_min_pd(a, b)
+#define greater(a, b) _mm256_max_pd(a, b)
 #define narrow(p, by) \
     _mm256_set_m128(_mm256_cvtpd_ps(load((p) + 4) * (by)), _mm256_cvtpd_ps(load(p) * (by)))
 static inline void store_shorts(void *p, vkey v) {
@@ -76,6 +80,8 @@ static inline int float_bits_above(vf a, vf b)
 #define dot_bytes(a, b, total) (total)
 #endif
 #if WIDTH < 4
+#define lesser(a, b) choose(above(b, a), a, b)
+#define greater(a, b) choose(above(a, b), a, b)
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #define best_packing() 1
 #define store_shorts(p, v) ((void)(p))

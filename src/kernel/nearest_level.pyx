@@ -10,11 +10,12 @@ from kernel.nearest.postings cimport average_sparse, search_postings
 from kernel.nearest.search cimport open_search, search_rows
 from kernel.nearest.spread cimport measure_spread
 from kernel.nearest.sums cimport average, tally
+from kernel.nearest.table cimport fill_table
 from kernel.nearest.trials cimport accept_candidate, try_candidates
 from kernel.nearest.ward cimport ward_merges
 
 cdef NearestKernels kernels = NearestKernels(
-    open_search, search_rows, plant, fell, sift, tally, average, measure_spread, search_postings,
-    average_sparse, try_candidates, accept_candidate, ward_merges, breathe,
+    open_search, search_rows, plant, fell, sift, tally, average, measure_spread, fill_table,
+    search_postings, average_sparse, try_candidates, accept_candidate, ward_merges, breathe,
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

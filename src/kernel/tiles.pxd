@@ -85,6 +85,7 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
     cdef const char* base = <const char*>values
     cdef const stored* row
     cdef const stored* later
+    cdef const double* scale = source.scale
     cdef double* out
     cdef double origin
     if d >= 8 and source.column_stride == sizeof(stored) and tile.column_step == 1:
@@ -98,7 +99,13 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
             else:
                 _load_row(row, d, False, 1, tile.origin, out, later)
         return
-    cdef int64_t done = tile.count & ~7 if d >= 8 else 0
+    cdef bint together = source.column_stride == sizeof(stored)
+    cdef int64_t done = tile.count & ~7 if d >= 8 and not together else 0
+    for i in range(min(tile.count, tile.ahead) if together else 0):
+        later = <const stored*>(base + tile.ids[tile.count + i] * stride)
+        for j in range(0, d * <int>sizeof(stored), 64):
+            prefetch(<const char*>later + j)
+        prefetch(later + d - 1)
     for i in range(0, done, 8):
         _load_strided(values, source, tile, i)
     for j in range(d if done < tile.count else 0):
@@ -107,7 +114,10 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
         origin = tile.origin[j] if tile.origin else 0
         for i in range(done, tile.count):
             row = <const stored*>(base + tile.ids[i] * stride)
-            out[i * tile.row_step] = value_at(row) * scale_of(source, tile.ids[i]) - origin
+            if scale:
+                out[i * tile.row_step] = value_at(row) * scale[tile.ids[i]] - origin
+            else:
+                out[i * tile.row_step] = value_at(row) - origin
 
 
 cdef inline void load_tile(const Source* source, Tile tile) noexcept nogil:

@@ -20,9 +20,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from .._checks import ClusteringWarning, numeric_array
 from .._data import DTYPES, Data
-from .._machine import available_threads
+from .._machine import available_threads, team
 from .._metrics import METRICS, sse_unit, to_degrees
-from .._nearest import weighted_squares
+from .._nearest import sse_about
 from .._result import Clustering, Labels
 from .._sparse import Vectors, dense, take
 from ._distances import all_distances
@@ -101,7 +101,6 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
-        check_is_fitted(self)
         X = self._checked(X, reset=False)
         data = Data(X, None, self._metric, self._threads())
         return all_distances(data, self._centers(), float_type(X), self._threads())
@@ -109,8 +108,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the SSE of the rows about the centres that `predict` gives them."""
         data = self._data(X, sample_weight)
-        squares = weighted_squares(data, self._centers(), self._labels(data), self._threads())
-        return -float(squares.sum()) * sse_unit(self._metric)
+        centers, labels = self._centers(), self._labels(data)
+        with team(self._threads(), data.size) as threads:
+            return -sse_about(data, centers, labels, threads) * sse_unit(self._metric)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
@@ -152,14 +152,27 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """No copy and no pass over the values: the library reports any that are not finite."""
+        if not (reset or self.__sklearn_is_fitted__()):
+            check_is_fitted(self)
+        if not reset and self._is_plain(X):
+            return X
         if isinstance(X, np.ma.MaskedArray):
             X = numeric_array("X", X)
         return validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
         )
 
+    def _is_plain(self, X: Any) -> bool:
+        """Whether `validate_data`, which takes longer than a few rows do, has nothing to say."""
+        return (
+            type(X) is np.ndarray
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and len(X) > 0
+            and X.dtype in DTYPES
+            and not hasattr(self, "feature_names_in_")
+        )
+
     def _data(self, X: Any, sample_weight: Any = None) -> Data:
-        check_is_fitted(self)
         X = self._checked(X, reset=False)
         return Data(X, _weights(sample_weight, X), self._metric, self._threads())
 

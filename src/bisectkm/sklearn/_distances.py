@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse  # scikit-learn depends on SciPy.
-from scipy.spatial.distance import cdist
 
+from .. import _machine
 from .._data import Data
+from .._dense_passes import distance_table
 from .._metrics import Floats, user_distances
+from .._nearest import team_for
 from .._result import distances_to
 from .._sparse import SparseRows, Vectors, dense, sparse, take
 
 _BLOCK = 1 << 18  # Values in a block of rows, and in its block of distances.
-_NARROW = 8  # Up to this many columns, subtracting is faster than a matrix product.
 _MOST_DENSE = 1 << 23  # Sparse centres of up to this many values multiply faster as dense ones.
 # |x|² - 2 x·c + |c|² has an error near 1e-16 (|x|² + |c|²). A result above this share of that sum
 # keeps ten digits; any other is computed again by subtracting.
@@ -25,6 +26,9 @@ _TRUSTED = 1e-5
 def all_distances(data: Data, centers: Vectors, dtype: type, threads: int | None) -> NDArray[Any]:
     """An array of (rows, centres), in the units of the metric."""
     k = centers.shape[0]
+    # Subtracting is faster than a matrix product, unless both columns and centres are many.
+    if not isinstance(data.values, SparseRows) and data.d * (k - 16) <= 96 * k:
+        return _by_subtracting(data, dense(centers), dtype, threads)
     distances: NDArray[Any] = np.empty((data.n, k), dtype)
     squares_of = _Squares(data, centers, threads)
     step = max(64, _BLOCK // max(k, data.size // data.n))
@@ -35,6 +39,15 @@ def all_distances(data: Data, centers: Vectors, dtype: type, threads: int | None
             data.refuse()
         distances[start : start + step] = user_distances(data.metric, np.sqrt(squares, out=squares))
     return distances
+
+
+def _by_subtracting(data: Data, centers: Floats, dtype: type, threads: int | None) -> NDArray[Any]:
+    exact = np.float64 if data.metric == "haversine" else dtype
+    table, centers = np.empty((data.n, len(centers)), exact), np.ascontiguousarray(centers)
+    with team_for(data, len(centers), threads, passes=4) as team:
+        if not distance_table(_machine.kernels("nearest"), data.matrix, team, centers, table):
+            data.refuse()
+    return user_distances(data.metric, table).astype(dtype, copy=False)
 
 
 class _Squares:
@@ -59,9 +72,6 @@ class _Squares:
         if isinstance(data.values, SparseRows):
             scale = None if data.scale is None else data.scale[ids]
             rows, lengths = _with_lengths(data.values.take(ids), scale)
-        elif data.d <= _NARROW:
-            squares = cdist(data.rows(ids), self._centers, "sqeuclidean")
-            return squares
         else:
             rows = data.rows(ids)
             rows -= self._origin

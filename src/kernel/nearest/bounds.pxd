@@ -11,7 +11,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from engine.team cimport Crew, interrupted
-from kernel.nearest.desk cimport SPAN_ROWS, Desk, desk_of
+from kernel.nearest.desk cimport DIRECT_ROWS, SPAN_ROWS, Desk, desk_of
+from kernel.nearest.direct cimport label_directly
 from kernel.nearest.lanes cimport float_bits_above, look_up
 from kernel.nearest.records cimport BATCH_ROWS, Assignment, Search, Span, relabel
 from kernel.nearest.panels cimport as_float, key_floor, members_of, root_below
@@ -235,6 +236,11 @@ cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker)
     cdef Desk* desk = desk_of(search, worker)
     desk.span, desk.excess = Span(span.start, span.stop, 0), 0
     count = _scan(&local, span, desk.ids)
+    while done < count and local.direct:
+        size = min(<int64_t>DIRECT_ROWS, count - done)
+        label_directly(&local, desk, desk.ids + done, size, count - done - size)
+        interrupted(crew, worker, size * local.words)
+        done += size
     while done < count and not atomic_get(&search.abandoned):
         size, used = min(local.batch, count - done), 0
         while used < size:

@@ -8,9 +8,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from engine.team cimport Crew, run
-from kernel.nearest.lanes cimport choose
+from kernel.nearest.lanes cimport greater, lesser
 from kernel.nearest.records cimport BOX_COLUMNS, Forest
-from kernel.simd cimport WIDTH, above, load, splat, store, vd
+from kernel.simd cimport WIDTH, load, splat, store, vd
 
 
 cdef enum:
@@ -49,8 +49,8 @@ cdef inline void extent(const double* x, int64_t count, double* low, double* hig
     cdef int64_t i = 0
     while i < count and count >= WIDTH:
         value = load(x + min(i, count - WIDTH))
-        least = choose(above(least, value), value, least)
-        most = choose(above(value, most), value, most)
+        least = lesser(value, least)
+        most = greater(value, most)
         i += WIDTH
     store(&lows[0], least)
     store(&highs[0], most)

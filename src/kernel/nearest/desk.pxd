@@ -9,8 +9,11 @@ from kernel.nearest.words cimport SHEET
 
 cdef enum:
     SPAN_ROWS = 2048  # At most.
+    DIRECT_ROWS = 64
+    DIRECT_COLUMNS = 24
 
 cdef struct Desk:
+    double columns[DIRECT_COLUMNS * DIRECT_ROWS]  # For direct.pxd.
     Span span
     int64_t* ids  # The rows in doubt.
     double* tile  # Rows from the origin, `tile_step` apart.

@@ -17,6 +17,8 @@ cdef extern from "kernel/lanes.h" nogil:
     vkey most_keys(vkey a, vkey b)
     unsigned float_bits_above(vf a, vf b)
     vd choose(vmask mask, vd where_set, vd elsewhere)
+    vd lesser(vd a, vd b)  # b if either is NaN
+    vd greater(vd a, vd b)  # Likewise
     vf pick(const float* table, vkey places)  # Only where WIDTH == 8, from a table of 32
     vf narrow(const double* place, double factor)
     # Shorts only where best_packing() is at least 2, and bytes where it is 4. A store takes the low

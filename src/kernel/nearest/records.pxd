@@ -52,6 +52,7 @@ cdef struct Search:  # For rows of any width: see panels.pxd and bounds.pxd.
     double* origin  # Estimates are made in the frame (x - origin) * scale.
     double* zeros
     double scale
+    bint direct  # Rows are measured, and not estimated: see direct.pxd.
     bint blind  # Floats cannot hold the centres.
     int packing  # Values to a word: a float, two shorts or four bytes.
     # Called through pointers, their loops get all the registers.
@@ -141,6 +142,14 @@ cdef struct Spread:  # See spread.pxd.
     double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
     Crew* crew
 
+cdef struct Table:  # The distance from each dense row to each centre: see table.pxd.
+    const Source* source
+    const double* centers  # Not padded.
+    int64_t k
+    float* singles  # Out, unless NULL,
+    double* doubles  # and otherwise this.
+    int64_t failed
+
 cdef struct Postings:  # Sparse centres, by column: see postings.pxd.
     const Source* source
     const Source* centers
@@ -209,6 +218,7 @@ cdef struct NearestKernels:
     void (*tally)(Sums* sums, Crew* crew) noexcept nogil
     void (*average)(Sums* sums, Crew* crew) noexcept nogil
     void (*measure_spread)(Spread* spread) noexcept nogil
+    bint (*fill_table)(Table* table, Crew* crew) noexcept nogil
     void (*search_postings)(Postings* postings, Crew* crew) noexcept nogil
     void (*average_sparse)(SparseMeans* means, Crew* crew) noexcept nogil
     void (*try_candidates)(Trials* trials, Crew* crew) noexcept nogil

@@ -8,6 +8,7 @@ from libc.string cimport memcmp, memcpy, memset
 from engine.team cimport Crew, run
 from kernel.nearest.bounds cimport assign_span
 from kernel.nearest.desk cimport SPAN_ROWS, Desk, desk_of, desk_size, lay_desk
+from kernel.nearest.direct cimport is_direct
 from kernel.nearest.lanes cimport best_packing, lane_distance
 from kernel.nearest.layout cimport find_origin, form_groups
 from kernel.nearest.records cimport BATCH_ROWS, SPARE, Assignment, Search, Span
@@ -63,6 +64,7 @@ cdef inline bint open_search(
     search.index_mask = 15
     while search.index_mask < search.group_size - 1:
         search.index_mask = 2 * search.index_mask + 1
+    search.direct = search.groups == 1 and is_direct(task.k, d)
     if 24 <= d <= WIDEST_PACKED and task.k > 16:
         packing = min(best_packing(), 4 if d >= 64 and task.k >= 256 else 2)
     set_packing(search, packing)

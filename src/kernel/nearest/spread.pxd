@@ -3,9 +3,8 @@
 from libc.stdint cimport int64_t
 
 from engine.team cimport Crew, interrupted, run
-from kernel.nearest.lanes cimport lane_distance
 from kernel.nearest.records cimport SPREAD_ROWS, TALLY_ROWS, Spread, say_of
-from kernel.simd cimport LANES, dot
+from kernel.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
 from kernel.tiles cimport Tile, load_tile
 
 
@@ -26,22 +25,42 @@ cdef inline void _narrow_squares(
             squares[i] += step * step
 
 
+cdef inline void _four_distances(
+    const double* rows, const double** centers, int64_t stride, double* out
+) noexcept nogil:
+    """`lane_distance` for four rows at once, so that their sums do not wait for each other."""
+    cdef double lanes[4][LANES]
+    cdef vd totals[4]
+    cdef vd step
+    cdef int64_t j, part
+    cdef int r
+    for part in range(LANES // WIDTH):
+        for r in range(4):
+            totals[r] = splat(0)
+        for j in range(part * WIDTH, stride, 8):
+            for r in range(4):
+                step = load(rows + r * stride + j) - load(centers[r] + j)
+                totals[r] = totals[r] + step * step
+        for r in range(4):
+            store(&lanes[r][part * WIDTH], totals[r])
+    for r in range(4):
+        out[r] = fold(lanes[r])
+
+
 cdef inline void _wide_squares(
     const Spread* spread, const int64_t* ids, int64_t count, double* zeros, double* squares
 ) noexcept nogil:
-    cdef int64_t i, size, done = 0, stride = spread.stride
+    cdef int64_t i, r, size, label, done = 0, stride = spread.stride
     cdef double* tile = zeros + stride
+    cdef const double* centers[4]
     while done < count:
-        size = min(count - done, max(2, min(<int64_t>TALLY_ROWS, 1024 // stride)))
-        load_tile(
-            spread.source, Tile(ids + done, size, count - done - size, zeros, tile, stride, 1)
-        )
-        for i in range(size):
-            squares[done + i] = lane_distance(
-                tile + i * stride,
-                spread.centers + (spread.labels[ids[done + i]] * stride if spread.labels else 0),
-                stride,
-            )
+        size = min(count - done, <int64_t>(TALLY_ROWS if stride <= 64 else 4))
+        load_tile(spread.source, Tile(ids + done, size, count - done - size, NULL, tile, stride, 1))
+        for i in range(0, size, 4):
+            for r in range(4):
+                label = spread.labels[ids[done + min(i + r, size - 1)]] if spread.labels else 0
+                centers[r] = spread.centers + label * stride
+            _four_distances(tile + i * stride, centers, stride, squares + done + i)
         done += size
 
 

@@ -6,56 +6,44 @@ from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memcpy
 
 from engine.team cimport Crew, run
-from kernel.nearest.lanes cimport choose
-from kernel.simd cimport WIDTH, above, load, splat, store, vd
+from kernel.nearest.lanes cimport lesser
+from kernel.nearest.table cimport make_panels, measure_four
+from kernel.simd cimport WIDTH, load, splat, store, vd
 from kernel.source cimport padded
 
 
-cdef struct Table:
+cdef struct Pairs:
     const double* rows
-    const double* panels  # Eight rows at a time, column by column.
+    const double* panels
     int64_t m, d
     double* out
 
 
 cdef inline void _measure_panel(void* context, int64_t panel, int worker) noexcept nogil:
-    """Literal distances from eight rows to those from the first of them on, four at a time."""
-    cdef const Table* table = <Table*>context
-    cdef int64_t m = table.m, d = table.d, pitch = padded(m, 8), start, part, j, r, lane
+    """The distances from eight rows to those from the first of them on, and their mirror image."""
+    cdef const Pairs* pairs = <Pairs*>context
+    cdef int64_t m = pairs.m, d = pairs.d, pitch = padded(m, 8), first = 8 * panel, start, r
     cdef const double* rows[4]
-    cdef const double* columns
-    cdef double* out = table.out + 8 * panel
-    cdef vd totals[4]
-    cdef vd step
-    for start in range(8 * panel, m, 4):
-        for part in range(8 // WIDTH):
-            columns = table.panels + 8 * panel * d + part * WIDTH
-            for r in range(4):
-                rows[r], totals[r] = table.rows + min(start + r, m - 1) * d, splat(0)
-            for j in range(d):
-                for r in range(4):
-                    step = load(columns + 8 * j) - splat(rows[r][j])
-                    totals[r] = totals[r] + step * step
-            for r in range(4):
-                store(out + min(start + r, m - 1) * pitch + part * WIDTH, totals[r])
-    for start in range(8 * panel + 8, m):
-        for lane in range(8):
-            table.out[(8 * panel + lane) * pitch + start] = out[start * pitch + lane]
+    cdef double* out[4]
+    for start in range(first, m, 4):
+        for r in range(4):
+            rows[r] = pairs.rows + min(start + r, m - 1) * d
+            out[r] = pairs.out + min(start + r, m - 1) * pitch + first
+        measure_four(pairs.panels + first * d, d, rows, out)
+    for start in range(first + 8, m):
+        for r in range(first, first + 8):
+            pairs.out[r * pitch + start] = pairs.out[start * pitch + r]
 
 
 cdef inline bint _pair_distances(
     const double* rows, int64_t m, int64_t d, double* out, Crew* crew
 ) noexcept nogil:
     """Squared distances between m rows; a row of `out` has m rounded up to 8."""
-    cdef double* panels = <double*>calloc(padded(m, 8) * d, 8)
-    cdef Table table = Table(rows, panels, m, d, out)
-    cdef int64_t i, j
+    cdef double* panels = make_panels(rows, m, d)
+    cdef Pairs pairs = Pairs(rows, panels, m, d, out)
     if not panels:
         return False
-    for i in range(m):
-        for j in range(d):
-            panels[(i // 8 * d + j) * 8 + i % 8] = rows[i * d + j]
-    run(crew, _measure_panel, &table, (m + 7) // 8)
+    run(crew, _measure_panel, &pairs, (m + 7) // 8)
     free(panels)
     return True
 
@@ -69,7 +57,7 @@ cdef inline int64_t _cheapest(
     cdef int64_t i = 0
     while i < pitch:
         cost = load(costs + i) + load(gone + i)
-        least = choose(above(least, cost), cost, least)
+        least = lesser(cost, least)
         i += WIDTH
     store(lanes, least)
     for i in range(WIDTH):

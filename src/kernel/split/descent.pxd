@@ -2,13 +2,13 @@
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from kernel.literal cimport goes_second
 from kernel.split.records cimport NARROW_TILE, TILE, Routes, span_of
 from kernel.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
 from kernel.source cimport Source
 from kernel.tiles cimport Tile, load_tile
-from kernel.split.wide cimport clear_padding
 
 
 cdef inline int64_t _follow(
@@ -35,45 +35,58 @@ cdef inline void _descend_narrow(
         count = left
 
 
-cdef inline void _descend_wide(
-    const Source* source, const Routes* routes, const int64_t* ids, int64_t count, double* tile,
-    const double* squares, int32_t* labels,
+cdef inline void _margins(
+    const Routes* routes, const double* tile, int64_t span, const int* travelling, int64_t count,
+    const int32_t* labels, double* margins,
 ) noexcept nogil:
-    cdef int64_t j, span = span_of(source.d)
+    """The product of up to TILE rows, each with the normal of the split that it has reached."""
     cdef double lanes[TILE * LANES]
-    cdef double margins[TILE]
     cdef const double* planes[TILE]
     cdef const double* rows[TILE]
     cdef vd totals[TILE]
-    cdef double* exact = tile + TILE * span
+    cdef int64_t j
+    cdef int i, part, row
+    for i in range(TILE):
+        row = travelling[i if i < count else 0]
+        rows[i], planes[i] = tile + row * span, routes.planes + (span + 8) * labels[row]
+    for part in range(LANES // WIDTH):
+        for i in range(TILE):
+            totals[i] = splat(0)
+        for j in range(part * WIDTH, span, 8):
+            for i in range(TILE):
+                totals[i] = totals[i] + load(rows[i] + j) * load(planes[i] + j)
+        for i in range(TILE):
+            store(&lanes[i * LANES + part * WIDTH], totals[i])
+    fold_eight(lanes, margins)
+
+
+cdef inline void _descend_wide(
+    const Source* source, const Routes* routes, const int64_t* ids, int64_t count, double* tile,
+    const double* squares, double* exact, int32_t* labels,
+) noexcept nogil:
+    cdef int travelling[NARROW_TILE]
+    cdef double margins[NARROW_TILE]
+    cdef int64_t i, row, left, span = span_of(source.d)
+    cdef const double* bounds
     cdef double margin
-    cdef int i, part, split = 0
     for i in range(count):
-        labels[i] = 0
-    while split >= 0:
-        for i in range(TILE):  # A row that has arrived, or is not there, repeats cached work.
-            rows[i] = tile + (i if i < count else 0) * span
-            planes[i] = routes.planes + (span + 8) * (
-                labels[i] if i < count and labels[i] >= 0 else split)
-        for part in range(LANES // WIDTH):
-            for i in range(TILE):
-                totals[i] = splat(0)
-            for j in range(part * WIDTH, span, 8):
-                for i in range(TILE):
-                    totals[i] = totals[i] + load(rows[i] + j) * load(planes[i] + j)
-            for i in range(TILE):
-                store(&lanes[i * LANES + part * WIDTH], totals[i])
-        fold_eight(lanes, margins)
-        split = -1
+        travelling[i], labels[i] = i, 0
+    while count:
+        for i in range(0, count, 8):
+            _margins(routes, tile, span, &travelling[i], count - i, labels, &margins[i])
+        left = 0
         for i in range(count):
-            if labels[i] >= 0:
-                margin = margins[i] - planes[i][span]
-                if fabs(margin) > planes[i][span + 1] * squares[i] + planes[i][span + 2]:
-                    labels[i] = routes.next[2 * labels[i] + (margin > 0)]
-                else:
-                    load_tile(source, Tile(ids + i, 1, 0, NULL, exact, 0, 1))
-                    labels[i] = _follow(routes, labels[i], exact, source.d)
-                split = max(split, labels[i])
+            row = travelling[i]
+            bounds = routes.planes + (span + 8) * labels[row] + span
+            margin = margins[i] - bounds[0]
+            if fabs(margin) > bounds[1] * squares[row] + bounds[2]:
+                labels[row] = routes.next[2 * labels[row] + (margin > 0)]
+            else:
+                load_tile(source, Tile(ids + row, 1, 0, NULL, exact, 0, 1))
+                labels[row] = _follow(routes, labels[row], exact, source.d)
+            travelling[left] = row
+            left += labels[row] >= 0
+        count = left
 
 
 cdef inline bint descend(
@@ -81,21 +94,23 @@ cdef inline bint descend(
     double* work,
 ) noexcept nogil:
     """Label `count` rows from `start` on. False means that a distance is not finite."""
-    cdef int64_t ids[NARROW_TILE]
-    cdef double squares[TILE]
+    cdef int64_t ids[2 * NARROW_TILE]
+    cdef double squares[NARROW_TILE]
     cdef int64_t i, n, d = source.d, span = span_of(source.d), end = start + count
     cdef double total = 0
-    clear_padding(work, span)
+    cdef int64_t most = max(<int64_t>TILE, 2048 // span & ~7) if routes.planes else NARROW_TILE
+    if routes.planes:
+        memset(work, 0, most * span * sizeof(double))
     while start < end:
-        n = min(end - start, <int64_t>(TILE if routes.planes else NARROW_TILE))
-        for i in range(max(n, 2 * TILE)):
+        n = min(end - start, most)
+        for i in range(2 * n if routes.planes else n):
             ids[i] = start + i
         if routes.planes:
             load_tile(source, Tile(&ids[0], n, end - start - n, routes.origin, work, span, 1))
             for i in range(n):
                 squares[i] = dot(work + i * span, work + i * span, span)
                 total += squares[i]
-            _descend_wide(source, routes, ids, n, work, squares, labels)
+            _descend_wide(source, routes, ids, n, work, squares, work + most * span, labels)
         else:
             load_tile(source, Tile(&ids[0], n, 0, NULL, work, d, 1))
             total += dot(work, work, n * d)

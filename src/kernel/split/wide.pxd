@@ -33,7 +33,7 @@ cdef struct Reader:
     double[8] fresh
 
 
-cdef inline void clear_padding(double* tile, int64_t span) noexcept nogil:
+cdef inline void _clear_padding(double* tile, int64_t span) noexcept nogil:
     cdef int i
     for i in range(TILE):
         memset(tile + (i + 1) * span - 8, 0, 8 * sizeof(double))
@@ -48,7 +48,7 @@ cdef inline void _open(
     reader.ahead = max(4, min(32, 4096 // (rows.d * item_size(rows.source.kind))))
     if rows.d < 8 or rows.source.column_stride != item_size(rows.source.kind):
         reader.copies = work
-        clear_padding(work, span_of(rows.d))
+        _clear_padding(work, span_of(rows.d))
     for j in range(8):
         reader.fresh[j] = j >= 8 - (reader.d & 7)
 
