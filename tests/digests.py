@@ -5,11 +5,12 @@
 
 import hashlib
 import sys
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
 
-from bisectkm import bisect, kmeans, split_sizes
+from bisectkm import _machine, bisect, kmeans, split_sizes
 
 
 def uniform(seed, *shape):
@@ -61,9 +62,19 @@ def results(threads):
             "drawn kmeans": kmeans(X, 70, max_iter=6, **drawn),
         }.items():
             yield f"{name}, {X.shape[1]} columns", fitted(result, X, threads)
+    for n, d, k in (40_000, 3, 37), (20_000, 6, 5), (6_000, 11, 200), (2_500, 150, 260):
+        X, weights = (uniform(8, n, d) - 0.5) * uniform(9, n, d), uniform(10, n)
+        for form in X, scipy.sparse.csr_array(X[:900] * (X[:900] > 0.1)):
+            options = {"weights": weights[: form.shape[0]], "max_iter": 16, "threads": threads}
+            for init in "bisect", "k-means++":
+                result = kmeans(form, k, init=init, seed=1, **options)
+                yield f"{init} on {form.shape}", fitted(result, form, threads)
+    long = scipy.sparse.csr_array(np.where(uniform(11, 3_000, 200) < 0.3, blobs(3_000, 200), 0))
+    yield "sparse in parts", fitted(bisect(long, 5, threads=threads), long, threads)
     yield "split_sizes", (split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads), 0.0)
 
 
+@mock.patch.object(_machine, "_WORK_PER_THREAD", 1_000)  # So that small jobs use threads too.
 def digests(threads):
     lines = []
     for name, (parts, sse) in results(threads):

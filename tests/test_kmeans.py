@@ -61,6 +61,29 @@ def test_default_is_about_as_good_as_ten_runs_of_scikit_learn(d, k):
     assert kmeans(X, k).sse <= 1.01 * KMeans(k, n_init=10, random_state=0).fit(X).inertia_
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_default_is_as_good_as_ten_drawn_runs_on_varied_data(metric):
+    ratios = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        n, d, k = rng.choice([60, 700, 9000]), rng.choice([3, 9, 40]), rng.choice([2, 5, 20])
+        X = rng.normal(0, 2, (30, d))[rng.integers(30, size=n)] + rng.standard_t(5, (n, d))
+        options = {"metric": metric, "weights": rng.integers(4, size=n) if seed % 2 else None}
+        drawn = kmeans(X, k, init="k-means++", n_init=10, seed=seed, **options)
+        ratios.append(kmeans(X, k, **options).sse / drawn.sse)
+    assert np.log(ratios).mean() < 0
+    assert max(ratios) < 1.01
+
+
+@pytest.mark.parametrize("apart", [1e3, 1e5, 1e8, 1e12])
+@pytest.mark.parametrize("n", [600, 12_000])
+def test_default_sees_clusters_that_floats_would_blur(apart, n):
+    truth = np.arange(n) % 12
+    centers = np.stack([truth // 6 * apart + truth % 3 * 20, truth // 3 % 2 * 20], axis=1)
+    fit = kmeans(centers + np.random.default_rng(0).normal(size=(n, 2)), 12)
+    assert len(set(zip(truth, fit.labels, strict=True))) == 12
+
+
 @every_init
 @every_form
 @pytest.mark.parametrize("max_iter", [1, 300])

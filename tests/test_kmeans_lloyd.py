@@ -1,9 +1,6 @@
 """From given centres, kmeans follows Lloyd's trajectory, whatever work it skips."""
 
 import math
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,8 +9,7 @@ from sklearn.cluster import KMeans
 
 from bisectkm import kmeans
 from bisectkm._data import Data
-from bisectkm._handles import cpu_levels
-from bisectkm._nearest import block_sums, nearest
+from bisectkm._nearest import nearest
 
 
 def squares(X, centers):
@@ -56,6 +52,8 @@ SHAPES = [
     (3, 70),
     (4, 17),
     (5, 3),
+    (6, 20),
+    (24, 3),
     (8, 16),
     (13, 50),
     (33, 130),
@@ -105,18 +103,49 @@ def hard_data(kind, d):
 
 
 @pytest.mark.parametrize("kind", ["far", "islands", "tails", "outliers", "copies", "tiny", "huge"])
-@pytest.mark.parametrize("d", [2, 4, 7, 70])
-def test_hard_data_gets_nearest_centres_and_true_means(kind, d):
+@pytest.mark.parametrize(("d", "k"), [(2, 40), (4, 40), (5, 8), (7, 40), (70, 40)])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_hard_data_gets_nearest_centres_and_true_means(kind, d, k, form):
     X = hard_data(kind, d)
-    fit, steps = assignments(X, X[:40])
+    fit, steps = assignments(form(X), X[:k])
     for step in steps:
         np.testing.assert_array_equal(step.labels, squares(X, step.centers).argmin(axis=1))
     np.testing.assert_array_equal(fit.predict(X), fit.labels)
-    assert fit.n_clusters == 40
+    assert fit.n_clusters == k
     for c, center in enumerate(fit.centers):
         rows = X[fit.labels == c]
         means = [math.fsum(column) / len(rows) for column in rows.T]
         np.testing.assert_allclose(center, means, rtol=1e-15)
+
+
+@pytest.mark.parametrize("d", [2, 6, 30])
+def test_many_rows_in_few_clusters_have_true_means(d):
+    X, weights = blobs(20_000, d, spread=0.5) + 1e6, 2.0 ** (np.arange(20_000) % 40)
+    fit = kmeans(X, 4, init=X[:4], weights=weights, tol=0)
+    np.testing.assert_array_equal(fit.labels, squares(X, fit.centers).argmin(axis=1))
+    for c, center in enumerate(fit.centers):
+        rows, w = X[fit.labels == c], weights[fit.labels == c]
+        means = [math.fsum(column * w) / math.fsum(w) for column in rows.T]
+        np.testing.assert_allclose(center, means, rtol=5e-16)
+
+
+@pytest.mark.filterwarnings("ignore::bisectkm.ClusteringWarning")
+@pytest.mark.parametrize("seed", range(60))
+def test_sparse_rows_take_the_steps_of_dense_ones(seed):
+    rng = np.random.default_rng(seed)
+    d, k = rng.choice([4, 60, 900]), rng.choice([2, 9, 50])
+    X = rng.random((700, d)) < 3 / np.arange(3, d + 3)
+    X = X * [1.0, rng.random(X.shape), rng.normal(size=X.shape)][seed % 3]
+    options = {
+        "init": X[:k] + 0.01 * rng.random((k, d)),
+        "metric": "cosine" if seed % 4 == 0 else "euclidean",
+        "weights": [None, rng.integers(3, size=700), np.exp(9 * rng.normal(size=700))][seed // 20],
+        "tol": rng.choice([0, 1e-4, 0.1]),
+    }
+    fit, expected = kmeans(scipy.sparse.csr_array(X), k, **options), kmeans(X, k, **options)
+    np.testing.assert_array_equal(fit.labels, expected.labels)
+    np.testing.assert_allclose(fit.centers, expected.centers, atol=1e-14)
+    assert fit.n_iter == expected.n_iter
 
 
 @pytest.mark.parametrize("kind", ["islands", "tails", "outliers"])
@@ -137,7 +166,7 @@ def test_agrees_with_scikit_learn(d, k, tol):
     assert fit.sse == pytest.approx(peer.inertia_, 1e-10)
 
 
-@pytest.mark.parametrize(("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 300), (40, 70), (99, 600)])
+@pytest.mark.parametrize(("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 8), (9, 300), (40, 70), (99, 600)])
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_nearest_decides_near_ties_literally(d, k, form):
     rng = np.random.default_rng(d)
@@ -163,41 +192,3 @@ def test_any_type_or_layout_of_the_same_values_gives_the_same_bits(d):
         np.testing.assert_array_equal(fit.labels, expected.labels)
         np.testing.assert_array_equal(fit.centers, expected.centers)
         assert fit.sse == expected.sse
-
-
-DIGEST = """
-import hashlib, sys, numpy as np, scipy.sparse, bisectkm
-rng, digest = np.random.default_rng(0), hashlib.sha256()
-for n, d, k in (40000, 3, 37), (6000, 11, 200), (2500, 150, 260):
-    X, w = rng.normal(size=(n, d)) ** 3, rng.random(n)
-    for form in X, scipy.sparse.csr_array(X[:900] * (X[:900] > 0.5)):
-        for init in "bisect", "k-means++":
-            fit = bisectkm.kmeans(form, k, init=init, seed=1, max_iter=12,
-                                  weights=w[:form.shape[0]], threads=int(sys.argv[1]))
-            digest.update(fit.labels.tobytes() + fit.centers.tobytes() + fit.sse.hex().encode())
-print(digest.hexdigest())
-"""
-
-
-def test_the_same_bits_on_any_cpu_level_and_thread_count():
-    def digest(level, threads):
-        environment = {**os.environ, "BISECTKM_CPU": level}
-        command = [sys.executable, "-c", DIGEST, str(threads)]
-        return subprocess.run(command, env=environment, check=True, capture_output=True).stdout
-
-    levels = cpu_levels()
-    digests = [digest(level, 2 + i) for i, level in enumerate(levels)] + [digest(levels[-1], 1)]
-    assert len(set(digests)) == 1
-
-
-@pytest.mark.parametrize("d", [2, 9])
-def test_block_sums(d):
-    X, weights = blobs(700, d), np.arange(700.0) % 3
-    block = block_sums(Data(X, weights), X[:6], None)
-    distances = squares(X, X[:6])
-    np.testing.assert_array_equal(block.labels, distances.argmin(axis=1))
-    members = (block.labels == np.arange(6)[:, None]) * weights
-    np.testing.assert_allclose(block.sums, members @ X)
-    np.testing.assert_array_equal(block.weights, members.sum(axis=1))
-    assert block.sse == pytest.approx(distances.min(axis=1) @ weights)
-    assert block_sums(Data(X[:0]), X[:6], None).sums.shape == (6, d)

@@ -190,6 +190,22 @@ def test_cosine_transform_across_blocks(Estimator, container):
     assert_allclose(model.transform(container(X)), direct_distances(unit, model.cluster_centers_))
 
 
+@pytest.mark.parametrize(("d", "k"), [(1, 9), (13, 30), (400, 40)])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("container", [np.asfortranarray, np.float32, scipy.sparse.csr_array])
+def test_transform_by_each_method(d, k, metric, container):
+    X = np.random.default_rng(d).integers(1, 99, (1403, d + 1)).astype(float)
+    X[:k] += 1000 * np.eye(k, d + 1)
+    model = KMeans(k, metric=metric, init=X[:k], max_iter=1).fit(X[:k])
+    rows = X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X
+    expected = np.stack([np.linalg.norm(rows - c, axis=1) for c in model.cluster_centers_], axis=1)
+    digits = 1e-6 if container is np.float32 else 1e-9
+    assert_allclose(model.transform(container(X)), expected, rtol=digits, atol=1e-15)
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 1402"):
+        model.transform(container(X))
+
+
 @both
 def test_transform_of_very_wide_and_of_empty_sparse_rows(Estimator):
     X = np.maximum(blobs(6), 0)

@@ -16,7 +16,7 @@ from ._handles import Team
 from ._metrics import Floats
 from ._result import Labels, distances_to
 from ._sparse import SparseRows, Vectors, dense
-from ._sparse_lloyd import SparseLloyd
+from ._sparse_lloyd import sparse_nearest
 
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
 
@@ -71,9 +71,7 @@ def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
             return labels
         try:
             if isinstance(data.values, SparseRows):
-                index = SparseLloyd(data, team)
-                index.start(centers)
-                return index.nearest()
+                return sparse_nearest(data, centers, team)
             array = np.ascontiguousarray(dense(centers), np.float64)
             if _fits_boxes(data) and min(k, data.n // 8) >= _CENTERS_FOR_BOXES:
                 engine = dense_engine(data, team)

@@ -1,21 +1,18 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from ._handles import Matrix, Team
 from ._metrics import Floats
+from ._nodes import Ids
 from ._result import Labels
 
-def label_nearest(
-    table: object, matrix: Matrix, team: Team, centers: Matrix, out: Labels
-) -> bool: ...
-def cluster_means(
-    table: object,
-    matrix: Matrix,
-    team: Team,
-    old: Matrix,
-    rows: NDArray[np.int64],
-    row_starts: NDArray[np.int64],
-    touched: NDArray[np.uint8],
-    room: NDArray[np.int64],
-    spherical: bool,
-) -> tuple[NDArray[np.int64], NDArray[np.int32], Floats, Floats]: ...
+class Index:
+    def __init__(self, table: object, matrix: Matrix, team: Team, k: int) -> None: ...
+    def label(self, out: Labels) -> bool: ...
+
+class CenterIndex(Index):
+    def __init__(self, table: object, matrix: Matrix, team: Team, centers: Matrix) -> None: ...
+    def measure(self, out: Floats) -> bool: ...
+
+class SumIndex(Index):
+    def __init__(
+        self, table: object, matrix: Matrix, team: Team, k: int, labels: Labels, spherical: bool
+    ) -> None: ...
+    def move(self, rows: Ids, old: Labels, new: Labels) -> float: ...

@@ -69,27 +69,3 @@ def bring_to_front(double[:, ::1] vectors, const int64_t[::1] ids):
             front, back = &vectors[i, 0], &vectors[other, 0]
             for j in range(vectors.shape[1] if other != i else 0):
                 front[j], back[j] = back[j], front[j]
-
-
-def renumber(
-    const int64_t[::1] indptr, int32_t[::1] columns, const int64_t[::1] ids, int64_t width
-):
-    """Number the columns that some sparse rows use, and column 0, from 0 on and in the same order.
-
-    Rewrites those rows' part of `columns`, and returns the old number of each new column.
-    """
-    cdef int32_t[::1] numbers = np.zeros(width, np.int32), kept = np.empty(width, np.int32)
-    cdef int64_t i, entry
-    cdef int32_t used, count = 0
-    with nogil:
-        numbers[0] = 1
-        for i in range(ids.shape[0]):
-            for entry in range(indptr[ids[i]], indptr[ids[i] + 1]):
-                numbers[columns[entry]] = 1
-        for i in range(width):
-            used, numbers[i], kept[count] = numbers[i], count, i
-            count += used
-        for i in range(ids.shape[0] if count < width else 0):
-            for entry in range(indptr[ids[i]], indptr[ids[i] + 1]):
-                columns[entry] = numbers[columns[entry]]
-    return np.asarray(kept[:count])

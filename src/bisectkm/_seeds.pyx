@@ -113,8 +113,11 @@ def plus_plus(table, Matrix matrix, Team team, int64_t first, const double[:, ::
     return np.array(chosen, np.int64), labels.base
 
 
-def ward_merges(table, Team team, const double[:, ::1] points, const double[::1] weights):
-    """For each point, the earlier point whose cluster its own joins, and what that costs."""
+def ward_merges(table, Team team, const double[:, ::1] points, const double[::1] weights, bint raw):
+    """For each point, the earlier point whose cluster its own joins, and what that costs.
+
+    Unless they are `raw`, the points are given by their squared distances from one another.
+    """
     cdef const NearestKernels* kernels = <NearestKernels*>PyCapsule_GetPointer(table, NULL)
     cdef int64_t m = points.shape[0]
     cdef double[::1] costs = np.empty(m)
@@ -122,7 +125,7 @@ def ward_merges(table, Team team, const double[:, ::1] points, const double[::1]
     cdef bint done
     with nogil:
         done = kernels.ward_merges(
-            &points[0, 0], &weights[0], m, points.shape[1], &into[0], &costs[0], &team.crew)
+            &points[0, 0], &weights[0], m, points.shape[1] * raw, &into[0], &costs[0], &team.crew)
     team.check()
     if not done:
         raise MemoryError
@@ -146,10 +149,12 @@ def breathe(
     cdef int32_t[::1] labels = np.zeros(matrix.source.n, np.int32)
     cdef Breathing job = Breathing(
         &matrix.source, NULL, matrix.source.n, k, spherical, rounds, cycles, &centers[0, 0],
-        &labels[0])
+        &labels[0], False)
     cdef bint found
     if ids is not None:
         job.ids, job.n = &ids[0], ids.shape[0]
     with nogil:
         found = kernels.breathe(&job)
+    if job.out_of_memory:
+        raise MemoryError
     return (centers.base, labels.base) if found else None

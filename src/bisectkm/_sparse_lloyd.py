@@ -5,12 +5,43 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _machine, _postings
-from ._data import Data
+from . import _machine
+from ._data import Data, row_vectors
 from ._handles import Matrix, Team
 from ._metrics import Floats
+from ._postings import CenterIndex, Index, SumIndex
 from ._result import Labels
 from ._sparse import SparseRows, Vectors, narrowed, sparse
+from ._sparse_means import cluster_means
+
+
+def sparse_nearest(data: Data, centers: Vectors, team: Team) -> Labels:
+    return _label(_index(data, centers, team), data.n)
+
+
+def sparse_distances(data: Data, centers: Vectors, team: Team) -> Floats:
+    """From every row to every centre."""
+    distances = np.empty((data.n, centers.shape[0]))
+    if not _index(data, centers, team).measure(distances):
+        raise FloatingPointError
+    return distances
+
+
+def _index(data: Data, centers: Vectors, team: Team) -> CenterIndex:
+    rows, centers, _ = narrowed(sparse(data.values), _in_doubles(centers))
+    return CenterIndex(_machine.kernels("nearest"), data.view(rows), team, _matrix(centers))
+
+
+def _label(index: Index, n: int) -> Labels:
+    labels = np.empty(n, np.int32)
+    if not index.label(labels):
+        raise FloatingPointError
+    return labels
+
+
+def _in_doubles(centers: Vectors) -> SparseRows:
+    rows = sparse(centers)
+    return rows._replace(values=rows.values.astype(np.float64, copy=False))
 
 
 def _matrix(centers: SparseRows) -> Matrix:
@@ -18,7 +49,10 @@ def _matrix(centers: SparseRows) -> Matrix:
 
 
 class SparseLloyd:
-    """See `bisectkm._lloyd.Engine`."""
+    """See `bisectkm._lloyd.Engine`.
+
+    Once few rows move, a `SumIndex` follows them, and the centres are computed only on demand.
+    """
 
     def __init__(self, data: Data, team: Team) -> None:
         self._data, self._team, self._rows = data, team, sparse(data.values)
@@ -31,53 +65,73 @@ class SparseLloyd:
         self._lengths = np.diff(self._rows.indptr)[self._fitted]
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
-        centers = sparse(centers)
-        centers = centers._replace(values=centers.values.astype(np.float64, copy=False))
-        rows, self._centers, self._used = narrowed(self._rows, centers)
-        self._matrix = self._data.view(rows)
+        rows, self._centers, self._used = narrowed(self._rows, _in_doubles(centers))
+        self._matrix, self._k = self._data.view(rows), centers.shape[0]
         self._labels: Labels = np.full(self._data.n, -1, np.int32)
-        self._touched = np.zeros(centers.shape[0], np.uint8)
-
-    def nearest(self) -> Labels:
-        labels = np.empty(self._data.n, np.int32)
-        if not _postings.label_nearest(
-            self._kernels, self._matrix, self._team, _matrix(self._centers), labels
-        ):
-            raise FloatingPointError
-        return labels
+        # The labels at the last update, and those that `_centers` are the means of.
+        self._updated = self._averaged = self._labels
+        self._sums: SumIndex | None = None
+        self._all_means = self._spoilt = False
 
     def assign(self) -> bool:
-        return self._take(self.nearest())
+        shared = self._kernels, self._matrix, self._team
+        labels = _label(self._sums or CenterIndex(*shared, _matrix(self._centers)), self._data.n)
+        if len(doubted := np.flatnonzero(labels < 0)):
+            rows = Data(row_vectors(self._data, doubted))
+            labels[doubted] = sparse_nearest(rows, self.centers(), self._team)
+        before = self._labels
+        self.relabel(labels)
+        return bool((before != labels)[self._fitted].any())
 
     def relabel(self, labels: Labels) -> None:
-        self._take(labels)
-
-    def _take(self, labels: Labels) -> bool:
-        before, after = self._labels[self._fitted], labels[self._fitted]
-        moved = before != after
-        self._touched[before[moved]] = self._touched[after[moved]] = True
-        self._labels, self._fitted_labels = labels, after
-        self._counts = np.bincount(after, minlength=len(self._touched))
-        return bool(moved.any())
+        self._labels = labels
+        self._counts = np.bincount(labels[self._fitted], minlength=self._k)
 
     def update(self) -> float:
-        k, width = self._centers.shape
-        labels = self._fitted_labels
-        order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
-        room = np.minimum(np.bincount(labels, self._lengths, k), width) * self._touched
-        indptr, columns, values, shifts = _postings.cluster_means(
+        shift = self._follow()
+        if shift < 0:
+            self._sums = None
+            self._average(self._updated)
+            shift = self._average(self._labels)
+        self._updated, self._all_means = self._labels, bool(self._counts.all())
+        return shift
+
+    def _follow(self) -> float:
+        """Update the sums alone, and return the shift; or -1 if that would not do."""
+        if self._spoilt or not (self._all_means and self._counts.all()):
+            return -1
+        moved = self._fitted[(self._updated != self._labels)[self._fitted]]
+        if not 0 < 8 * len(moved) <= len(self._fitted):
+            return -1
+        self._sums = self._sums or SumIndex(
+            self._kernels, self._matrix, self._team, self._k, self._updated, self._data.spherical
+        )
+        shift = self._sums.move(moved, self._updated, self._labels)
+        self._spoilt = shift < 0
+        return shift
+
+    def _average(self, labels: Labels) -> float:
+        """Make `_centers` the means of these labels, and return the shift."""
+        if labels is self._averaged:
+            return 0.0
+        before, after = self._averaged[self._fitted], labels[self._fitted]
+        k, width, moved = self._k, self._centers.width, before != after
+        touched = np.zeros(k + 1, np.uint8)  # The last is for the label -1.
+        touched[before[moved]] = touched[after[moved]] = True
+        order = np.argsort(after.astype(np.min_scalar_type(k)), kind="stable")
+        room = np.minimum(np.bincount(after, self._lengths, k), width) * touched[:k]
+        indptr, columns, values, shifts = cluster_means(
             self._kernels,
             self._matrix,
             self._team,
             _matrix(self._centers),
             self._fitted[order],
-            _starts(self._counts),
-            self._touched,
+            _starts(np.bincount(after, minlength=k)),
+            touched,
             _starts(room),
             self._data.spherical,
         )
-        self._centers = SparseRows(indptr, columns, values, width)
-        self._touched[:] = False
+        self._centers, self._averaged = SparseRows(indptr, columns, values, width), labels
         return float(shifts.sum())
 
     def empty(self) -> list[int]:
@@ -87,6 +141,7 @@ class SparseLloyd:
         return self._labels.copy()
 
     def centers(self) -> SparseRows:
+        self._average(self._updated)
         if self._used is None:
             return self._centers
         columns = self._used[self._centers.columns]
@@ -94,7 +149,7 @@ class SparseLloyd:
 
     def weights(self) -> Floats:
         weights = None if self._data.weights is None else self._data.weights[self._fitted]
-        return np.bincount(self._fitted_labels, weights, len(self._counts)).astype(np.float64)
+        return np.bincount(self._labels[self._fitted], weights, self._k).astype(np.float64)
 
 
 def _starts(lengths: NDArray[np.generic]) -> NDArray[np.int64]:

@@ -34,10 +34,11 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     """A small `max_iter` is a wish for speed, so it also limits the effort spent here."""
     if k == 1:
         return _grow(lloyd, 1)._vectors, None
+    sparse = isinstance(lloyd.data.values, SparseRows)
     return (
         (_from_sample(lloyd, k, max_iter) if max_iter < 15 else None)
         or _by_breathing(lloyd, k, min(24, 1 + max_iter // 2))
-        or _on_rows(lloyd, _grow(lloyd, 2 * k, select="gain"), k, min(3, max_iter // 5))
+        or _on_rows(lloyd, k, min(max_iter // 5, 1 if sparse else 3))
     )
 
 
@@ -59,7 +60,10 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
         return None
     least = max(256, min(n // 16, 1024, 64 * k)) if data.d > 4 else 256  # Wider are less faithful.
     tree = _grow(lloyd, min(max(24 * k, least), max(n // 4, 6 * k), room), tol=1)
-    found = _seeds.breathe(table, Data(tree._vectors, tree.weights).matrix, None, *options)
+    means = dense(tree._vectors)
+    if data.spherical:  # A leaf's centre has unit length, and its mean this much less.
+        means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
+    found = _seeds.breathe(table, Data(means, tree.weights).matrix, None, *options)
     return found and (found[0], found[1][tree.labels])
 
 
@@ -102,8 +106,9 @@ def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
     return merge(lloyd, centers[order], weights[order], k)[0], None
 
 
-def _on_rows(lloyd: Lloyd, tree: Tree, k: int, steps: int) -> Start:
-    """Merge the tree's clusters after some steps."""
+def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
+    """Bisect to 2k clusters, take some steps, and merge."""
+    tree = _grow(lloyd, 2 * k, select="gain", tol=1)
     centers, weights, labels = tree._vectors, tree.weights, tree.labels
     if tree.n_clusters <= k:
         return _completed(lloyd, tree, k)

@@ -13,8 +13,9 @@ from ._data import Data
 from ._handles import Matrix, Team
 from ._metrics import Floats
 from ._nodes import Ids, Records, enlarged
-from ._ranges import bring_to_front, paint, renumber
+from ._ranges import bring_to_front, paint
 from ._sparse import SparseRows, Vectors
+from ._supports import non_zeros, renumber
 from .bisect_core import Bisector
 
 STARTS = ("principal", "extremes", "k-means++", "random")
@@ -194,18 +195,9 @@ class SparseSplitter(DenseSplitter):
         return self._collect(ids, 1)
 
     def _collect(self, ids: Ids, which: int) -> SparseRows:
-        """The non-zeros of one kind of vector, written straight into their final arrays."""
-        picked = [(self._vectors[i][0], self._vectors[i][1][which]) for i in ids.tolist()]
-        counts = [int(np.count_nonzero(vector != 0)) for _, vector in picked]
-        indptr = np.cumsum([0, *counts], dtype=np.int64)
-        rows = SparseRows(
-            indptr, np.empty(indptr[-1], np.int32), np.empty(indptr[-1]), self._data.d
-        )
-        for (columns, vector), start, end in zip(picked, indptr[:-1], indptr[1:], strict=True):
-            stored = (vector != 0).nonzero()[0]
-            columns.take(stored, out=rows.columns[start:end], mode="clip")
-            vector.take(stored, out=rows.values[start:end], mode="clip")
-        return rows
+        picked = [self._vectors[i] for i in ids.tolist()]
+        supports, vectors = [each[0] for each in picked], [each[1][which] for each in picked]
+        return SparseRows(*non_zeros(supports, vectors), self._data.d)
 
     def _whole(self, padded: Floats) -> Floats:
         whole = np.zeros((2, self._data.d))

@@ -7,14 +7,16 @@ import math
 import numpy as np
 
 from . import _machine, _seeds
+from ._data import Data
+from ._handles import Team
 from ._lloyd import Lloyd
 from ._metrics import Floats
 from ._result import Labels
 from ._sparse import SparseRows, Vectors, take
+from ._sparse_lloyd import sparse_distances
 
 #: Clusters that may all merge with one another; time and memory grow with its square.
 MOST_AT_ONCE = 2048
-_SKETCH = 1 << 22  # Values in a dense stand-in for sparse centres.
 
 
 def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vectors, Labels]:
@@ -28,9 +30,7 @@ def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vect
     size = count if count <= MOST_AT_ONCE else math.ceil(count / math.ceil(count / 1024))
     for start in range(0, count, size):
         batch = np.arange(start, min(start + size, count))
-        into, costs[batch] = _seeds.ward_merges(
-            _machine.kernels("nearest"), lloyd.team, _points(take(centers, batch)), weights[batch]
-        )
+        into, costs[batch] = _merges(lloyd.team, take(centers, batch), weights[batch])
         labels[batch] = start + into
     _seeds.keep_cheapest(labels, costs, k)
     engine = lloyd.engine_for(centers, weights)
@@ -40,14 +40,9 @@ def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vect
     return engine.centers(), labels
 
 
-def _points(centers: Vectors) -> Floats:
-    """Dense rows with the centres' distances; nearly so, if sparse ones have too many columns."""
-    if not isinstance(centers, SparseRows):
-        return centers
-    count = centers.shape[0]
-    used, places = np.unique(centers.columns, return_inverse=True)
-    width = max(1, min(len(used), _SKETCH // count))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(used))
-    cells = centers.entry_rows() * width + places % width
-    sums = np.bincount(cells, centers.values * signs[places], count * width)
-    return sums.astype(np.float64, copy=False).reshape(count, width)
+def _merges(team: Team, points: Vectors, weights: Floats) -> tuple[Labels, Floats]:
+    table = _machine.kernels("nearest")
+    if not isinstance(points, SparseRows):
+        return _seeds.ward_merges(table, team, points, weights, raw=True)
+    distances = sparse_distances(Data(points), points, team)
+    return _seeds.ward_merges(table, team, distances * distances.T, weights, raw=False)

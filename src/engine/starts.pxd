@@ -95,12 +95,14 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
     cdef int64_t before = (1 + ROW_SCRATCH) * rows + COLUMN_SCRATCH * sample.columns
     if memory:
         sample.weights, sample.scratch = memory, memory + rows
-        sample.values = NULL if sparse else memory + before
+        sample.values, sample.partials = NULL if sparse else memory + before, memory + before
         for i in range(rows):
             memory[i] = i < sample.count
         for i in range(d if sample.by_column else 0):
             memset(sample.values + (i + 1) * rows - 16, 0, 16 * sizeof(float))
-    return before + (0 if sparse else sample.pitch * (d if sample.by_column else sample.count))
+    if sparse:
+        return before + (sample.parts - 1) * sample.columns
+    return before + sample.pitch * (d if sample.by_column else sample.count)
 
 
 cdef inline bint misleads(double sampled, double mean_square) noexcept nogil:
@@ -123,11 +125,14 @@ cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions)
 
 cdef inline Found _principal(Split* s) noexcept nogil:
     cdef int64_t i, count = sample_size(s.rows.count, s.d, s.engine.row_cost)
+    cdef Sample sample
     if s.rows.source.indptr:  # Such a sample takes no room, and rare columns need many rows.
         count = min(s.rows.count, max(32768, s.rows.count // 4))
+        sample.crew, sample.parts = s.engine.crew if s.shared else NULL, 1
+        while sample.parts < 16 and count * s.engine.row_cost >= 4 * sample.parts * (s.d + 8192):
+            sample.parts *= 2
     cdef double mean_square = s.sse / s.weight
     cdef double* work = work_of(s.engine, s.worker)
-    cdef Sample sample
     sample.rows, sample.count = &s.rows, count
     cdef int64_t* positions = <int64_t*>reserve(
         s.engine, 2 * s.worker + 1, 8 * padded(count, 8) + 4 * lay_out(&sample, NULL))

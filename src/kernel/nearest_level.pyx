@@ -6,8 +6,9 @@ from kernel.breathing.rounds cimport breathe
 from kernel.nearest.boxes cimport sift
 from kernel.nearest.grid cimport fell, plant
 from kernel.nearest.records cimport NearestKernels
-from kernel.nearest.postings cimport average_sparse, search_postings
+from kernel.nearest.postings cimport search_postings
 from kernel.nearest.search cimport open_search, search_rows
+from kernel.nearest.sparse_means cimport average_sparse
 from kernel.nearest.spread cimport measure_spread
 from kernel.nearest.sums cimport average, tally
 from kernel.nearest.table cimport fill_table

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._checks import ClusteringWarning, one_of, whole_number
-from .._data import LARGEST_SSE, SMALLEST_SSE, Data
+from .._data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
 from .._metrics import METRICS, Floats
 from ._input import Array, as_rows, beside, relocated, with_lengths
 from ._passes import Block, Passes, Reading, joined
@@ -92,7 +92,7 @@ class Blocks(Passes):
     def give_token_weights(self) -> None:
         """Make rows of weight 0 take part, with a weight that no sum feels."""
         if self._weightless:
-            self.reading = self.reading._replace(least_weight=self.lightest * 2.0**-100)
+            self.reading = self.reading._replace(least_weight=self.lightest * TOKEN_SHARE)
             self._count_fitted(self._each(_survey, self.reading, joined))
 
     def check_sse(self, sse: float) -> None:

@@ -95,6 +95,7 @@ cdef inline int merge_down(Model* m, int64_t k) noexcept nogil:
     m.work += m.count * m.count * (12 + m.d // 8) + 2 * m.n
     memset(&alone, 0, sizeof(Crew))
     if not ward_merges(m.means, m.masses, m.count, m.d, m.numbers, costs, &alone):
+        m.out_of_memory = True
         return -1
     cdef int evident = cut_merges(m.numbers, costs, m.count, k, m.means)
     if evident >= 0:

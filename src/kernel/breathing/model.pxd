@@ -56,6 +56,7 @@ cdef struct Model:
     double* vectors  # 16 times `pitch`.
     double* means  # `room` times d + 1.
     char* memory
+    bint out_of_memory
 
 
 cdef inline int64_t _lay_out(Model* m, char* base) noexcept nogil:
@@ -90,13 +91,14 @@ cdef inline int64_t _lay_out(Model* m, char* base) noexcept nogil:
 
 
 cdef inline bint open_model(Model* m, int64_t n, int64_t d, int64_t centres) noexcept nogil:
-    """False if memory ran out. Free `memory` in the end."""
+    """Free `memory` in the end."""
     m.n, m.d, m.tile_count, m.pitch = n, d, padded(n, 16) // 16, padded(d, 8)
     m.count, m.room, m.index_mask = 0, padded(centres, 16), 15
     m.work, m.random, m.sorted = 0, 0, False
     while m.index_mask < m.room - 1:
         m.index_mask = 2 * m.index_mask + 1
     m.memory = <char*>malloc(_lay_out(m, NULL) + 64)
+    m.out_of_memory = m.memory == NULL
     if m.memory:
         _lay_out(m, m.memory + (-<size_t>m.memory & 63))
         memset(m.labels, 0, m.state_size)

@@ -20,7 +20,7 @@ from kernel.source cimport F64, Source
 
 cdef struct Effort:
     int64_t rounds, cycles  # At most, and about.
-    int64_t patience  # Rounds in a row that may bring nothing.
+    int64_t patience  # Rounds in a row that may bring nothing, once they cost something.
     bint restarts  # Every other round starts anew.
     bint evident  # Out: the clusters lie far apart, and no round improves on them.
 
@@ -35,6 +35,7 @@ cdef inline double _take_breaths(Model* m, int64_t k, Effort* effort) noexcept n
     cdef int64_t attempt, _, fruitless = 0
     cdef double sse, least = INFINITY
     cdef int apart
+    cdef bint tired
     for attempt in range(effort.rounds):
         if effort.restarts and attempt % 2:
             seed(m, k)
@@ -56,7 +57,8 @@ cdef inline double _take_breaths(Model* m, int64_t k, Effort* effort) noexcept n
         elif least < INFINITY:
             m.count = k
             memcpy(m.labels, m.saved, m.state_size)
-        if effort.evident or fruitless == effort.patience or m.work > effort.cycles:
+        tired = fruitless >= effort.patience and 8 * m.work > effort.cycles
+        if effort.evident or tired or m.work > effort.cycles:
             break
     return least
 
@@ -81,6 +83,7 @@ cdef inline bint _merge_groups(Model* m, int64_t k, Effort* effort) noexcept nog
             m.labels[i] = groups.labels[m.labels[i]]
         m.count, m.work = k, m.work + groups.work
         recount(m)
+    m.out_of_memory = groups.out_of_memory
     free(groups.memory)
     return found
 
@@ -125,5 +128,6 @@ cdef inline bint breathe(Breathing* job) noexcept nogil:
     if found:
         m.spherical, m.radius = job.spherical, m.scale
         found = _search(&m, job, seeds) and _report(&m, job)
+    job.out_of_memory = m.out_of_memory
     free(m.memory)
     return found

@@ -150,22 +150,27 @@ cdef struct Table:  # The distance from each dense row to each centre: see table
     double* doubles  # and otherwise this.
     int64_t failed
 
-cdef struct Postings:  # Sparse centres, by column: see postings.pxd.
+cdef struct Postings:  # Sparse vectors by column, one for each centre: see postings.pxd.
     const Source* source
-    const Source* centers
+    const Source* centers  # NULL if the vectors only approximate multiples of the centres.
+    int64_t k, stride
     int32_t* lines  # By column: its line of `table`, or 0 (a line of zeros) if it has a list.
     double* table  # Lines of `stride` values, one for each centre.
     int64_t* starts  # Where each column's list starts, and the last ends.
     int32_t* owners
     double* values
-    double* norms  # `stride` of them.
-    int64_t stride
+    # `stride` of each. A score is norm + factor x.vector, and errs by at most
+    # slack (|x|^2 + reach). Past k, norms are infinite.
+    double* norms
+    double* factors
+    double* reaches
     double slack
     double* scratch  # For each worker, `stride` + 16.
-    int32_t* labels
+    int32_t* labels  # Out,
+    double* distances  # unless this is not NULL: then k for each row.
     int64_t failed
 
-cdef struct SparseMeans:  # See postings.pxd.
+cdef struct SparseMeans:  # See sparse_means.pxd.
     const Source* source
     const Source* old  # The centres so far.
     const int64_t* rows  # Cluster c has rows[row_starts[c]:row_starts[c + 1]], all with weight.
@@ -205,6 +210,7 @@ cdef struct Breathing:  # See kernel/breathing.
     int64_t rounds, cycles  # At most, and about how many cycles the rounds may take.
     double* centers  # Out.
     int32_t* labels  # Out, for each row of the source that is used.
+    bint out_of_memory
 
 cdef struct NearestKernels:
     # A bint result is False when memory ran out.

@@ -123,13 +123,15 @@ cdef inline bint ward_merges(
 ) noexcept nogil:
     """Point i joins the earlier point into[i], which adds costs[i] to the SSE.
 
-    Costs never fall on the way up. The first point joins none, and has an infinite cost. False
-    means that memory ran out.
+    Costs never fall on the way up. The first point joins none, and has an infinite cost. With
+    d = 0, `points` is their m x m squared distances. False means that memory ran out.
     """
-    cdef int64_t pitch = padded(m, 8)
+    cdef int64_t i, pitch = padded(m, 8)
     cdef double* table = <double*>calloc((m + 3) * pitch + 1, 8)
-    cdef bint done = table != NULL and _pair_distances(points, m, d, table, crew)
+    cdef bint done = table != NULL and (d == 0 or _pair_distances(points, m, d, table, crew))
     if done:
+        for i in range(0 if d else m):
+            memcpy(table + i * pitch, points + i * m, 8 * m)
         memcpy(table + m * pitch, weights, 8 * m)
         _chain_merges(table, table + m * pitch, m, into, costs)
     free(table)

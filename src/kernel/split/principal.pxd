@@ -152,7 +152,7 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
         memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
     if not 0 < gain < INFINITY:
         return NOTHING
-    if tol > 0 and sample.count >= 64 and not documents:
+    if tol > 0 and sample.count >= 64 and sample.values != NULL:
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
         slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
         if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):

@@ -5,6 +5,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from engine.team cimport Crew
 from kernel.source cimport Source
 
 
@@ -65,6 +66,10 @@ cdef struct Sample:
     int64_t pitch  # The floats in a line.
     float* weights  # Zero-padded to a multiple of 16.
     float* scratch
+    # Sparse rows only: see kernel.split.sparse_sample.
+    int64_t parts
+    float* partials  # `columns` for each part after the first.
+    Crew* crew  # NULL unless it is free to help.
 
 cdef struct Routes:
     # A tree's splits. Side s of split i leads to split next[2 i + s], or to the label ~next[...].
@@ -130,6 +135,10 @@ cdef inline double weight_at(const Rows* rows, int64_t position) noexcept nogil:
     if rows.weights:
         return rows.weights[position]
     return rows.source.weights[rows.ids[position]] if rows.source.weights else 1.0
+
+
+cdef inline int64_t sampled_row(const Sample* sample, int64_t i) noexcept nogil:
+    return sample.rows.ids[sample.positions[i] if sample.positions else i]
 
 
 cdef inline bint bit(const uint8_t* mask, int64_t position) noexcept nogil:

@@ -11,7 +11,7 @@ from kernel.split.records cimport Sample
 from kernel.simd cimport (
     FLOAT_LANES, FLOAT_WIDTH, halve, load_float, lower_halves, splat_float, store_float,
     upper_halves, vf)
-from kernel.split.sparse cimport combine_sample, project_sample
+from kernel.split.sparse_sample cimport combine_sparse, project_sparse
 
 
 cdef inline void pack(const double* row, double factor, int64_t count, float* out) noexcept nogil:
@@ -131,7 +131,7 @@ cdef inline void _add_all_lines(
 cdef inline void project(const Sample* sample, const float* direction, float* out) noexcept nogil:
     """out[i] = row i . direction; the padding of `out` stays zero."""
     if not sample.values:
-        project_sample(sample, direction, out)
+        project_sparse(sample, direction, out)
     elif sample.by_column:
         memset(out, 0, sample.pitch * sizeof(float))
         _add_all_lines(sample.values, False, sample.d, sample.pitch, direction, out)
@@ -141,14 +141,13 @@ cdef inline void project(const Sample* sample, const float* direction, float* ou
 
 cdef inline void combine(const Sample* sample, const float* factors, float* out) noexcept nogil:
     """out = the sum of factors[i] * row i; the padding of `out` stays zero."""
-    if sample.by_column:
+    if not sample.values:
+        combine_sparse(sample, factors, out)
+    elif sample.by_column:
         _all_dots(sample.values, False, sample.d, sample.pitch, factors, out)
-        return
-    memset(out, 0, sample.columns * sizeof(float))
-    if sample.values:
-        _add_all_lines(sample.values, True, sample.count, sample.pitch, factors, out)
     else:
-        combine_sample(sample, factors, out)
+        memset(out, 0, sample.columns * sizeof(float))
+        _add_all_lines(sample.values, True, sample.count, sample.pitch, factors, out)
 
 
 cdef inline double sample_squares(const Sample* sample) noexcept nogil:

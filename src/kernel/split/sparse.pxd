@@ -4,8 +4,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from kernel.split.records cimport (
-    COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, span_of)
+from kernel.split.records cimport COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, span_of
 from kernel.simd cimport real
 from kernel.source cimport F64, Source, entry_at, scale_of, weight_of
 from kernel.total cimport Total, add_to
@@ -15,22 +14,26 @@ cdef inline void _measure(
     const Rows* rows, const double* origin, double* sums, double* work
 ) noexcept nogil:
     """Sums about an origin: the stored entries first, then each column's zeros at once."""
-    cdef const Source* source = rows.source
+    cdef Source copy = rows.source[0]  # Stores cannot alias a copy.
+    cdef const Source* source = &copy
     cdef Total* present = <Total*>work  # Compensated, or a heavy row would hide the light ones.
     cdef Total total = Total(0, 0)
-    cdef double a, weight, absent, squares = 0
+    cdef double a, weight, scale, absent, squares = 0
     cdef int64_t i, j, row, entry
     memset(present, 0, rows.d * sizeof(Total))
     for i in range(rows.count):
         row = rows.ids[i]
-        weight = weight_of(source, row)
+        weight, scale = weight_of(source, row), scale_of(source, row)
         add_to(&total, weight)
         for entry in range(source.indptr[row], source.indptr[row + 1]):
             j = source.columns[entry]
-            a = entry_at(source, entry) * scale_of(source, row) - origin[j]
+            a = entry_at(source, entry) * scale - origin[j]
             sums[VECTORS + j] += weight * a
             squares += weight * a * a
-            add_to(&present[j], weight)
+            if source.weights:
+                add_to(&present[j], weight)
+            else:
+                present[j].high += 1
     for j in range(rows.d):
         absent = (total.high - present[j].high) + (total.low - present[j].low)
         sums[VECTORS + j] -= absent * origin[j]
@@ -143,60 +146,3 @@ cdef inline void extremes(const Rows* rows, int64_t* positions, double* work) no
         for i in range(1, rows.count):
             if _precedes(rows.source, rows.ids[i], rows.ids[positions[end]], 1 - 2 * end):
                 positions[end] = i
-
-
-cdef inline int64_t _sampled(const Sample* sample, int64_t i) noexcept nogil:
-    return sample.rows.ids[sample.positions[i] if sample.positions else i]
-
-
-cdef inline void _project(
-    const real* values, const Sample* sample, const float* direction, float* out
-) noexcept nogil:
-    cdef const Source* source = sample.rows.source
-    cdef const int32_t* columns = source.columns
-    cdef int64_t i, row, entry, end
-    cdef double even, odd
-    for i in range(sample.count):
-        row = _sampled(sample, i)
-        end = source.indptr[row + 1]
-        even = odd = 0
-        for entry in range(source.indptr[row], end - 1, 2):
-            even += <double>values[entry] * direction[columns[entry]]
-            odd += <double>values[entry + 1] * direction[columns[entry + 1]]
-        if (end - source.indptr[row]) & 1:
-            even += <double>values[end - 1] * direction[columns[end - 1]]
-        out[i] = <float>((even + odd) * scale_of(source, row) * sample.factor)
-
-
-cdef inline void project_sample(
-    const Sample* sample, const float* direction, float* out
-) noexcept nogil:
-    if sample.rows.source.kind == F64:
-        _project(<const double*>sample.rows.source.values, sample, direction, out)
-    else:
-        _project(<const float*>sample.rows.source.values, sample, direction, out)
-
-
-cdef inline void _combine(
-    const real* values, const Sample* sample, const float* factors, float* out
-) noexcept nogil:
-    cdef const Source* source = sample.rows.source
-    cdef const int32_t* columns = source.columns
-    cdef int64_t i, row, entry
-    cdef double factor
-    for i in range(sample.count):
-        if factors[i] != 0:
-            row = _sampled(sample, i)
-            factor = factors[i] * scale_of(source, row) * sample.factor
-            for entry in range(source.indptr[row], source.indptr[row + 1]):
-                out[columns[entry]] += <float>(values[entry] * factor)
-
-
-cdef inline void combine_sample(
-    const Sample* sample, const float* factors, float* out
-) noexcept nogil:
-    """Add the rows, each times its factor, to `out`."""
-    if sample.rows.source.kind == F64:
-        _combine(<const double*>sample.rows.source.values, sample, factors, out)
-    else:
-        _combine(<const float*>sample.rows.source.values, sample, factors, out)

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from kernel.split.records cimport TILE, Rows, Sample, precedes, span_of
+from kernel.split.records cimport TILE, Rows, Sample, precedes, sampled_row, span_of
 from kernel.split.sample cimport pack
 from kernel.source cimport Source, item_size
 from kernel.tiles cimport Tile, load_tile
@@ -37,7 +37,7 @@ cdef inline void gather(Sample* sample, double* work) noexcept nogil:
     while start < sample.count:
         known = min(sample.count - start, 2 * step)
         for i in range(known):
-            ids[i] = sample.rows.ids[sample.positions[start + i] if sample.positions else start + i]
+            ids[i] = sampled_row(sample, start + i)
         count = min(known, step)
         load_tile(source, Tile(&ids[0], count, known - count, sample.centre, work, pitch, 1))
         for i in range(count):

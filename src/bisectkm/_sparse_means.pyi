@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ._handles import Matrix, Team
+from ._metrics import Floats
+
+def cluster_means(
+    table: object,
+    matrix: Matrix,
+    team: Team,
+    old: Matrix,
+    rows: NDArray[np.int64],
+    row_starts: NDArray[np.int64],
+    touched: NDArray[np.uint8],
+    room: NDArray[np.int64],
+    spherical: bool,
+) -> tuple[NDArray[np.int64], NDArray[np.int32], Floats, Floats]: ...

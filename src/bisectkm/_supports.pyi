@@ -1,0 +1,12 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ._metrics import Floats
+from ._nodes import Ids
+
+def renumber(
+    indptr: Ids, columns: NDArray[np.int32], ids: Ids, width: int
+) -> NDArray[np.int32]: ...
+def non_zeros(
+    supports: list[NDArray[np.int32]], vectors: list[Floats]
+) -> tuple[Ids, NDArray[np.int32], Floats]: ...
