@@ -51,7 +51,8 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
     if isinstance(data.values, SparseRows) or k > 512:
         return None
     n = data.n if lloyd.rows is None else len(lloyd.rows)
-    cycles = 300_000 + 30_000 * k + int(6 * n * (min(data.d, 64) + 4) * math.sqrt(k))
+    one_pass = 6 * n * (min(data.d, 64) + 4)  # In cycles. The rounds may cost a few of those.
+    cycles = 300_000 + 30_000 * k + min(int(one_pass * math.sqrt(k)), one_pass + 10**7)
     options = k, data.spherical, rounds, cycles
     if n <= _MODEL_ROWS and n * data.d <= _MODEL_VALUES:
         return _seeds.breathe(table, data.matrix, lloyd.rows, *options)
