@@ -65,6 +65,8 @@ typedef int vmask;
 #define widen_f16(p) _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(p)))
 static inline int four_bytes(const void *p) { int v; __builtin_memcpy(&v, p, 4); return v; }
 #define widen_u8(p) _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four_bytes(p))))
+#define shuffle32(to, p, order) _mm256_storeu_ps((float *)(to), _mm256_permutevar8x32_ps( \
+    _mm256_loadu_ps((const float *)(p)), _mm256_cvtepu8_epi32(_mm_loadu_si64(order))))
 #elif WIDTH == 2
 #define bits(m) (int)(((m)[0] & 1) | ((m)[1] & 2))
 #endif
@@ -73,6 +75,9 @@ static inline int four_bytes(const void *p) { int v; __builtin_memcpy(&v, p, 4);
 #if WIDTH < 8
 #define pack64(to, p, m) ((void)0)
 #define pack32(to, p, m) ((void)0)
+#endif
+#if WIDTH != 4
+#define shuffle32(to, p, order) ((void)0)
 #endif
 #if WIDTH < 4
 #define widen_f32(p) splat(0)

@@ -32,6 +32,8 @@ cdef extern from "kernel/simd.h" nogil:
     # Only where WIDTH == 8: store eight items, those whose bit is set first.
     void pack64(void* to, const void* items, unsigned mask)
     void pack32(void* to, const void* items, unsigned mask)
+    # Only where WIDTH == 4: to[i] = words[order[i]], for eight 32-bit words.
+    void shuffle32(void* to, const void* words, const uint8_t* order)
 
 
 cdef enum:

@@ -31,4 +31,5 @@ cdef Kernels kernels = Kernels(
     descend=descent.descend,
 )
 
+partition.make_orders()
 table = PyCapsule_New(&kernels, "bisectkm.split", NULL)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from kernel.platform cimport count_bits, lowest_bit, prefetch
 from kernel.split.records cimport Rows
-from kernel.simd cimport WIDTH, pack32, pack64
+from kernel.simd cimport WIDTH, pack32, pack64, shuffle32
 
 
 ctypedef fused item:
@@ -13,11 +13,34 @@ ctypedef fused item:
     uint32_t
 
 
+cdef extern from *:
+    """static unsigned char ORDERS[256 + 16][8];"""
+    # For each mask of eight 32-bit items, and then of four 64-bit ones: the words of its items.
+    uint8_t ORDERS[256 + 16][8]
+
+
+cdef inline void make_orders() noexcept nogil:
+    """Call once, before `move`."""
+    cdef int mask, word, count
+    for mask in range(256 + 16):
+        count = 0
+        for word in range(8):
+            ORDERS[mask][count] = word
+            count += mask >> (word if mask < 256 else word // 2) & 1
+
+
 cdef inline void _pack(item* to, const item* items, unsigned mask) noexcept nogil:
+    """Store up to eight items, those whose bit is set first."""
     if item is int64_t:
-        pack64(to, items, mask)
-    else:
+        if WIDTH == 8:
+            pack64(to, items, mask)
+        else:
+            shuffle32(to, items, ORDERS[256 + (mask & 15)])
+            shuffle32(to + count_bits(mask & 15), items + 4, ORDERS[256 + (mask >> 4)])
+    elif WIDTH == 8:
         pack32(to, items, mask)
+    else:
+        shuffle32(to, items, ORDERS[mask])
 
 
 cdef inline void _deal(
@@ -26,7 +49,7 @@ cdef inline void _deal(
     cdef int64_t i = 0, taken = 0, place, distance, unmarked = count - marks if clear else count
     cdef unsigned byte, flag
     # While both sides have eight places left, store whole vectors: the excess gets overwritten.
-    while WIDTH == 8 and taken + 8 <= marks and i - taken + 8 <= unmarked:
+    while WIDTH >= 4 and taken + 8 <= marks and i - taken + 8 <= unmarked:
         byte = mask[i >> 3]
         prefetch(items + i + 256)
         prefetch(marked + taken + 64)
