@@ -103,8 +103,8 @@ cdef inline void _project_four(
         for j in range(0, d - 7, 8):
             at = j + part * WIDTH
             direction, origin = load(normal + at), load(reader.origin + at)
-            if part == 0 and j * sizeof(stored) % 64 == 0:
-                for i in range(4):
+            for i in range(4 if j * sizeof(stored) % 64 == 0 else 0):
+                if i % (LANES // WIDTH) == part:  # Each part does its share.
                     prefetch(coming[i] + j)
             for i in range(4):
                 a = _offset(values[i] + at, scaled, scales[i], origin)
