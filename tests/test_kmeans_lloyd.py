@@ -166,7 +166,9 @@ def test_agrees_with_scikit_learn(d, k, tol):
     assert fit.sse == pytest.approx(peer.inertia_, 1e-10)
 
 
-@pytest.mark.parametrize(("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 8), (9, 300), (40, 70), (99, 600)])
+@pytest.mark.parametrize(
+    ("d", "k"), [(1, 5), (2, 500), (3, 17), (9, 8), (9, 300), (40, 70), (99, 600)]
+)
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_nearest_decides_near_ties_literally(d, k, form):
     rng = np.random.default_rng(d)

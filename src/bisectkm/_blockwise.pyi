@@ -1,5 +1,3 @@
-
-
 from ._handles import Matrix
 from ._metrics import Floats
 from ._nodes import Ids

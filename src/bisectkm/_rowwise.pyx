@@ -38,10 +38,10 @@ cdef double sparse_length(const Source* source, int64_t row) noexcept nogil:
     return fold(lanes)
 
 
-cdef void lay_centre(const Source* centres, int64_t label, double* dense, bint clear) noexcept nogil:
+cdef void lay_centre(const Source* centres, int64_t label, double* out, bint clear) noexcept nogil:
     cdef int64_t entry
     for entry in range(centres.indptr[label], centres.indptr[label + 1]):
-        dense[centres.columns[entry]] = 0 if clear else entry_at(centres, entry)
+        out[centres.columns[entry]] = 0 if clear else entry_at(centres, entry)
 
 
 cdef double sparse_distance(
@@ -130,13 +130,14 @@ def squared_distances(
     const int32_t[::1] labels, double[::1] out,
 ):
     """The centres are doubles: sparse if the matrix is, and otherwise in C order."""
-    cdef Job job = Job(NULL, NULL, NULL, &centres.source, &labels[0], NULL, NULL, 0, NULL, NULL, NULL)
+    cdef Job job = Job(
+        NULL, NULL, NULL, &centres.source, &labels[0], NULL, NULL, 0, NULL, NULL, NULL)
     cdef double[::1] lengths, dense
     cdef int64_t[::1] order, laid
     if centres.source.indptr and matrix.source.n:
         lengths = np.empty(centres.source.n)
         squared_lengths(table, centres, team, lengths)
         dense, laid = np.zeros(team.crew.size * matrix.source.d), np.full(team.crew.size, -1)
-        order = np.asarray(labels).astype(np.min_scalar_type(centres.source.n)).argsort(kind="stable")
+        order = np.asarray(labels, np.min_scalar_type(centres.source.n)).argsort(kind="stable")
         job.lengths, job.work, job.order, job.laid = &lengths[0], &dense[0], &order[0], &laid[0]
     run_job(&job, table, matrix, team, out)

@@ -54,7 +54,9 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
     one_pass = 6 * n * (min(data.d, 64) + 4)  # In cycles. The rounds may cost a few of those.
     cycles = 300_000 + 30_000 * k + min(int(one_pass * math.sqrt(k)), one_pass + 10**7)
     options = k, data.spherical, rounds, cycles
-    if n <= _MODEL_ROWS and n * data.d <= _MODEL_VALUES:
+    # Leaves favour the tree's own first cuts, which matters most for few clusters in many columns.
+    most_rows = _MODEL_ROWS * (4 if data.d > WIDEST_BOX and k <= 16 else 1)
+    if n <= most_rows and n * data.d <= _MODEL_VALUES:
         return _seeds.breathe(table, data.matrix, lloyd.rows, *options)
     room = _LEAF_VALUES // data.d
     if room < max(256, 8 * k):

@@ -77,8 +77,8 @@ cdef inline bint open_node(
     s.weight, s.sse, s.random = node.weight, node.sse, node.seed
     memcpy(s.centre, task.centre, d * sizeof(double))
     if not s.rows.source.indptr:
-        grid = origin_grid(mean_square, d)
-        engine.kernels.anchor(s.centre, d, max(grid, 1.0) if engine.policy.whole else grid, s.origin)
+        grid = max(origin_grid(mean_square, d), 1.0 if engine.policy.whole else 0.0)
+        engine.kernels.anchor(s.centre, d, grid, s.origin)
     s.spread = sqrt(mean_square + engine.kernels.distance(s.centre, s.origin, d))
     return True
 

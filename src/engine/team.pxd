@@ -1,9 +1,9 @@
 # Threads that live for one call and share out numbered items.
 #
 # The calling thread is worker 0 and works too. Items are dealt round, so that pass after pass finds
-# its rows in the same core's cache. They are claimed one by one, and a worker that has run out takes
-# the others', so one that the system has set aside holds nobody up unless it has an item. Which
-# worker gets an item varies: results must go to a place of the item's own and be combined in order.
+# its rows in the same core's cache. They are claimed one by one, and an idle worker takes the
+# others', so one that the system has set aside holds nobody up unless it has an item. Which worker
+# gets an item varies: results must go to a place of the item's own and be combined in order.
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free

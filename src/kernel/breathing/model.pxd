@@ -126,7 +126,7 @@ cdef inline bint fill_model(Model* m, const Source* source, const int64_t* ids) 
     cdef float* rows
     cdef int64_t start, i, j, count, largest = 0, pitch = m.pitch
     cdef int exponent
-    cdef vd more
+    cdef vd more, row
     for i in range(m.n):
         heaviest = max(heaviest, weight_of(source, ids[i] if ids else i))
     for i in range(m.n):
@@ -141,7 +141,8 @@ cdef inline bint fill_model(Model* m, const Source* source, const int64_t* ids) 
         for j in range(pitch // WIDTH):
             more = splat(0)
             for i in range(count):
-                more = more + splat(m.row_weights[start + i]) * load(vectors + i * pitch + j * WIDTH)
+                row = load(vectors + i * pitch + j * WIDTH)
+                more = more + splat(m.row_weights[start + i]) * row
             store(origin + j * WIDTH, load(origin + j * WIDTH) + more * splat(1 / total))
         for j in range(count * pitch):  # Magnitudes are in the order of their bits.
             largest = max(largest, (<const int64_t*>vectors)[j] & INT64_MAX)

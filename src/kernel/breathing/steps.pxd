@@ -93,9 +93,10 @@ cdef inline void _measure_balls(Model* m, int64_t tile, float* reach) noexcept n
 cdef inline void _list_centres(
     Model* m, int64_t tile, unsigned tiles, unsigned kept, int* counts
 ) noexcept nogil:
-    """For some of 16 tiles, the centres that they must measure: the moved ones, if keys are kept."""
+    """For some of 16 tiles, the centres to measure: only the moved ones, if keys are kept."""
     cdef float reach[16]
     cdef unsigned needing
+    cdef vf square
     cdef int64_t c, room = m.room
     cdef int32_t* numbers = m.numbers
     cdef int t, part
@@ -106,8 +107,8 @@ cdef inline void _list_centres(
         needing = tiles if m.moved[c] else tiles & ~kept
         for part in range(16 // FLOAT_WIDTH if m.sorted else 0):
             t = part * FLOAT_WIDTH
-            needing &= ~(
-                float_bits_above(load_float(m.from_middles + 16 * c + t), load_float(&reach[t])) << t)
+            square = load_float(m.from_middles + 16 * c + t)
+            needing &= ~(float_bits_above(square, load_float(&reach[t])) << t)
         while needing:
             t = lowest_bit(needing)
             needing &= needing - 1
@@ -139,7 +140,8 @@ cdef inline void _rank(Model* m, int64_t tile, int count, bint afresh) noexcept 
     cdef int64_t place
     cdef int i, part
     for part in range(16 // FLOAT_WIDTH):
-        place, lanes = 16 * tile + part * FLOAT_WIDTH, m.tiles + 16 * tile * m.d + part * FLOAT_WIDTH
+        place = 16 * tile + part * FLOAT_WIDTH
+        lanes = m.tiles + 16 * tile * m.d + part * FLOAT_WIDTH
         first = second = splat_key(0x7F000000)
         if not afresh:
             first, second = load_keys(m.firsts + place), load_keys(m.seconds + place)
