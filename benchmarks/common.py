@@ -14,9 +14,11 @@ for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # Where set, these slow 
 import numpy as np  # noqa: E402
 
 
-def best_time(call: Callable[[], Any], budget: float = 0.5, most: int = 200) -> tuple[float, Any]:
+def best_time(
+    call: Callable[[], Any], budget: float = 0.5, most: int = 200, pause: float = 0.1
+) -> tuple[float, Any]:
     """The least wall time of as many calls as start within `budget` seconds, and a result."""
-    time.sleep(0.1)  # A peer's OpenMP threads spin for a while after its call.
+    time.sleep(pause)  # A peer's OpenMP threads spin for a while after its call.
     times: list[float] = []
     while not times or (sum(times) < budget and len(times) < most):
         start = time.perf_counter()

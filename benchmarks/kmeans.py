@@ -1,8 +1,8 @@
 """kmeans beside its peers: python benchmarks/kmeans.py [DATA_FOLDER] [TABLE ...]
 
-The tables are narrow, wide, default, embeddings and documents. The folder holds points/*.npz and
-documents/*.npz; without it, only generated data is used. Needs scikit-learn, scikit-learn-intelex,
-mlpack, faiss-cpu and superkmeans.
+The tables are narrow, wide, default, varied, embeddings and documents. The folder holds
+points/*.npz and documents/*.npz; without it, only generated data is used. Needs scikit-learn,
+scikit-learn-intelex, mlpack, faiss-cpu and superkmeans.
 """
 
 import os
@@ -168,6 +168,37 @@ def default(folder):
     row(["Geometric mean", "", "", "", times(lead), "", "", f"{ten:.4f}", f"{breathing:.4f}", ""])
 
 
+def varied(folder):
+    """Sets that nothing was tuned to: 100 to 20,000 rows, 1 to 100 columns, k from 2 to 64."""
+    kinds = {
+        "Separate blobs": lambda rng, n, d: blobs(
+            n, d, rng.integers(3, 60), seed=rng.integers(999)
+        ),
+        "Overlapping blobs": lambda rng, n, d: blobs(n, d, 30) + rng.normal(0, 4, (n, d)),
+        "Uniform": lambda rng, n, d: rng.random((n, d)),
+        "Heavy tails": lambda rng, n, d: rng.standard_t(2.5, (n, d)),
+    }
+    header(
+        "Default settings on 50 random sets of each kind",
+        *("Kind", "Lead: geometric mean", "Least", "SSE over their best of ten: geometric mean"),
+        *("Most", "Sets above 1.01"),
+    )
+    rng = np.random.default_rng(2027)
+    for kind, make in kinds.items():
+        leads, ratios = [], []
+        for _ in range(50):
+            n, k = (int(np.exp(rng.uniform(*np.log(ends)))) for ends in ((100, 20_000), (2, 65)))
+            X = make(rng, n, rng.choice([1, 2, 3, 5, 10, 17, 40, 100]))
+            ours, fit = best_time(lambda: bisectkm.kmeans(X, k), 0.01, pause=0.03)  # noqa: B023
+            peers = [KMeans(k, random_state=seed) for seed in range(10)]
+            seconds = [best_time(lambda: peer.fit(X), 0, pause=0)[0] for peer in peers]  # noqa: B023
+            leads.append(np.median(seconds) / ours)
+            ratios.append(fit.sse / min(peer.inertia_ for peer in peers))
+        lead, ratio = (np.exp(np.log(column).mean()) for column in (leads, ratios))
+        quality = f"{ratio:.4f}", f"{max(ratios):.4f}", sum(each > 1.01 for each in ratios)
+        row([kind, times(lead), times(min(leads)), *quality])
+
+
 def embedded(folder):
     header(
         "Embeddings, k=1024, with labels",
@@ -208,6 +239,7 @@ TABLES = {
     "narrow": narrow,
     "wide": wide,
     "default": default,
+    "varied": varied,
     "embeddings": embedded,
     "documents": documents,
 }

@@ -35,17 +35,25 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[flo
     return best_time(functools.partial(function, *args, **options), 0.2)
 
 
+def peer_fits(peer: Any, X: Any, k: int) -> tuple[float, float]:
+    """The median time and mean SSE over as many of five seeds as start within half a second."""
+    runs: list[tuple[float, Any]] = []
+    while len(runs) < 5 and sum(seconds for seconds, _ in runs) < 0.5:
+        fit = functools.partial(peer(k, random_state=len(runs)).fit, X)
+        runs.append(best_time(fit, 0.02, pause=0))
+    return np.median([run[0] for run in runs]), np.mean([run[1].inertia_ for run in runs])
+
+
 def against_peers(X: Any, k: int) -> list[str]:
     cells = []
     for function, peer in PAIRS:
         ours, result = timed(function, X, k)
         try:
-            theirs, fit = timed(peer(k, random_state=0).fit, X)
+            theirs, sse = peer_fits(peer, X, k)
         except ValueError:  # Its bisection sometimes tries to split a single row.
             cells += [ms(ours), "peer fails", ""]
             continue
-        ratio = f"{result.sse / fit.inertia_:.3f}" if result.sse else "0"
-        cells += [ms(ours), times(theirs / ours), ratio]
+        cells += [ms(ours), times(theirs / ours), f"{result.sse / sse:.3f}" if result.sse else "0"]
     return cells
 
 
@@ -58,7 +66,7 @@ def shapes() -> None:
     header("Shapes, against scikit-learn's defaults", "Rows", "Columns", "k", *PEER_COLUMNS)
     for d in (1, 5, 17, 100, 1000):
         large = min(200_000, 10**7 // d)
-        for n, k in (500, 2), (500, 50), (large, 2), (large, 50), (min(large, 10_000), 5000):
+        for n, k in (500, 2), (500, 50), (4000, 8), (large, 2), (large, 50), (10_000, 5000):
             X = blobs(n, d, 37, seed=d) * np.linspace(1, 0.2, d)
             row([f"{n:,}", d, k, *against_peers(X, k)])
 
@@ -89,7 +97,7 @@ def terms(n: int, d: int = 30_000) -> Any:
     columns = (ranks * 7919 + rng.integers(40, size=(n, 1)) * 701 * (ranks > 5)) % d
     entries = np.ones(columns.size), (np.arange(n).repeat(60), columns.ravel())
     X = scipy.sparse.csr_matrix(entries, (n, d)).sqrt()
-    return scipy.sparse.diags(np.full(n, 60**-0.5)) @ X
+    return X * 60**-0.5
 
 
 def options() -> None:
@@ -138,14 +146,16 @@ def options() -> None:
 
 
 def interfaces() -> None:
-    header("Estimators against scikit-learn's", "Call", "Shape", "ms", "Faster")
-    for n, d, k in (200, 5, 4), (100_000, 17, 50):
-        X = blobs(n, d, 37, seed=d)
-        for name in ("BisectingKMeans", "KMeans"):
+    names, methods = ("BisectingKMeans", "KMeans"), ("fit", "predict", "transform", "score")
+    title = "Estimators: ms, and how much faster than scikit-learn's"
+    header(title, "Class", "Data", "k", *(f"`{method}`" for method in methods))
+    shapes = (200, 5, 4), (100_000, 2, 8), (100_000, 17, 50), (30_000, 100, 8), (10_000, 768, 100)
+    sets = [(f"{n:,} x {d}", blobs(n, d, 37, seed=d), k) for n, d, k in shapes]
+    for name in names:
+        for shape, X, k in [*sets, ("20,000 sparse rows", terms(20_000), 20)]:
             pair = getattr(estimators, name)(k), getattr(cluster, name)(k, random_state=0)
-            for method in ("fit", "predict", "transform", "score"):
-                ours, theirs = (timed(getattr(each, method), X)[0] for each in pair)
-                row([f"{name}.{method}", f"{n:,} x {d}", ms(ours), times(theirs / ours)])
+            seconds = [[timed(getattr(each, method), X)[0] for each in pair] for method in methods]
+            row([name, shape, k, *(f"{ms(ours)}, {times(peer / ours)}" for ours, peer in seconds)])
 
 
 def results() -> None:
