@@ -169,7 +169,7 @@ def default(folder):
 
 
 def varied(folder):
-    """Sets that nothing was tuned to: 100 to 20,000 rows, 1 to 100 columns, k from 2 to 64."""
+    """Sets that nothing was tuned to: 100 to 50,000 rows, 1 to 100 columns, k from 2 to 64."""
     kinds = {
         "Separate blobs": lambda rng, n, d: blobs(
             n, d, rng.integers(3, 60), seed=rng.integers(999)
@@ -180,14 +180,14 @@ def varied(folder):
     }
     header(
         "Default settings on 50 random sets of each kind",
-        *("Kind", "Lead: geometric mean", "Least", "SSE over their best of ten: geometric mean"),
-        *("Most", "Sets above 1.01"),
+        *("Kind", "Lead: geometric mean", "Least", "Sets below 2"),
+        *("SSE over their best of ten: geometric mean", "Most", "Sets above 1.01"),
     )
     rng = np.random.default_rng(2027)
     for kind, make in kinds.items():
         leads, ratios = [], []
         for _ in range(50):
-            n, k = (int(np.exp(rng.uniform(*np.log(ends)))) for ends in ((100, 20_000), (2, 65)))
+            n, k = (int(np.exp(rng.uniform(*np.log(ends)))) for ends in ((100, 50_000), (2, 65)))
             X = make(rng, n, rng.choice([1, 2, 3, 5, 10, 17, 40, 100]))
             ours, fit = best_time(lambda: bisectkm.kmeans(X, k), 0.01, pause=0.03)  # noqa: B023
             peers = [KMeans(k, random_state=seed) for seed in range(10)]
@@ -196,7 +196,7 @@ def varied(folder):
             ratios.append(fit.sse / min(peer.inertia_ for peer in peers))
         lead, ratio = (np.exp(np.log(column).mean()) for column in (leads, ratios))
         quality = f"{ratio:.4f}", f"{max(ratios):.4f}", sum(each > 1.01 for each in ratios)
-        row([kind, times(lead), times(min(leads)), *quality])
+        row([kind, times(lead), times(min(leads)), sum(each < 2 for each in leads), *quality])
 
 
 def embedded(folder):

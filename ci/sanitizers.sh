@@ -18,7 +18,8 @@ python=(
 )
 "${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
 "${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" \
-    tests/test_kmeans_lloyd.py tests/test_limits.py tests/test_tree.py tests/test_embedding.py \
+    tests/test_kmeans_lloyd.py tests/test_kmeans_start.py tests/test_limits.py \
+    tests/test_tree.py tests/test_embedding.py \
     tests/test_dask_bisect.py::test_default_fit_makes_the_same_splits
 for cpu in $(cpu_levels); do
     BISECTKM_CPU=$cpu same_bits "${python[@]}"

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ._kmeans_result import KMeansResult
     from ._storage import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ClusteringWarning",
     "KMeansResult",

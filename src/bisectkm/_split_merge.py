@@ -54,14 +54,15 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
     one_pass = 6 * n * (min(data.d, 64) + 4)  # In cycles. The rounds may cost a few of those.
     cycles = 300_000 + 30_000 * k + min(int(one_pass * math.sqrt(k)), one_pass + 10**7)
     options = k, data.spherical, rounds, cycles
-    # Leaves favour the tree's own first cuts, which matters most for few clusters in many columns.
+    # Leaves favour the tree's own first cuts. That matters most for few clusters.
     most_rows = _MODEL_ROWS * (4 if data.d > WIDEST_BOX and k <= 16 else 1)
     if n <= most_rows and n * data.d <= _MODEL_VALUES:
         return _seeds.breathe(table, data.matrix, lloyd.rows, *options)
     room = _LEAF_VALUES // data.d
     if room < max(256, 8 * k):
         return None
-    least = max(256, min(n // 16, 1024, 64 * k)) if data.d > 4 else 256  # Wider are less faithful.
+    # Up to 4 columns, few leaves are faithful enough. From 32 on, many are hardly more so.
+    least = 256 if data.d <= 4 else max(256, min(n // 16, 1024, 64 * k)) if data.d < 32 else 96
     tree = _grow(lloyd, min(max(24 * k, least), max(n // 4, 6 * k), room), tol=1)
     means = dense(tree._vectors)
     if data.spherical:  # A leaf's centre has unit length, and its mean this much less.
