@@ -92,7 +92,7 @@ cdef inline void _serve(void* argument) noexcept nogil:
             atomic_set(&member.asleep, 1)
             # Whoever clears `asleep` decides: if it is the waker, the alarm will be released.
             if not (
-                (atomic_get(&crew.unfinished) or atomic_get(&crew.closing))
+                (atomic_get(&member.unclaimed) or atomic_get(&crew.closing))
                 and atomic_swap_if(&member.asleep, 1, 0)
             ):
                 PyThread_acquire_lock(member.alarm, 1)

@@ -26,7 +26,7 @@ _TRUSTED = 1e-5
 def all_distances(data: Data, centers: Vectors, dtype: type, threads: int | None) -> NDArray[Any]:
     """An array of (rows, centres), in the units of the metric."""
     k = centers.shape[0]
-    with team_for(data, k, threads, passes=4) as team:
+    with team_for(data, k, threads, passes=4) as team, np.errstate(over="ignore", invalid="ignore"):
         try:
             if isinstance(data.values, SparseRows):
                 table = sparse_distances(data, centers, team)
@@ -45,7 +45,6 @@ def _by_subtracting(data: Data, centers: Floats, team: Team, table: NDArray[Any]
         raise FloatingPointError
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def _by_product(data: Data, centers: Floats, team: Team, table: NDArray[Any]) -> None:
     values, origin = dense(data.values), centers.mean(axis=0)  # That keeps the lengths small.
     shifted = centers - origin
