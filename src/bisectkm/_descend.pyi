@@ -15,6 +15,3 @@ def descend_dense(
     planes: Floats | None,
     labels: Labels,
 ) -> bool: ...
-def descend_sparse(
-    matrix: Matrix, onward: Ids, pivots: Matrix, offsets: Floats, labels: Labels
-) -> bool: ...

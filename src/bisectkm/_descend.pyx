@@ -1,16 +1,13 @@
-"""Labels by descent: at each split a row takes the side that it would have taken in the fit."""
+"""Dense rows down a tree: at each split a row takes the side that it would have in the fit."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._handles cimport Matrix, Team
 from engine.state cimport aligned
 from engine.team cimport Crew, interrupted, run
-from kernel.literal cimport sparse_squared_distance
 from kernel.split.records cimport Kernels, Plane, Routes, span_of, work_size
-from kernel.source cimport Source, entry_at, scale_of
+from kernel.source cimport Source
 
 import numpy as np
 
@@ -66,62 +63,3 @@ def descend_dense(
         run(job.crew, run_chunk, &job, (job.source.n + job.chunk - 1) // job.chunk)
     team.check()
     return job.finite
-
-
-cdef int64_t divide_sparse(
-    const Source* source, const Source* pivots, int64_t split, double offset, int64_t* ids,
-    int64_t count, double* normal, bint* finite,
-) noexcept nogil:
-    """Put the rows of the first side first, and count them. `normal` is zero before and after."""
-    cdef int64_t i, row, entry, firsts = 0
-    cdef const int64_t* edges = pivots.indptr + 2 * split
-    cdef double x, sign, margin, squares, level = offset, reach = fabs(offset)
-    for entry in range(edges[0], edges[2]):
-        x, sign = entry_at(pivots, entry), -1 if entry < edges[1] else 1
-        normal[pivots.columns[entry]] += 2 * sign * x
-        level += sign * x * x
-        reach += x * x
-    for i in range(count):
-        row = ids[i]
-        margin, squares = -level, reach
-        for entry in range(source.indptr[row], source.indptr[row + 1]):
-            x = entry_at(source, entry) * scale_of(source, row)
-            margin += x * normal[source.columns[entry]]
-            squares += x * x
-        finite[0] &= squares < 1e307
-        # The margin is d0 - d1 - offset. The bound is that of `geometry.aim`, times 2 gap.
-        if not fabs(margin) > 3.6e-15 * (source.d + 4) * squares + 1e-300:
-            margin = (
-                sparse_squared_distance(source, row, pivots, 2 * split)
-                - sparse_squared_distance(source, row, pivots, 2 * split + 1)) - offset
-        if not margin > 0:
-            ids[i], ids[firsts] = ids[firsts], row
-            firsts += 1
-    for entry in range(edges[0], edges[2]):
-        normal[pivots.columns[entry]] = 0
-    return firsts
-
-
-def descend_sparse(
-    Matrix matrix not None, const int64_t[::1] onward, Matrix pivots not None,
-    const double[::1] offsets, int32_t[::1] labels,
-):
-    """As `descend_dense`, a split at a time, for sparse rows and pivots."""
-    cdef int64_t[::1] ids = np.arange(matrix.source.n, dtype=np.int64)
-    cdef double[::1] normal = np.zeros(matrix.source.d)
-    cdef int64_t i, split, start, end, middle
-    cdef bint finite = True
-    waiting = [(0, 0, matrix.source.n)]
-    while waiting:
-        split, start, end = waiting.pop()
-        if split < 0:
-            for i in range(start, end):
-                labels[ids[i]] = ~split
-        elif end > start:
-            with nogil:
-                middle = start + divide_sparse(
-                    &matrix.source, &pivots.source, split, offsets[split], &ids[start],
-                    end - start, &normal[0], &finite)
-            waiting += [(onward[2 * split], start, middle), (onward[2 * split + 1], middle, end)]
-            PyErr_CheckSignals()
-    return finite

@@ -8,12 +8,12 @@ import numpy as np
 
 from . import _machine
 from ._data import Data
-from ._descend import descend_dense, descend_sparse, planes
-from ._handles import Matrix
+from ._descend import descend_dense, planes
+from ._descend_sparse import descend_sparse
 from ._metrics import Floats
 from ._nodes import Ids
 from ._result import Labels
-from ._sparse import SparseRows, Vectors, sparse
+from ._sparse import SparseRows, Vectors, narrowed, sparse
 from ._splitter import NARROW
 
 
@@ -30,8 +30,9 @@ class Routes:
                 data.check_finite()
                 return labels
             if isinstance(self._pivots, SparseRows) or isinstance(data.values, SparseRows):
-                rows, pivots = data.view(sparse(data.values)), self._sparse_pivots
-                finite = descend_sparse(rows, self._onward, pivots, self._offsets, labels)
+                rows, pivots, _ = narrowed(sparse(data.values), self._sparse_pivots)
+                routes = self._onward, Data(pivots).matrix, self._offsets
+                finite = descend_sparse(data.view(rows), team, *routes, labels)
             else:
                 tests = self._pivots, self._offsets, *self._planes
                 table = _machine.kernels("split")
@@ -43,8 +44,8 @@ class Routes:
         return labels
 
     @cached_property
-    def _sparse_pivots(self) -> Matrix:
-        return Data(sparse(self._pivots)).matrix
+    def _sparse_pivots(self) -> SparseRows:
+        return sparse(self._pivots)
 
     @cached_property
     def _planes(self) -> tuple[Floats, Floats | None]:
