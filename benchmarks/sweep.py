@@ -140,7 +140,8 @@ def options() -> None:
             other = timed(peer(50, random_state=0, **theirs).fit, X, sample_weight=load)[0]
             ours, base = seconds[0], plain.setdefault(function, seconds[0])
             key, value = next(iter(given.items()), ("", None))
-            name = f"{function.__name__} {key}" + (f"={value}" if isinstance(value, str) else "")
+            option = f"{key}={value}" if isinstance(value, str) else key
+            name = f"{function.__name__} {option}".strip()
             ratios = other / ours, ours / base, seconds[1] / ours
             row([name, d, ms(ours), *map(times, ratios)])
 
