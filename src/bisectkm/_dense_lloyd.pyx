@@ -12,7 +12,7 @@ from kernel.nearest.records cimport (
     BOX_COLUMNS, BOX_DEPTH, DRAFTS, SPARE, TALLY_ROWS, Assignment, Forest, Move,
     NearestKernels, Search, Sums, draft_size, say_of,
 )
-from kernel.source cimport F64, Source, padded
+from kernel.source cimport F64, Source, aligned, padded
 
 WIDEST_BOX = BOX_COLUMNS
 
@@ -43,7 +43,7 @@ cdef class DenseLloyd:
         """Zeros, on a cache line of their own, in place of the last of that name."""
         self.arrays.pop(name, None)
         cdef uint8_t[::1] memory = np.zeros(size + 64, np.uint8)
-        cdef size_t skip = -<size_t>&memory[0] & 63
+        cdef size_t skip = <uint8_t*>aligned(&memory[0]) - &memory[0]
         self.arrays[name] = memory.base[skip : skip + size]
         return &memory[skip]
 

@@ -4,10 +4,9 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._handles cimport Matrix, Team
-from engine.state cimport aligned
 from engine.team cimport Crew, interrupted, run
 from kernel.split.records cimport Kernels, Plane, Routes, span_of, work_size
-from kernel.source cimport Source
+from kernel.source cimport Source, aligned
 
 import numpy as np
 

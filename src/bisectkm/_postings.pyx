@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._handles cimport Matrix, Team
 from kernel.nearest.records cimport NearestKernels, Postings, say_of
-from kernel.source cimport Source, entry_at, padded, scale_of
+from kernel.source cimport Source, aligned, entry_at, padded, scale_of
 
 
 cdef class Index:
@@ -37,7 +37,7 @@ cdef class Index:
         """On a cache line of their own, for as long as the index lasts."""
         cdef double[::1] memory = np.zeros(count + 8)
         self.borrowed.append(memory)
-        return &memory[0] + (-<size_t>&memory[0] & 63) // 8
+        return <double*>aligned(&memory[0])
 
     cdef int make_room(self, const Source* entries, int64_t share) except -1:
         """For vectors of these entries. A column that has 1 / share of a line's gets a line.

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from engine.team cimport Crew
 from kernel.split.records cimport VECTORS, Kernels, Layout, Plane, Rows, span_of, work_size
-from kernel.source cimport padded
+from kernel.source cimport aligned, padded
 
 
 cdef extern from *:
@@ -116,10 +116,6 @@ cdef inline int64_t sums_size(int64_t span) noexcept nogil:
 cdef inline int64_t least_chunk(const Engine* engine, int64_t d) noexcept nogil:
     """The fewest rows that repay a chunk's own record of sums."""
     return padded(<int64_t>(max(<int64_t>CHUNK_VALUES, 4 * d) / engine.row_cost) + 1, 64)
-
-
-cdef inline void* aligned(void* memory) noexcept nogil:
-    return <char*>memory + (-<size_t>memory & 63)
 
 
 cdef inline double* work_of(const Engine* engine, int worker) noexcept nogil:

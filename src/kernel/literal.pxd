@@ -25,12 +25,13 @@ cdef inline double sparse_squared_distance(
 ) noexcept nogil:
     """`squared_distance` of two sparse rows, to the bit: shared zeros add nothing."""
     cdef int64_t i = a.indptr[a_row], k = b.indptr[b_row], a_column, b_column
-    cdef double step, total = 0
-    while i < a.indptr[a_row + 1] or k < b.indptr[b_row + 1]:
-        a_column = a.columns[i] if i < a.indptr[a_row + 1] else a.d
-        b_column = b.columns[k] if k < b.indptr[b_row + 1] else a.d
-        step = entry_at(a, i) * scale_of(a, a_row) if a_column <= b_column else 0
-        step -= entry_at(b, k) * scale_of(b, b_row) if b_column <= a_column else 0
+    cdef int64_t a_stop = a.indptr[a_row + 1], b_stop = b.indptr[b_row + 1]
+    cdef double step, total = 0, a_scale = scale_of(a, a_row), b_scale = scale_of(b, b_row)
+    while i < a_stop or k < b_stop:
+        a_column = a.columns[i] if i < a_stop else a.d
+        b_column = b.columns[k] if k < b_stop else a.d
+        step = entry_at(a, i) * a_scale if a_column <= b_column else 0
+        step -= entry_at(b, k) * b_scale if b_column <= a_column else 0
         total += step * step
         i += a_column <= b_column
         k += b_column <= a_column

@@ -31,6 +31,10 @@ cdef struct Source:
     const double* weights  # NULL when every row weighs 1.
 
 
+cdef inline void* aligned(void* memory) noexcept nogil:
+    return <char*>memory + (-<size_t>memory & 63)
+
+
 cdef inline int64_t padded(int64_t count, int64_t multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
 

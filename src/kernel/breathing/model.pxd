@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from kernel.nearest.panels cimport as_float
 from kernel.simd cimport (
     FLOAT_WIDTH, WIDTH, load, load_float, splat, splat_float, store, store_float, vd, vf)
-from kernel.source cimport Source, carve, padded, weight_of
+from kernel.source cimport Source, aligned, carve, padded, weight_of
 from kernel.tiles cimport Tile, load_tile
 
 
@@ -100,7 +100,7 @@ cdef inline bint open_model(Model* m, int64_t n, int64_t d, int64_t centres) noe
     m.memory = <char*>malloc(_lay_out(m, NULL) + 64)
     m.out_of_memory = m.memory == NULL
     if m.memory:
-        _lay_out(m, m.memory + (-<size_t>m.memory & 63))
+        _lay_out(m, <char*>aligned(m.memory))
         memset(m.labels, 0, m.state_size)
         memset(m.moved, 0, <char*>(m.vectors + 16 * m.pitch) - <char*>m.moved)
     return m.memory != NULL

@@ -5,14 +5,15 @@
 # centres that this cannot tell apart are measured literally.
 
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from engine.team cimport Crew, interrupted, run
+from kernel.literal cimport sparse_squared_distance
 from kernel.nearest.lanes cimport lesser
 from kernel.nearest.records cimport Postings
 from kernel.platform cimport atomic_set, count_bits, lowest_bit
 from kernel.simd cimport WIDTH, above, bits, load, real, splat, store, vd
-from kernel.source cimport F64, Source, entry_at, scale_of
+from kernel.source cimport F64, Source, scale_of
 
 
 cdef enum:
@@ -28,24 +29,6 @@ cdef struct Stretch:  # Up to ENTRIES of a row's entries.
 cdef struct Errand:
     void* job
     Crew* crew
-
-
-cdef inline double literal_distance(
-    const Source* source, int64_t row, const int32_t* columns, const double* values, int64_t count
-) noexcept nogil:
-    """kernel.literal.squared_distance: columns where both are zero add nothing to it."""
-    cdef int64_t at = source.indptr[row], stop = source.indptr[row + 1], i = 0
-    cdef double total = 0, step, scale = scale_of(source, row)
-    cdef int32_t ours, theirs
-    while at < stop or i < count:
-        ours = source.columns[at] if at < stop else INT32_MAX
-        theirs = columns[i] if i < count else INT32_MAX
-        step = entry_at(source, at) * scale if ours <= theirs else 0
-        step -= values[i] if theirs <= ours else 0
-        total += step * step
-        at += ours <= theirs
-        i += theirs <= ours
-    return total
 
 
 cdef inline void _add_lines(
@@ -119,13 +102,6 @@ cdef inline double _score(const Postings* index, int64_t row, double* scores) no
     return norm
 
 
-cdef inline double _measure(const Postings* index, int64_t row, int64_t c) noexcept nogil:
-    cdef const Source* centers = index.centers
-    cdef int64_t start = centers.indptr[c], count = centers.indptr[c + 1] - start
-    return literal_distance(
-        index.source, row, centers.columns + start, <const double*>centers.values + start, count)
-
-
 cdef inline int32_t _nearest(Postings* index, int64_t row, double* scores) noexcept nogil:
     """-1 if a literal distance is needed, and there are no `centers` to take it from."""
     cdef const Source* source = index.source
@@ -154,7 +130,9 @@ cdef inline int32_t _nearest(Postings* index, int64_t row, double* scores) noexc
         return -1
     best = 0
     for c in range(index.k):
-        distance = INFINITY if scores[c] > ceiling else _measure(index, row, c)
+        if scores[c] > ceiling:
+            continue
+        distance = sparse_squared_distance(source, row, index.centers, c)
         if distance < least:
             least, best = distance, c
     if least == INFINITY:
@@ -173,7 +151,7 @@ cdef inline void _distances(Postings* index, int64_t row, double* scores) noexce
         doubted |= not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY
     for c in range(index.k if doubted else 0):
         if not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY:
-            scores[c] = _measure(index, row, c)
+            scores[c] = sparse_squared_distance(index.source, row, index.centers, c)
             if not scores[c] < INFINITY:
                 atomic_set(&index.failed, 1)
     for c in range(index.k):

@@ -15,7 +15,7 @@ from kernel.nearest.records cimport BATCH_ROWS, SPARE, Assignment, Search, Span
 from kernel.nearest.packings cimport set_packing
 from kernel.nearest.panels cimport key_floor, members_of, root_below
 from kernel.nearest.settle cimport root_above
-from kernel.source cimport carve, padded
+from kernel.source cimport aligned, carve, padded
 from kernel.nearest.words cimport SHEET, VAST, WIDEST_PACKED, place_center
 
 
@@ -74,7 +74,7 @@ cdef inline bint open_search(
     search.memory = <char*>calloc(_lay_out(search, NULL, search.upper != NULL, workers) + 64, 1)
     if not search.memory:
         return False
-    _lay_out(search, search.memory + (-<size_t>search.memory & 63), search.upper != NULL, workers)
+    _lay_out(search, <char*>aligned(search.memory), search.upper != NULL, workers)
     for i in range(workers):
         lay_desk(search, desk_of(search, <int>i))
     for i in range(task.n_spans):

@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from engine.team cimport Crew, interrupted, run
-from kernel.nearest.postings cimport Errand, literal_distance
+from kernel.literal cimport sparse_squared_distance
+from kernel.nearest.postings cimport Errand
 from kernel.nearest.records cimport SparseMeans
 from kernel.nearest.sums cimport add_row, divide, to_unit_length
 from kernel.platform cimport lowest_bit
@@ -42,6 +43,17 @@ cdef inline void _sum_rows(
         add_row(weight, weight + 8, row, 1, 1, True)
 
 
+cdef inline double _shift(
+    const Source* old, int64_t c, const int32_t* columns, const double* values, int64_t count
+) noexcept nogil:
+    """The squared distance from centre c to its new mean, seen as a matrix of one row."""
+    cdef Source mean = old[0]
+    cdef int64_t edges[2]
+    edges[0], edges[1] = 0, count
+    mean.indptr, mean.columns, mean.values = &edges[0], columns, <const char*>values
+    return sparse_squared_distance(old, c, &mean, 0)
+
+
 cdef inline void _average_cluster(void* context, int64_t c, int worker) noexcept nogil:
     cdef SparseMeans* means = <SparseMeans*>(<Errand*>context).job
     cdef int64_t width = padded(means.source.d + 9, 64), count = 0, word, j
@@ -69,7 +81,7 @@ cdef inline void _average_cluster(void* context, int64_t c, int worker) noexcept
     divide(leading, trailing, count, leading)
     if weight[0] > 0 and (not means.spherical or to_unit_length(leading, count)):
         memcpy(means.values + means.room[c], leading, 8 * count)
-        means.shifts[c] = literal_distance(means.old, c, columns, leading, count)
+        means.shifts[c] = _shift(means.old, c, columns, leading, count)
         means.lengths[c] = count
     interrupted((<Errand*>context).crew, worker, 16 * count)
 
