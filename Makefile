@@ -23,7 +23,7 @@ lint: .venv-test/installed
 	"$(BIN)/mypy" --strict
 	"$(BIN)/python" -m mypy.stubtest --mypy-config-file pyproject.toml \
 		--allowlist ci/stubtest_allowlist.txt --ignore-disjoint-bases \
-		$(patsubst src/bisectkm/%.pyx,bisectkm.%,$(wildcard src/bisectkm/*.pyx)) bisectkm.bisect_core
+		$(subst /,.,$(patsubst src/%.pyx,%,$(filter src/bisectkm/%.pyx,$(SOURCES)))) bisectkm.bisect_core
 
 wheel: dist/built
 

@@ -1,11 +1,12 @@
 """Builds the extensions. Every compiler flag of the project is here.
 
-docs/platforms.md describes the three environment variables that this file reads.
+docs/platforms.md describes the environment variables that this file reads.
 """
 
 import multiprocessing
 import os
 import shlex
+import subprocess
 import sysconfig
 from glob import glob
 from pathlib import Path
@@ -30,7 +31,11 @@ if sysconfig.get_platform().endswith("-x86_64") and not os.environ.get("BISECTKM
     LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
 
 MACROS = [("Py_LIMITED_API", "0x030B0000")] if ABI3 else []
-MACROS += [("BISECTKM_X86_LEVELS", "1")] if len(LEVELS) > 1 else []
+BUILT = list(LEVELS)
+if os.environ.get("BISECTKM_NATIVE_ONLY") and len(LEVELS) > 1:
+    native = subprocess.check_output(["cc", "-march=native", "-dM", "-E", "-"], input=b"")
+    BUILT = [BUILT[(b"__AVX2__" in native) + (b"__AVX512VL__" in native)]]
+MACROS += [("BUILT_LEVELS", str(sum(1 << list(LEVELS).index(level) for level in BUILT)))]
 
 # Inline functions of a .pxd file ignore directives in the header of a .pyx file.
 DIRECTIVES = {
@@ -49,7 +54,7 @@ def extension(name, sources, level=None):
         name,
         sources,
         include_dirs=["src"],
-        depends=glob("src/kernel/*.h"),
+        depends=glob("src/common/*.h"),
         define_macros=MACROS + ([("BISECTKM_KERNEL", "1")] if level else []),
         py_limited_api=ABI3,
     )
@@ -59,7 +64,7 @@ def extension(name, sources, level=None):
 
 class Build(build_ext):
     def build_extensions(self):
-        for level in (None, *LEVELS):  # The levels share sources, so each needs its own folder.
+        for level in (None, *BUILT):  # The levels share sources, so each needs its own folder.
             self.translate([m for m in self.extensions if m.level == level], level)
         msvc = self.compiler.compiler_type == "msvc"
         for module in self.extensions:
@@ -90,10 +95,13 @@ class Build(build_ext):
 modules = [  # The slowest to compile come first.
     extension(f"bisectkm._{Path(path).stem.removesuffix('_level')}_{level}", [path], level)
     for path in sorted(glob("src/kernel/*_level.pyx"))
-    for level in LEVELS
+    for level in BUILT
 ]
 modules += [extension("bisectkm.bisect_core", ["src/bisect_core.pyx"]), extension(SHARED, [])]
-modules += [extension(f"bisectkm.{Path(p).stem}", [p]) for p in sorted(glob("src/bisectkm/*.pyx"))]
+modules += [
+    extension(".".join(path.with_suffix("").parts[1:]), [str(path)])
+    for path in sorted(Path("src/bisectkm").rglob("*.pyx"))
+]
 setup(
     ext_modules=modules,
     cmdclass={"build_ext": Build},

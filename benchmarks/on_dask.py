@@ -19,11 +19,11 @@ from pathlib import Path
 import dask
 import dask.array as da
 import numpy as np
-from common import blobs, header, row, times
 from distributed import Client, LocalCluster
 
 import bisectkm
 import bisectkm.dask
+from common import blobs, header, row, times
 
 COLUMNS = [f"x{j}" for j in range(16)]
 WORKERS = 2

@@ -7,10 +7,10 @@ unset OPENBLAS_CORETYPE # It may name a processor that an emulator is told not t
 WORK=$PWD/build/ci
 TOOLS=$PWD/.venv-test/bin # The build tools, and the ordinary wheel with every extra.
 REFERENCE=(
-    tests/test_reference.py::test_recorded_output
+    tests/bisect/test_reference.py::test_recorded_output
     tests/cli/test_sizes_command.py::test_reference_cases
 )
-CORE=(tests/test_reference.py tests/test_bisect.py tests/test_kmeans.py tests/test_pitfalls.py)
+CORE=(tests/bisect/test_reference.py tests/bisect/test_bisect.py tests/kmeans/test_kmeans.py tests/bisect/test_pitfalls.py)
 
 fail() {
     echo "$0: $*" >&2
@@ -105,5 +105,5 @@ numpy_in_use() {
 }
 
 cpu_levels() {
-    "$TOOLS/python" -c 'from bisectkm._handles import cpu_levels; print(*cpu_levels())'
+    "$TOOLS/python" -c 'from bisectkm._base.native import cpu_levels; print(*cpu_levels())'
 }

@@ -12,7 +12,7 @@ CC=clang LDSHARED="clang -shared" CFLAGS=-DNDEBUG \
 
 # Python warns if a module makes it turn the GIL on.
 export PYTHONWARNINGS="error:The global interpreter lock"
-"$python" -m pytest -q "${REFERENCE[@]}" tests/test_process.py
+"$python" -m pytest -q "${REFERENCE[@]}" tests/base/test_process.py
 for cpu in $(cpu_levels); do
     BISECTKM_CPU=$cpu same_bits "$python"
 done

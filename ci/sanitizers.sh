@@ -18,9 +18,9 @@ python=(
 )
 "${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
 "${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" \
-    tests/test_kmeans_lloyd.py tests/test_kmeans_start.py tests/test_limits.py \
-    tests/test_tree.py tests/test_embedding.py \
-    tests/test_dask_bisect.py::test_default_fit_makes_the_same_splits
+    tests/kmeans/test_kmeans_lloyd.py tests/kmeans/test_kmeans_start.py tests/bisect/test_limits.py \
+    tests/results/test_tree.py tests/project/test_embedding.py \
+    tests/dask/test_dask_bisect.py::test_default_fit_makes_the_same_splits
 for cpu in $(cpu_levels); do
     BISECTKM_CPU=$cpu same_bits "${python[@]}"
 done

@@ -1,22 +1,22 @@
 """The 2-means loop, and the entries through which Python runs it on a batch of nodes."""
 
-from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from bisectkm._handles cimport Matrix, Team
-from engine.balance cimport balance
-from engine.band cimport assign, dissolve_band
-from engine.batch cimport Batch, run_batch
-from engine.nodes cimport Task, make_children, make_root, open_node
-from engine.passes cimport add_row, farthest
-from engine.reference cimport reference_settled, reference_sse
-from engine.starts cimport choose_pivots, far_apart_rows, pivots_to_sphere, row_values
-from engine.state cimport (
+from bisectkm._base.native cimport Matrix, Team, kernel_table
+from kernel.split.types cimport COUNT, WEIGHT, Rows, SplitKernels, weight_at
+from two_means.assign cimport assign, dissolve_band
+from two_means.balance cimport balance
+from two_means.nodes cimport Task, make_children, make_root, open_node
+from two_means.passes cimport add_row, farthest
+from two_means.reference cimport reference_settled, reference_sse
+from two_means.schedule cimport Batch, run_batch
+from two_means.starts cimport choose_pivots, far_apart_rows, pivots_to_sphere, row_values
+from two_means.state cimport (
     GIVEN, MOMENTUM, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, tolerance,
-    work_of)
-from kernel.split.records cimport COUNT, WEIGHT, Kernels, Rows, weight_at
+    work_of,
+)
 
 
 cdef bint two_means(Split* s) noexcept nogil:
@@ -51,12 +51,12 @@ cdef void advance(Split* s) noexcept nogil:
     cdef const Policy* policy = &s.engine.policy
     cdef bint hurry = policy.start == PRINCIPAL and policy.tol > 0
     cdef int64_t j
-    memcpy(s.pivots, s.centres, 2 * s.span * sizeof(double))
+    memcpy(s.pivots, s.centers, 2 * s.span * sizeof(double))
     if hurry and s.passes > 1 and gain(s) > s.last_gain:
         for j in range(2 * s.span):
-            s.pivots[j] += MOMENTUM * (s.centres[j] - s.last_centres[j])
+            s.pivots[j] += MOMENTUM * (s.centers[j] - s.last_centers[j])
         pivots_to_sphere(s)
-    memcpy(s.last_centres, s.centres, 2 * s.span * sizeof(double))
+    memcpy(s.last_centers, s.centers, 2 * s.span * sizeof(double))
     s.last_gain = gain(s)
 
 
@@ -92,20 +92,20 @@ cdef void update(Split* s) noexcept nogil:
     cdef int side
     for side in range(2):
         if s.sums[WEIGHT + side] > 0:
-            s.side_sse[side] = s.engine.kernels.centre(
-                s.sums, side, s.origin, s.d, s.engine.policy.spherical, s.centres + side * s.span,
+            s.side_sse[side] = s.engine.kernels.center(
+                s.sums, side, s.origin, s.d, s.engine.policy.spherical, s.centers + side * s.span,
                 work_of(s.engine, s.worker))
         else:
             s.side_sse[side] = 0
-            memcpy(s.centres + side * s.span, s.pivots + side * s.span, s.d * sizeof(double))
+            memcpy(s.centers + side * s.span, s.pivots + side * s.span, s.d * sizeof(double))
 
 
 cdef inline double shift(const Split* s) noexcept nogil:
     """How much the SSE fell when the pivots moved to the centres."""
     cdef int64_t span = s.span
     return (
-        s.sums[WEIGHT] * s.engine.kernels.distance(s.pivots, s.centres, s.d)
-        + s.sums[WEIGHT + 1] * s.engine.kernels.distance(s.pivots + span, s.centres + span, s.d))
+        s.sums[WEIGHT] * s.engine.kernels.distance(s.pivots, s.centers, s.d)
+        + s.sums[WEIGHT + 1] * s.engine.kernels.distance(s.pivots + span, s.centers + span, s.d))
 
 
 cdef bint divide(Split* s, const double* starts) noexcept nogil:
@@ -161,13 +161,13 @@ cdef void call_observer(void* bisector, const Split* s) noexcept nogil:
     with gil:
         try:
             (<Bisector>bisector).observer(
-                s.passes, (<const char*>s.pivots)[:size], (<const char*>s.centres)[:size])
+                s.passes, (<const char*>s.pivots)[:size], (<const char*>s.centers)[:size])
         except BaseException as error:
             (<Bisector>bisector).team.fail(error)
 
 
 cdef class Bisector:
-    """The engine on one matrix. The caller owns every array; see `bisectkm._splitter`.
+    """The engine on one matrix. The caller owns every array; see `bisectkm._bisect.splitter`.
 
     `ids` is (2, rows + 8). For narrow rows, `columns` is the bytes of a (2, d, rows + 8) array and
     `weights`, if there are any, is shaped like `ids`.
@@ -180,11 +180,11 @@ cdef class Bisector:
     cdef object observer
 
     def __init__(
-        self, table, Matrix matrix not None, Team team not None, Policy policy, int64_t count,
+        self, Matrix matrix not None, Team team not None, Policy policy, int64_t count,
         int64_t[:, ::1] ids, unsigned char[:, :, ::1] columns, double[:, ::1] weights,
         observer=None,
     ):
-        cdef const Kernels* kernels = <const Kernels*>PyCapsule_GetPointer(table, "bisectkm.split")
+        cdef const SplitKernels* kernels = <const SplitKernels*>kernel_table("split")
         cdef Engine* engine = &self.engine
         cdef int i
         self.team, self.workers, self.observer = team, team.crew.size, observer
@@ -217,23 +217,23 @@ cdef class Bisector:
             raise MemoryError()
         return 0
 
-    def root(self, const int64_t[::1] ids, Node[::1] nodes, double[::1] centre):
+    def root(self, const int64_t[::1] ids, Node[::1] nodes, double[::1] center):
         """Take in the rows that `ids` names (None: all), and describe them in nodes[0]."""
         cdef const int64_t* named = NULL
         if ids is not None:
             named = &ids[0]
         with nogil:
-            make_root(&self.engine, named, &nodes[0], &centre[0])
+            make_root(&self.engine, named, &nodes[0], &center[0])
         self.check()
 
     def split(
         self, Node[::1] nodes, const int64_t[::1] picked, int64_t first_child,
-        const int64_t[::1] edges, const double[::1] parents, double[::1] centres,
+        const int64_t[::1] edges, const double[::1] parents, double[::1] centers,
         double[::1] pivots, const double[::1] starts, const double[::1] shares,
     ):
         """Split the picked nodes, best the largest first, into nodes from `first_child` on."""
         cdef Task first = Task(
-            NULL, &nodes[first_child], 0, &parents[0], NULL, 0, &centres[0], &pivots[0])
+            NULL, &nodes[first_child], 0, &parents[0], NULL, 0, &centers[0], &pivots[0])
         cdef Batch batch = Batch(
             split_node, &self.engine, &nodes[0], &picked[0], &edges[0], first, NULL, 0,
             picked.shape[0], 1)
@@ -254,4 +254,4 @@ def literal_sse(const double[::1] x, const double[::1] y, bint whole):
     return sse
 
 
-include "embedding.pxi"
+include "c_api.pxi"

@@ -10,7 +10,8 @@ from unittest import mock
 import numpy as np
 import scipy.sparse
 
-from bisectkm import _machine, bisect, kmeans, split_sizes
+from bisectkm import bisect, kmeans, split_sizes
+from bisectkm._base import machine
 
 
 def uniform(seed, *shape):
@@ -74,7 +75,7 @@ def results(threads):
     yield "split_sizes", (split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads), 0.0)
 
 
-@mock.patch.object(_machine, "_WORK_PER_THREAD", 1_000)  # So that small jobs use threads too.
+@mock.patch.object(machine, "WORK_PER_THREAD", 1_000)  # So that small jobs use threads too.
 def digests(threads):
     lines = []
     for name, (parts, sse) in results(threads):

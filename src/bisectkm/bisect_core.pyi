@@ -3,14 +3,13 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from ._handles import Matrix, Team
-from ._metrics import Floats
-from ._nodes import Ids, Records
+from bisectkm._base.native import Matrix, Team
+from bisectkm._base.types import Floats, Ids
+from bisectkm._bisect.nodes import Records
 
 class Bisector:
     def __init__(
         self,
-        table: object,
         matrix: Matrix,
         team: Team,
         policy: Mapping[str, float],
@@ -20,7 +19,7 @@ class Bisector:
         weights: Floats | None,
         observer: Callable[[int, bytes, bytes], object] | None = None,
     ) -> None: ...
-    def root(self, ids: Ids | None, nodes: Records, centre: Floats) -> None: ...
+    def root(self, ids: Ids | None, nodes: Records, center: Floats) -> None: ...
     def split(
         self,
         nodes: Records,
@@ -28,7 +27,7 @@ class Bisector:
         first_child: int,
         edges: Ids,
         parents: Floats,
-        centres: Floats,
+        centers: Floats,
         pivots: Floats,
         starts: Floats | None,
         shares: Floats | None,

@@ -10,10 +10,10 @@ cimport kernel.split.principal as principal
 cimport kernel.split.sample as sample
 cimport kernel.split.sparse as sparse
 cimport kernel.split.wide as wide
-cimport kernel.split.wide_copies as copies
-from kernel.split.records cimport Kernels, Layout
+cimport kernel.split.wide_gather as copies
+from kernel.split.types cimport Layout, SplitKernels
 
-cdef Kernels kernels = Kernels(
+cdef SplitKernels kernels = SplitKernels(
     narrow=Layout(
         narrow.sweep, partition.move, narrow.fetch, narrow.distances, narrow.extremes,
         narrow.gather),
@@ -24,7 +24,7 @@ cdef Kernels kernels = Kernels(
     fill=narrow.fill,
     anchor=geometry.anchor,
     aim=geometry.aim,
-    centre=geometry.centre,
+    center=geometry.center,
     distance=geometry.distance,
     sample_squares=sample.sample_squares,
     principal=principal.principal,
@@ -32,4 +32,4 @@ cdef Kernels kernels = Kernels(
 )
 
 partition.make_orders()
-table = PyCapsule_New(&kernels, "bisectkm.split", NULL)
+table = PyCapsule_New(&kernels, "split", NULL)

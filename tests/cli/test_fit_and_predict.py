@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bisectkm
-from bisectkm import _storage
+from bisectkm._results import model_file
 from bisectkm.cli import _console, fit
 
 RNG = np.random.default_rng(0)
@@ -174,7 +174,7 @@ def test_a_failed_run_leaves_every_file_as_it_was(run, people, monkeypatch):
     def disk_full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(_storage, "save", disk_full)
+    monkeypatch.setattr(model_file, "save", disk_full)
     Path("out.csv").write_text("old")
     run("fit", *people, "-k", 2, "-o", "out.csv", "--json", "s.json", "--save", "m").refused(
         "space"
@@ -256,7 +256,7 @@ def test_models_pass_between_library_and_command(run, people):
 )
 def test_model_with_bad_columns_or_scaling(run, change):
     extra = {"header": ["a", "b"], "columns": [0, 1], "scale": None} | change
-    _storage.save(bisectkm.bisect(X, 2), "m", extra)
+    model_file.save(bisectkm.bisect(X, 2), "m", extra)
     run("predict", "m", stdin="a,b\n1,2\n").refused("damaged")
 
 

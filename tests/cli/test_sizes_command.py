@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import bisectkm
-from bisectkm._sizes import MAX_CLUSTERS
+from bisectkm._bisect.reference import MAX_CLUSTERS
 from bisectkm.cli import _input, _points
 
 CASES = Path(__file__).parents[1] / "data" / "cases.jsonl"

@@ -18,7 +18,7 @@ from bisectkm.cli.tables.spelling import dissect
 
 
 @dataclass
-class Data:
+class Features:
     """The data rows of a table, in the user's units, with NaN for what is missing."""
 
     table: Table
@@ -53,7 +53,7 @@ def read_data(
     exclude: Sequence[int] = (),
     weight: int | None = None,
     totals: bool = True,
-) -> Data:
+) -> Features:
     """Read the named columns, or choose columns if none are named."""
     everything = range(len(table.names))
     left_out = dict.fromkeys(exclude, "--exclude")
@@ -87,7 +87,7 @@ def read_data(
             _refuse_words(table, index, column, body, may_exclude=named is None)
 
     X = table.stack({index: columns[index] for index in used})
-    data = Data(table, body, used, left_out, X, weight, None, np.ones(len(X), np.bool_), {})
+    data = Features(table, body, used, left_out, X, weight, None, np.ones(len(X), np.bool_), {})
     _find_gaps(data, X, used)
     if weight is not None:
         data.weights = np.array(columns[weight].values, np.float64)
@@ -97,7 +97,7 @@ def read_data(
     return data
 
 
-def check_positions(data: Data) -> None:
+def check_positions(data: Features) -> None:
     """Refuse what cannot be latitudes and longitudes, naming the cell."""
     if len(data.columns) != 2:
         raise ValueError("positions take two columns: name them with --latlon LAT,LON")
@@ -147,7 +147,7 @@ def _refuse_words(table: Table, index: int, column: Column, body: Rows, may_excl
     raise ValueError(f"{table.describe_cell(row, index)} {complaint}")
 
 
-def _find_gaps(data: Data, values: NDArray[Any], columns: Sequence[int]) -> None:
+def _find_gaps(data: Features, values: NDArray[Any], columns: Sequence[int]) -> None:
     """Mark the rows with missing values, and refuse infinite ones."""
     counts = np.zeros(len(columns), np.int64)
     for rows in row_slices(*values.shape):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bisectkm._metrics import Floats
-from bisectkm.cli._data import Data
+from bisectkm._base.types import Floats
+from bisectkm.cli._data import Features
 from bisectkm.cli._model import Model
 from bisectkm.cli.tables.base import NO_LABEL, Labels, row_slices
 
 
-def label_all_rows(data: Data, model: Model, known: Labels, missing: str) -> Labels:
+def label_all_rows(data: Features, model: Model, known: Labels, missing: str) -> Labels:
     """Extend the labels of the complete rows, as `--missing` asks."""
     if not data.gaps:
         return known

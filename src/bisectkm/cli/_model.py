@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._metrics import Floats
-from bisectkm._result import Clustering
+from bisectkm._base.types import Floats
+from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import count
 from bisectkm.cli._names import Names
 from bisectkm.cli.tables.base import Table
@@ -74,14 +74,14 @@ class Model:
         )
 
     def save(self, path: str) -> None:
-        from bisectkm._storage import save
+        from bisectkm._results.model_file import save
 
         scaling = self.scaling and [values.tolist() for values in self.scaling]
         save(self.result, path, {"header": self.header, "columns": self.columns, "scale": scaling})
 
     @classmethod
     def load(cls, path: str) -> Model:
-        from bisectkm._storage import read
+        from bisectkm._results.load import read
 
         result, extra = read(path)
         if extra is None:

@@ -11,9 +11,9 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
-from bisectkm._files import atomic_write
+from bisectkm._base.files import atomic_write
 from bisectkm.cli._console import note, results
-from bisectkm.cli._data import Data
+from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
 from bisectkm.cli._names import label_name
 from bisectkm.cli._summary import Summary, describe
@@ -67,7 +67,7 @@ def _is_same_file(path: str, other: str) -> bool:
 
 def write_outputs(
     args: argparse.Namespace,
-    data: Data,
+    data: Features,
     labels: Labels,
     summary: Summary,
     others: Mapping[str, Callable[[BinaryIO], object]],

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
 
-from bisectkm._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import printable
-from bisectkm.cli._data import Data
+from bisectkm.cli._data import Features
 from bisectkm.cli._model import Model
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
@@ -31,7 +31,7 @@ def picture_paths(args: argparse.Namespace) -> dict[str, str]:
 
 
 def picture_writers(
-    args: argparse.Namespace, data: Data, X: NDArray[Any], model: Model
+    args: argparse.Namespace, data: Features, X: NDArray[Any], model: Model
 ) -> dict[str, Callable[[BinaryIO], object]]:
     """Return a function for each file that draws it. X is what the model was fitted on."""
     if not (paths := picture_paths(args)):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._metrics import Floats
+from bisectkm._base.types import Floats
 from bisectkm.cli._console import count, printable
-from bisectkm.cli._data import Data
+from bisectkm.cli._data import Features
 from bisectkm.cli._model import Model
 from bisectkm.cli._names import has_undecoded_names
 from bisectkm.cli.tables.base import NO_LABEL, Labels, row_slices
@@ -23,7 +23,7 @@ _MOST_CLUSTERS = 256
 _MOST_COLUMNS = 16
 
 
-def summarize(data: Data, model: Model, labels: Labels, threads: int | None) -> Summary:
+def summarize(data: Features, model: Model, labels: Labels, threads: int | None) -> Summary:
     table, result = data.table, model.result
     k = result.n_clusters
     shifted = labels - NO_LABEL  # Bin 0 takes the rows without a label.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bisectkm
-from bisectkm._files import atomic_write
+from bisectkm._base.files import atomic_write
 from bisectkm.cli._console import note, whole_number
 from bisectkm.cli._pictures import write_picture
 

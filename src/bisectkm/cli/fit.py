@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bisectkm
-from bisectkm._result import Clustering
+from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import note, quote, whole_number
-from bisectkm.cli._data import Data, check_positions, read_data
+from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
 from bisectkm.cli._model import Model, Scaling
 from bisectkm.cli._names import Names
@@ -133,7 +133,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise ValueError("--scale would distort directions and positions: use the Euclidean metric")
 
 
-def _read(table: Table, args: argparse.Namespace) -> Data:
+def _read(table: Table, args: argparse.Namespace) -> Features:
     named, exclude, weight = (
         None if spec is None else Names(table).find_all(spec, option)
         for option, spec in [
@@ -162,7 +162,7 @@ def _read(table: Table, args: argparse.Namespace) -> Data:
     return data
 
 
-def _cluster(X: NDArray[Any], data: Data, args: argparse.Namespace) -> Clustering:
+def _cluster(X: NDArray[Any], data: Features, args: argparse.Namespace) -> Clustering:
     given = {name: getattr(args, name) for name in _SHARED_OPTIONS + _BISECT_OPTIONS}
     options = {name: value for name, value in given.items() if value is not None}
     if data.weights is not None:
@@ -177,7 +177,7 @@ def _cluster(X: NDArray[Any], data: Data, args: argparse.Namespace) -> Clusterin
     return result
 
 
-def _in_table_terms(message: str, data: Data) -> str:
+def _in_table_terms(message: str, data: Features) -> str:
     """Reword a message of the library, which knows options and rows by other names."""
 
     def place(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 import bisectkm
 from bisectkm.cli._console import count
-from bisectkm.cli._data import Data, check_positions, read_data
+from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
 from bisectkm.cli._model import Model
 from bisectkm.cli._names import Names
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     write_outputs(args, data, labels, summarize(data, model, labels, args.threads), {})
 
 
-def _read(table: Table, args: argparse.Namespace, model: Model) -> Data:
+def _read(table: Table, args: argparse.Namespace, model: Model) -> Features:
     if args.columns is None:
         named = model.locate(table)
     else:

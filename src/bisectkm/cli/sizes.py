@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from bisectkm._sizes import MAX_CLUSTERS, iter_sizes
+from bisectkm._bisect.reference import MAX_CLUSTERS, iter_sizes
 from bisectkm.cli._console import count, note, results, whole_number
 from bisectkm.cli._input import STDIN, measure, open_bytes, open_text
 from bisectkm.cli._points import parse_problem

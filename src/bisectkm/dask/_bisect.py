@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import flag, warn_fewer_clusters
-from .._growth import Goal, Growth
-from .._nodes import Ids
-from .._plan import check_room, read_goal, read_policy, tree_fields
-from .._progress import progress_bar
-from .._splitter import TOL
-from .._tree import Tree
-from ._blocks import Blocks
-from ._passes import Block
-from ._results import NO_LABELS, DaskTree, refuse_options
-from ._splitter import DaskSplitter
+from bisectkm._base.checks import flag, warn_fewer_clusters
+from bisectkm._base.progress import progress_bar
+from bisectkm._base.types import Ids
+from bisectkm._bisect.growth import Goal, Growth
+from bisectkm._bisect.options import check_room, read_goal, read_policy
+from bisectkm._bisect.splitter import TOL
+from bisectkm._bisect.to_tree import tree_fields
+from bisectkm._results.tree import Tree
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._passes import Block
+from bisectkm.dask._results import NO_LABELS, DaskTree, refuse_options
+from bisectkm.dask._splitter import DaskSplitter
 
 if TYPE_CHECKING:
-    from .._checks import Seed
+    from bisectkm._base.checks import Seed
 
 
 def bisect(

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import ClusteringWarning, one_of, whole_number
-from .._data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
-from .._metrics import METRICS, Floats
-from ._input import Array, as_rows, beside, relocated, with_lengths
-from ._passes import Block, Passes, Reading, joined
+from bisectkm._base.checks import ClusteringWarning, one_of, whole_number
+from bisectkm._base.metrics import METRICS
+from bisectkm._base.types import Floats
+from bisectkm._rows.data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
+from bisectkm.dask._input import Array, as_rows, beside, relocated, with_lengths
+from bisectkm.dask._passes import Block, Passes, Reading, joined
 
 TOO_LARGE = "X or weights are too large: squared distances overflow; rescale"
 

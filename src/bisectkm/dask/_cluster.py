@@ -9,7 +9,7 @@ import dask
 from dask.base import get_scheduler
 from dask.utils import parse_bytes
 
-from .._machine import available_threads
+from bisectkm._base.machine import available_threads
 
 Graph = dict[Any, Any]
 

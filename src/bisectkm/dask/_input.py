@@ -10,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._checks import numeric_array
+from bisectkm._base.checks import numeric_array
 
 Array = Any  # A dask.array.Array, whose methods have no annotations.
 

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _checks
-from .._data import SMALLEST_SSE, Data, given_centers
-from .._kmeans_result import KMeansResult
-from .._progress import progress_bar
-from .._sparse import dense
-from ._blocks import Blocks
-from ._lloyd import BlockEngine, BlockLloyd
-from ._questions import WEIGHT
-from ._results import NO_LABELS, DaskKMeansResult, refuse_options
-from ._sample import fit_whole, sampled_start
-from ._subtrees import gathered_bytes
+from bisectkm._base import checks
+from bisectkm._base.progress import progress_bar
+from bisectkm._base.sparse import dense
+from bisectkm._results.kmeans import KMeansResult
+from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._lloyd import BlockEngine, BlockLloyd
+from bisectkm.dask._reductions import WEIGHT
+from bisectkm.dask._results import NO_LABELS, DaskKMeansResult, refuse_options
+from bisectkm.dask._sample import fit_whole, sampled_start
+from bisectkm.dask._subtrees import gathered_bytes
 
 if TYPE_CHECKING:
-    from .._checks import Seed
+    from bisectkm._base.checks import Seed
 
 
 def kmeans(
@@ -45,17 +45,17 @@ def kmeans(
     Dask array or series, or in memory. `threads` is for each task, and 1 by default. `on_step` is
     refused.
     """
-    k = _checks.whole_number("n_clusters", n_clusters, 1, 2**31 - 1)
+    k = checks.whole_number("n_clusters", n_clusters, 1, 2**31 - 1)
     options: dict[str, Any] = {
-        "n_init": _checks.whole_number("n_init", n_init, 1),
-        "max_iter": _checks.whole_number("max_iter", max_iter, 1),
-        "tol": _checks.non_negative("tol", tol),
+        "n_init": checks.whole_number("n_init", n_init, 1),
+        "max_iter": checks.whole_number("max_iter", max_iter, 1),
+        "tol": checks.non_negative("tol", tol),
     }
-    _checks.flag("progress", progress)
+    checks.flag("progress", progress)
     refuse_options(on_step)
     if isinstance(init, str):
-        _checks.one_of("init", init, ("bisect", "k-means++", "random"))
-    bits = _checks.seed_bits(seed, deterministic=False)  # A task that is run again draws the same.
+        checks.one_of("init", init, ("bisect", "k-means++", "random"))
+    bits = checks.seed_bits(seed, deterministic=False)  # A task that is run again draws the same.
     blocks = Blocks(X, weights, metric, threads)
     options |= {"metric": metric, "init": init, "threads": blocks.reading.threads}
     options["seed"] = seed if isinstance(seed, (int, np.integer)) else bits
@@ -66,7 +66,7 @@ def kmeans(
         engine.start(np.delete(engine.centers, engine.empty(), axis=0))
     final = engine.assignment
     blocks.check_sse(engine.scatter() if final.sse < SMALLEST_SSE else final.sse)
-    _checks.warn_fewer_clusters(len(engine.centers), k)
+    checks.warn_fewer_clusters(len(engine.centers), k)
     fields = {
         "labels": NO_LABELS,
         "sizes": final.sizes,

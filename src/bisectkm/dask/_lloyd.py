@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _blockwise, _machine
-from .._data import LARGEST_SSE
-from .._lloyd import Lloyd, rows_apart
-from .._metrics import Floats
-from .._nearest import nearest
-from .._nodes import Ids
-from ._blocks import TOO_LARGE, Blocks
-from ._passes import Block
-from ._questions import COUNT, SQUARES, VECTOR, WEIGHT
+from bisectkm._base.types import Floats, Ids
+from bisectkm._kmeans.lloyd import Lloyd, rows_apart
+from bisectkm._rows.data import LARGEST_SSE
+from bisectkm._rows.nearest import nearest
+from bisectkm.dask import _blockwise
+from bisectkm.dask._blocks import TOO_LARGE, Blocks
+from bisectkm.dask._passes import Block
+from bisectkm.dask._reductions import COUNT, SQUARES, VECTOR, WEIGHT
 
 
 class Assignment(NamedTuple):
@@ -108,8 +107,8 @@ class BlockEngine:
 
     def _means(self) -> Floats:
         sums = self._sums * (self._sums[:, WEIGHT, None] > 0)
-        table, spherical = _machine.kernels("split"), self._blocks.spherical
-        means = _blockwise.centres(table, sums, self._origins, spherical)[0]
+        spherical = self._blocks.spherical
+        means = _blockwise.centers(sums, self._origins, spherical)[0]
         return np.where(sums[:, COUNT, None] > 0, means, self.centers)
 
     def scatter(self) -> float:

@@ -20,12 +20,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 from numpy.typing import NDArray
 
-from .._data import Data
-from .._metrics import Floats
-from .._nodes import Ids
-from .._result import Labels
-from ._cluster import Cluster, Graph
-from ._input import Array
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._rows.data import Data
+from bisectkm.dask._cluster import Cluster, Graph
+from bisectkm.dask._input import Array
 
 Part = TypeVar("Part")
 Plan = TypeVar("Plan")

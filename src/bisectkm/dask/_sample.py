@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _blockwise
-from .._checks import ClusteringWarning
-from .._kmeans import kmeans
-from .._metrics import Floats
-from .._nearest import nearest
-from .._nodes import Ids
-from .._sparse import dense
-from ._blocks import Blocks
-from ._lloyd import Assignment, BlockEngine, assign
-from ._passes import Block, joined
-from ._questions import WEIGHT, locate
+from bisectkm._base.checks import ClusteringWarning
+from bisectkm._base.sparse import dense
+from bisectkm._base.types import Floats, Ids
+from bisectkm._kmeans.fit import kmeans
+from bisectkm._rows.nearest import nearest
+from bisectkm.dask import _blockwise
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._lloyd import Assignment, BlockEngine, assign
+from bisectkm.dask._passes import Block, joined
+from bisectkm.dask._reductions import WEIGHT, locate
 
 _MOST_DRAWS = 6
 _SAMPLE_ROWS, _SAMPLE_BYTES = 2**17, 32 * 2**20

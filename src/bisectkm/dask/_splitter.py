@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from .._blockwise import rows_to_sample
-from .._growth import Goal
-from .._metrics import Floats
-from .._nodes import Ids, Records
-from .._splitter import STARTS, Policy
-from ._blocks import Blocks
-from ._node import Node, Router
-from ._passes import Block
-from ._questions import Draw, Farthest, Job, Question, Tally, job_kind
-from ._subtrees import finish, gathered_bytes
-from ._two_means import Asking, Split, ask, find_radii, measure
+from bisectkm._base.types import Floats, Ids
+from bisectkm._bisect.growth import Goal
+from bisectkm._bisect.nodes import Records
+from bisectkm._bisect.splitter import STARTS, Policy
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._blockwise import rows_to_sample
+from bisectkm.dask._passes import Block
+from bisectkm.dask._reductions import Draw, Farthest, Job, Question, Tally, job_kind
+from bisectkm.dask._routing import Node, Router
+from bisectkm.dask._subtrees import finish, gathered_bytes
+from bisectkm.dask._two_means import Asking, Split, ask, find_radii, measure
 
 _SAMPLE_BYTES = 32 * 2**20  # That one pass may draw, however small the workers are.
 

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _machine
-from .._data import Data
-from .._growth import Goal, Growth
-from .._metrics import Floats
-from .._nodes import Ids, Records
-from .._splitter import DenseSplitter, Policy
-from ._blocks import Blocks
-from ._node import Node, Router
-from ._passes import Block, Reading
+from bisectkm._base import machine
+from bisectkm._base.types import Floats, Ids
+from bisectkm._bisect.growth import Goal, Growth
+from bisectkm._bisect.nodes import Records
+from bisectkm._bisect.splitter import DenseSplitter, Policy
+from bisectkm._rows.data import Data
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._passes import Block, Reading
+from bisectkm.dask._routing import Node, Router
 
 
 class _Order(NamedTuple):
@@ -119,7 +119,7 @@ def _grow(reading: Reading, orders: list[_Order], pieces: list[_Piece]) -> list[
         rows = np.concatenate([piece.rows[part] for piece, part in parts])
         weights = [piece.weights[part] for piece, part in parts if piece.weights is not None]
         data = Data(rows, np.concatenate(weights) if weights else None, *reading[:2])
-        with _machine.team(reading.threads, 8 * data.size) as team:
+        with machine.team(reading.threads, 8 * data.size) as team:
             splitter = DenseSplitter(data, None, order.policy, team)
             growth = Growth(splitter, order.goal, data.n)
             # The parent's split measured these. Their last bits are the in-memory fit's.

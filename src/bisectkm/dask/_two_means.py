@@ -1,8 +1,9 @@
 """The engine's split of one node, for rows that are elsewhere.
 
-Where src/bisect_core.pyx and src/engine/starts.pxd read the rows, these generators yield a question
-and are sent its answer. They take the same steps and draw the same random numbers, because a tree
-magnifies any difference: one other split near the root can change the SSE by several percent.
+Where src/bisect_core.pyx and src/two_means/starts.pxd read the rows, these generators yield a
+question and are sent its answer. They take the same steps and draw the same random numbers, because
+a tree magnifies any difference: one other split near the root can change the SSE by several
+percent.
 """
 
 from __future__ import annotations
@@ -14,12 +15,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from .. import _blockwise, _machine
-from .._data import Data
-from .._metrics import Floats
-from .._splitter import STARTS, Policy
-from ._node import Node
-from ._questions import (
+from bisectkm._base.types import Floats
+from bisectkm._bisect.splitter import STARTS, Policy
+from bisectkm._rows.data import Data
+from bisectkm.dask import _blockwise
+from bisectkm.dask._reductions import (
     COUNT,
     SQUARES,
     VECTOR,
@@ -32,6 +32,7 @@ from ._questions import (
     Question,
     Tally,
 )
+from bisectkm.dask._routing import Node
 
 Result = TypeVar("Result")
 #: Questions that are yielded together, each about another node, share a pass.
@@ -66,7 +67,7 @@ def measure(node: Node, origin: Floats, spherical: bool) -> Asking[None]:
     """Set a node's weight, centre and SSE. One of its rows as `origin` makes copies exact."""
     for _ in range(2):
         sums = (yield from ask(node, Tally(origin)))[0][:1]
-        centers, sse = _blockwise.centres(_machine.kernels("split"), sums, origin[None], spherical)
+        centers, sse = _blockwise.centers(sums, origin[None], spherical)
         node.weight, node.center, node.sse = sums[0, WEIGHT], centers[0], sse[0]
         if not np.isfinite(sums).all():
             node.sse = math.nan
@@ -86,9 +87,9 @@ def find_radii(nodes: tuple[Node, ...], spherical: bool) -> Asking[None]:
 class Split:
     def __init__(self, node: Node, policy: Policy, spherical: bool) -> None:
         self._node, self._policy, self._spherical = node, policy, spherical
-        self._table, self._stream = _machine.kernels("split"), _blockwise.Stream(node.seed)
+        self._stream = _blockwise.Stream(node.seed)
         self._mean_square = node.sse / node.weight
-        self._origin = _blockwise.anchor(self._table, node.center, self._mean_square)
+        self._origin = _blockwise.anchor(node.center, self._mean_square)
 
     def run(self) -> Asking[None]:
         """Give the node its children."""
@@ -149,7 +150,7 @@ class Split:
 
     def _update(self, pivots: Floats, sums: Floats, shares: Floats) -> _Sides:
         origins = np.array([self._origin, self._origin])
-        centers, sse = _blockwise.centres(self._table, sums, origins, self._spherical)
+        centers, sse = _blockwise.centers(sums, origins, self._spherical)
         return _Sides(pivots, sums, shares, np.where(sums[:, :1] > 0, centers, pivots), sse)
 
     def _refill(self, sides: _Sides) -> Asking[_Sides]:
@@ -217,4 +218,4 @@ def _search(
         weights *= 2 * mean / (squares + mean)
     elif _blockwise.sample_misleads(squares.mean(), mean):
         return None
-    return _blockwise.principal(_machine.kernels("split"), matrix, weights, center, mean, tol)
+    return _blockwise.principal(matrix, weights, center, mean, tol)

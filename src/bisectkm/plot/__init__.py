@@ -1,14 +1,14 @@
 """Pictures of clusterings, on matplotlib. docs/pictures.md shows each one."""
 
-from .._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 
 with needs_extra("plot"):
     import matplotlib  # noqa: F401
 
-from ._clusters import clusters
-from ._dendrogram import dendrogram
-from ._elbow import elbow
-from ._steps import steps
-from ._style import colors
+from bisectkm.plot._clusters import clusters
+from bisectkm.plot._dendrogram import dendrogram
+from bisectkm.plot._elbow import elbow
+from bisectkm.plot._steps import steps
+from bisectkm.plot._style import colors
 
 __all__ = ["clusters", "colors", "dendrogram", "elbow", "steps"]

@@ -9,10 +9,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from .._metrics import Floats
-from .._result import Clustering
-from ._plane import Plane
-from ._style import MOST_NAMED, axes_or_new, colors, counted, draw_centers, draw_rows, write_beside
+from bisectkm._base.types import Floats
+from bisectkm._results.clustering import Clustering
+from bisectkm.plot._plane import Plane
+from bisectkm.plot._style import (
+    MOST_NAMED,
+    axes_or_new,
+    colors,
+    counted,
+    draw_centers,
+    draw_rows,
+    write_beside,
+)
 
 
 def clusters(

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._checks import whole_number
-from .._metrics import Floats
-from .._tree import Tree
-from ._style import INK, as_tree, axes_or_new, colors, counted, sse_title
+from bisectkm._base.checks import whole_number
+from bisectkm._base.types import Floats
+from bisectkm._results.tree import Tree
+from bisectkm.plot._style import INK, as_tree, axes_or_new, colors, counted, sse_title
 
 _MOST_SIZED = 7  # Splits that are labelled with the rows that they divide.
 _WIDEST_LINEAR = 20

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._metrics import Floats
-from .._steps import Step
-from ._plane import Plane
+from bisectkm._base.steps import Step
+from bisectkm._base.types import Floats
+from bisectkm.plot._plane import Plane
 
 _CIRCLE = np.linspace(0, 2 * np.pi, 1441)[:, None]
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ._style import as_tree, axes_or_new, sse_title
+from bisectkm.plot._style import as_tree, axes_or_new, sse_title
 
 _MOST_MARKED = 50
 _WIDEST_LINEAR = 100  # If the SSE falls by more than this factor, a linear axis hides the end.

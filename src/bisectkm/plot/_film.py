@@ -10,8 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image  # matplotlib depends on it.
 
-from .._files import atomic_write
-from ._frames import Frames
+from bisectkm._base.files import atomic_write
+from bisectkm.plot._frames import Frames
 
 _LAST_FRAME_HELD = 3  # Times as long as the others.
 

@@ -10,10 +10,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from .._steps import Step
-from ._dividers import dividers
-from ._plane import Plane
-from ._style import INK, MOST_NAMED, NO_CLUSTER, colors, draw_centers, draw_rows, write_beside
+from bisectkm._base.steps import Step
+from bisectkm.plot._dividers import dividers
+from bisectkm.plot._plane import Plane
+from bisectkm.plot._style import (
+    INK,
+    MOST_NAMED,
+    NO_CLUSTER,
+    colors,
+    draw_centers,
+    draw_rows,
+    write_beside,
+)
 
 _FADED = 0.22  # The opacity of the clusters that wait while another is split.
 _MARGINS = 0.8  # Inches for the title, the ticks and the name of an axis.

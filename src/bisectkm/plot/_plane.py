@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from .._data import Data
-from .._metrics import Floats, to_degrees
-from .._sparse import Vectors, dense
-from ._projection import Projection
+from bisectkm._base.metrics import to_degrees
+from bisectkm._base.sparse import Vectors, dense
+from bisectkm._base.types import Floats
+from bisectkm._rows.data import Data
+from bisectkm.plot._projection import Projection
 
 ALL_DRAWN = 50_000  # Beyond this many rows, those that others would hide are left out.
 _CELLS = 450  # Along each axis: a cell is smaller than the dot that is drawn in it.

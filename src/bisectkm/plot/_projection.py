@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._metrics import Floats
-from .._sparse import SparseRows, Vectors
+from bisectkm._base.sparse import SparseRows, Vectors
+from bisectkm._base.types import Floats
+from bisectkm._rows.data import Data
 
 _VALUES = 1 << 21  # Dense values in the sample,
 _BLOCK = 1 << 16  # and in a block that is projected at once, in the cache.

@@ -11,13 +11,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._checks import non_negative, whole_number
-from .._files import StrPath, atomic_write
-from .._steps import Step
-from ._film import write_gif, write_pngs
-from ._frames import Frames
-from ._plane import Plane
-from ._style import axes_or_new, new_figure
+from bisectkm._base.checks import non_negative, whole_number
+from bisectkm._base.files import StrPath, atomic_write
+from bisectkm._base.steps import Step
+from bisectkm.plot._film import write_gif, write_pngs
+from bisectkm.plot._frames import Frames
+from bisectkm.plot._plane import Plane
+from bisectkm.plot._style import axes_or_new, new_figure
 
 _PANEL_INCHES, _PANEL_SCALE = 2.9, 0.5
 

@@ -1,11 +1,11 @@
 """scikit-learn estimators. docs/scikit-learn.md lists how they differ from its own."""
 
-from .._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 
 with needs_extra("sklearn"):
     import sklearn  # noqa: F401
 
-from ._bisecting import BisectingKMeans
-from ._kmeans import KMeans
+from bisectkm.sklearn._bisecting import BisectingKMeans
+from bisectkm.sklearn._kmeans import KMeans
 
 __all__ = ["BisectingKMeans", "KMeans"]

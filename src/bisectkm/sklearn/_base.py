@@ -18,14 +18,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from .._checks import ClusteringWarning, numeric_array
-from .._data import DTYPES, Data
-from .._machine import available_threads, team
-from .._metrics import METRICS, sse_unit, to_degrees
-from .._nearest import sse_about
-from .._result import Clustering, Labels
-from .._sparse import Vectors, dense, take
-from ._distances import all_distances
+from bisectkm._base.checks import ClusteringWarning, numeric_array
+from bisectkm._base.machine import available_threads, team
+from bisectkm._base.metrics import METRICS, sse_unit, to_degrees
+from bisectkm._base.sparse import Vectors, dense, take
+from bisectkm._base.types import Labels
+from bisectkm._results.clustering import Clustering
+from bisectkm._rows.data import DTYPES, Data
+from bisectkm._rows.distances import sse_about
+from bisectkm.sklearn._distances import all_distances
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from .._bisect import bisect
-from .._data import Data
-from .._growth import SELECTS
-from .._result import Labels
-from .._splitter import STARTS, TOL
-from .._steps import Step
-from .._tree import Tree
-from ._base import NOT_NEGATIVE, POSITIVE, Estimator, float_type
+from bisectkm._base.steps import Step
+from bisectkm._base.types import Labels
+from bisectkm._bisect.fit import bisect
+from bisectkm._bisect.growth import SELECTS
+from bisectkm._bisect.splitter import STARTS, TOL
+from bisectkm._results.tree import Tree
+from bisectkm._rows.data import Data
+from bisectkm.sklearn._base import NOT_NEGATIVE, POSITIVE, Estimator, float_type
 
 _STRATEGIES = {"biggest_inertia": "sse", "largest_cluster": "size"}
 

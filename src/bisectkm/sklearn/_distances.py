@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _machine
-from .._data import Data
-from .._dense_passes import distance_table
-from .._handles import Team
-from .._metrics import Floats, user_distances
-from .._nearest import team_for
-from .._result import distances_to
-from .._sparse import SparseRows, Vectors, dense
-from .._sparse_lloyd import sparse_distances
+from bisectkm._base.metrics import user_distances
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import SparseRows, Vectors, dense
+from bisectkm._base.types import Floats
+from bisectkm._rows.data import Data
+from bisectkm._rows.dense_passes import distance_table
+from bisectkm._rows.distances import distances_to
+from bisectkm._rows.nearest import team_for
+from bisectkm._rows.sparse_search import sparse_distances
 
 _BLOCK = 1 << 18  # Values in a block of rows, and in its block of distances.
 # |x|² - 2 x·c + |c|² has an error near 1e-16 (|x|² + |c|²). A result above this share of that sum
@@ -41,7 +41,7 @@ def all_distances(data: Data, centers: Vectors, dtype: type, threads: int | None
 
 
 def _by_subtracting(data: Data, centers: Floats, team: Team, table: NDArray[Any]) -> None:
-    if not distance_table(_machine.kernels("nearest"), data.matrix, team, centers, table):
+    if not distance_table(data.matrix, team, centers, table):
         raise FloatingPointError
 
 

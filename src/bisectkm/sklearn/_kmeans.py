@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
-from .._data import Data
-from .._kmeans import kmeans
-from .._nearest import nearest
-from .._result import Clustering, Labels
-from .._steps import Step
-from ._base import POSITIVE, Estimator, float_type
+from bisectkm._base.steps import Step
+from bisectkm._base.types import Labels
+from bisectkm._kmeans.fit import kmeans
+from bisectkm._results.clustering import Clustering
+from bisectkm._rows.data import Data
+from bisectkm._rows.nearest import nearest
+from bisectkm.sklearn._base import POSITIVE, Estimator, float_type
 
 _AUTO_RUNS = 10  # What n_init="auto" means in scikit-learn for a "random" or callable start.
 

@@ -1,1 +1,1 @@
-# The kernels of the 2-means engine.
+# The kernels of 2-means, and of sending rows down a tree.

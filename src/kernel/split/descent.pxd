@@ -4,11 +4,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from kernel.literal cimport goes_second
-from kernel.split.records cimport NARROW_TILE, TILE, Routes, span_of
-from kernel.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
-from kernel.source cimport Source
-from kernel.tiles cimport Tile, load_tile
+from common.distance cimport goes_second
+from common.matrix cimport Source
+from common.read_rows cimport Tile, load_tile
+from common.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
+from kernel.split.types cimport NARROW_TILE, TILE, Routes, span_of
 
 
 cdef inline int64_t _follow(

@@ -13,7 +13,7 @@ from libc.math cimport copysignf, fabsf, sqrtf
 from libc.stdint cimport int64_t
 
 from kernel.split.sample cimport combine, float_dot, project
-from kernel.split.cut cimport Cut, cut_at
+from kernel.split.sample_cut cimport Cut, cut_at
 
 
 cdef inline float _pushes(Cut* s, float reach, int64_t parity, int64_t mask) noexcept nogil:

@@ -3,16 +3,16 @@
 from libc.math cimport INFINITY, fabs, rint, sqrt
 from libc.stdint cimport int64_t
 
-from kernel.split.records cimport ONE_DIRECTION, SQUARES, VECTORS, WEIGHT, Plane, span_of
-from kernel.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
+from common.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
+from kernel.split.types cimport ONE_DIRECTION, SQUARES, VECTORS, WEIGHT, Plane, span_of
 
 
-cdef inline void anchor(const double* centre, int64_t d, double grid, double* out) noexcept nogil:
+cdef inline void anchor(const double* center, int64_t d, double grid, double* out) noexcept nogil:
     """Round a centre to a grid, a power of two: whole numbers then have exact sums about it."""
     cdef double coarse = grid * 4503599627370496.0  # From 2^52 steps on, all doubles are on it.
     cdef int64_t j
     for j in range(d):
-        out[j] = centre[j] if fabs(centre[j]) >= coarse else rint(centre[j] / grid) * grid
+        out[j] = center[j] if fabs(center[j]) >= coarse else rint(center[j] / grid) * grid
 
 
 cdef inline double distance(const double* a, const double* b, int64_t d) noexcept nogil:
@@ -29,7 +29,7 @@ cdef inline double distance(const double* a, const double* b, int64_t d) noexcep
     return fold(lanes)
 
 
-cdef inline double centre(
+cdef inline double center(
     const double* sums, int side, const double* origin, int64_t d, bint spherical, double* out,
     double* work,
 ) noexcept nogil:

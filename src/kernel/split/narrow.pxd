@@ -3,12 +3,14 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 
-from kernel.platform cimport count_bits, prefetch
-from kernel.split.records cimport (
-    COUNT, NARROW_TILE, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, precedes)
-from kernel.simd cimport (
-    LANES, WIDTH, above, add_if, bits, fold, load, real, splat, store, vd, vmask)
-from kernel.tiles cimport Tile, load_tile, widen
+from common.platform cimport count_bits, prefetch
+from common.read_rows cimport Tile, load_tile, widen
+from common.simd cimport (
+    LANES, WIDTH, above, add_if, bits, fold, load, real, splat, store, vd, vmask,
+)
+from kernel.split.types cimport (
+    COUNT, NARROW_TILE, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, Sample, precedes,
+)
 
 
 cdef enum:
@@ -151,13 +153,13 @@ cdef inline void _distances(
     const real* x, const Rows* rows, const double* point, double* out
 ) noexcept nogil:
     cdef int64_t i, j
-    cdef double centre
+    cdef double center
     for i in range(rows.count):
         out[i] = 0
     for j in range(rows.d):
-        centre = point[j]
+        center = point[j]
         for i in range(rows.count):
-            out[i] += (x[i] - centre) * (x[i] - centre)
+            out[i] += (x[i] - center) * (x[i] - center)
         x += rows.pitch
 
 
@@ -217,15 +219,15 @@ cdef inline void _gather(const real* x, Sample* sample) noexcept nogil:
     cdef int64_t i, j, count = sample.count
     cdef const int64_t* positions = sample.positions
     cdef float* out = sample.values
-    cdef double centre, factor = sample.factor
+    cdef double center, factor = sample.factor
     for j in range(sample.d):
-        centre = sample.centre[j]
+        center = sample.center[j]
         if positions:
             for i in range(count):
-                out[i] = <float>((x[positions[i]] - centre) * factor)
+                out[i] = <float>((x[positions[i]] - center) * factor)
         else:
             for i in range(count):
-                out[i] = <float>((x[i] - centre) * factor)
+                out[i] = <float>((x[i] - center) * factor)
         x += sample.rows.pitch
         out += sample.pitch
 

@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from kernel.platform cimport count_bits, lowest_bit, prefetch
-from kernel.split.records cimport Rows
-from kernel.simd cimport WIDTH, pack32, pack64, shuffle32
+from common.platform cimport count_bits, lowest_bit, prefetch
+from common.simd cimport WIDTH, pack32, pack64, shuffle32
+from kernel.split.types cimport Rows
 
 
 ctypedef fused item:

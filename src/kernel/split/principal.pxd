@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from kernel.split.gap cimport seek_gap
-from kernel.split.records cimport GAP, NOTHING, START, Found, Sample, span_of
 from kernel.split.sample cimport combine, float_dot, project
-from kernel.split.cut cimport Cut, cut_at, open_cut
+from kernel.split.sample_cut cimport Cut, cut_at, open_cut
+from kernel.split.types cimport GAP, NOTHING, START, Found, Sample, span_of
 
 cdef enum:
     BINS = 64
@@ -162,6 +162,6 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
             largest = direction[j]
     for j in range(sample.d):
         half = direction[j] * (0.5 if largest > 0 else -0.5)
-        pivots[j] = sample.centre[j] + (middle[j] - half) * unit
-        pivots[span + j] = sample.centre[j] + (middle[j] + half) * unit
+        pivots[j] = sample.center[j] + (middle[j] - half) * unit
+        pivots[span + j] = sample.center[j] + (middle[j] + half) * unit
     return found

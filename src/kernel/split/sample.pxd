@@ -7,11 +7,12 @@
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-from kernel.split.records cimport Sample
-from kernel.simd cimport (
+from common.simd cimport (
     FLOAT_LANES, FLOAT_WIDTH, halve, load_float, lower_halves, splat_float, store_float,
-    upper_halves, vf)
+    upper_halves, vf,
+)
 from kernel.split.sparse_sample cimport combine_sparse, project_sparse
+from kernel.split.types cimport Sample
 
 
 cdef inline void pack(const double* row, double factor, int64_t count, float* out) noexcept nogil:

@@ -4,10 +4,10 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from kernel.split.records cimport COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, span_of
-from kernel.simd cimport real
-from kernel.source cimport F64, Source, entry_at, scale_of, weight_of
-from kernel.total cimport Total, add_to
+from common.compensated_sum cimport Total, add_to
+from common.matrix cimport F64, Source, entry_at, scale_of, weight_of
+from common.simd cimport real
+from kernel.split.types cimport COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, span_of
 
 
 cdef inline void _measure(

@@ -5,10 +5,10 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from engine.team cimport Job, run
-from kernel.simd cimport real
-from kernel.source cimport F64, Source, scale_of
-from kernel.split.records cimport Sample, sampled_row
+from common.matrix cimport F64, Source, scale_of
+from common.simd cimport real
+from common.team cimport Job, run
+from kernel.split.types cimport Sample, sampled_row
 
 
 cdef struct Product:

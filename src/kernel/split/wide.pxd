@@ -4,11 +4,12 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
-from kernel.platform cimport count_bits, prefetch
-from kernel.simd cimport (
-    LANES, WIDTH, above, add_if, bits, fold, fold_eight, load, splat, store, vd, vmask)
-from kernel.source cimport F16, F32, F64, I32, U8, Source, stored
-from kernel.split.records cimport COUNT, NEAR, SQUARES, TILE, VECTORS, WEIGHT, Plane, Rows, span_of
+from common.matrix cimport F16, F32, F64, I32, U8, Source, stored
+from common.platform cimport count_bits, prefetch
+from common.simd cimport (
+    LANES, WIDTH, above, add_if, bits, fold, fold_eight, load, splat, store, vd, vmask,
+)
+from kernel.split.types cimport COUNT, NEAR, SQUARES, TILE, VECTORS, WEIGHT, Plane, Rows, span_of
 from kernel.split.wide_reader cimport Reader, offset, open_reader, read_tile
 from kernel.split.wide_sums cimport FEW_COLUMNS, Queue, add_queued, add_tile, align_tail, enqueue
 

@@ -6,10 +6,10 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from kernel.simd cimport splat, vd
-from kernel.source cimport item_size, stored
-from kernel.split.records cimport TILE, Rows, span_of
-from kernel.tiles cimport Tile, load_tile, widen
+from common.matrix cimport item_size, stored
+from common.read_rows cimport Tile, load_tile, widen
+from common.simd cimport splat, vd
+from kernel.split.types cimport TILE, Rows, span_of
 
 
 cdef struct Reader:

@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
-from kernel.simd cimport WIDTH, load, splat, store, vd
-from kernel.source cimport stored
-from kernel.split.records cimport TILE, span_of
+from common.matrix cimport stored
+from common.simd cimport WIDTH, load, splat, store, vd
+from kernel.split.types cimport TILE, span_of
 from kernel.split.wide_reader cimport Reader, offset
 
 

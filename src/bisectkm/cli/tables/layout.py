@@ -18,7 +18,7 @@ _DEEPEST_DETAILS = 30
 @dataclass
 class Layout:
     header: Row | None
-    first_line: int  # Data starts here, or below
+    first_line: int  # Features starts here, or below
     width: int
     notes: list[str] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ import datetime
 import math
 from typing import Any, BinaryIO
 
-from bisectkm._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import progress, quote
 from bisectkm.cli.tables.base import Labels, Table, optional_labels
 from bisectkm.cli.tables.sheet_xml import check_fits

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 from bisectkm.cli.tables.base import (
     NO_LABEL,
     Labels,

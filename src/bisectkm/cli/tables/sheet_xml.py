@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 from xml.parsers import expat
 
-from bisectkm._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 
 with needs_extra("tables"):
     from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries

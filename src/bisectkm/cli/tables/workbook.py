@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from bisectkm._extras import needs_extra
+from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import progress, quote
 from bisectkm.cli.tables.base import (
     NO_LABEL,

@@ -1,0 +1,1 @@
+"""What every layer uses: types, option checks, files, and the machine."""

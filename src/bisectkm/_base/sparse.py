@@ -1,0 +1,120 @@
+"""Compressed sparse rows as plain arrays, so that a model of sparse data needs no SciPy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class SparseRows(NamedTuple):
+    """Each row's columns are ascending and distinct."""
+
+    indptr: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    values: NDArray[Any]
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.width
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> SparseRows:
+        if matrix.shape[1] >= 2**31:
+            raise ValueError(f"X has {matrix.shape[1]} columns; the limit is {2**31 - 1}")
+        if matrix.dtype.kind not in "fiub":
+            raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
+        csr = matrix.tocsr()
+        # A fresh wrapper: checks neither trust the caller's cached flags nor change its object.
+        csr = type(csr)((csr.data, csr.indices, csr.indptr), shape=csr.shape)
+        csr.check_format()
+        if not csr.has_canonical_format:
+            csr = csr.copy()
+            csr.sum_duplicates()
+        dtype = np.float32 if csr.dtype == np.float32 else np.float64
+        return cls(
+            np.ascontiguousarray(csr.indptr, np.int64),
+            np.ascontiguousarray(csr.indices, np.int32),
+            np.ascontiguousarray(csr.data, dtype),
+            csr.shape[1],
+        )
+
+    @classmethod
+    def from_dense(cls, array: NDArray[Any]) -> SparseRows:
+        rows, columns = np.nonzero(array)
+        indptr = np.searchsorted(rows, np.arange(len(array) + 1)).astype(np.int64)
+        values = array[rows, columns].astype(np.float64)
+        return cls(indptr, columns.astype(np.int32), values, array.shape[1])
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[tuple[NDArray[Any], NDArray[Any]]], width: int) -> SparseRows:
+        """From one (columns, values) pair a row."""
+        indptr = np.cumsum([0, *(len(columns) for columns, _ in rows)], dtype=np.int64)
+        columns = np.concatenate([np.empty(0, np.int32), *(columns for columns, _ in rows)])
+        values = np.concatenate([np.empty(0), *(values for _, values in rows)])
+        return cls(indptr, columns, values, width)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> SparseRows:
+        starts = self.indptr[rows]
+        lengths = self.indptr[rows + 1] - starts
+        indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+        entries = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+        return SparseRows(indptr, self.columns[entries], self.values[entries], self.width)
+
+    def entry_rows(self) -> NDArray[np.intp]:
+        """The row of each stored value."""
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
+
+    def dense(self) -> NDArray[np.float64]:
+        array = np.zeros(self.shape)
+        array[self.entry_rows(), self.columns] = self.values
+        return array
+
+
+Vectors = NDArray[Any] | SparseRows
+
+
+def take(vectors: Vectors, rows: NDArray[np.integer[Any]]) -> Vectors:
+    return vectors.take(rows) if isinstance(vectors, SparseRows) else vectors[rows]
+
+
+def dense(vectors: Vectors) -> NDArray[Any]:
+    return vectors.dense() if isinstance(vectors, SparseRows) else vectors
+
+
+def sparse(vectors: Vectors) -> SparseRows:
+    return vectors if isinstance(vectors, SparseRows) else SparseRows.from_dense(vectors)
+
+
+def narrowed(
+    rows: SparseRows, centers: SparseRows
+) -> tuple[SparseRows, SparseRows, NDArray[np.int32] | None]:
+    """Both without the columns that neither has, if those are so many that scratch would suffer.
+
+    The last item gives the old number of each column, or is None if nothing was left out.
+    """
+    if rows.width <= 4 * (len(rows.values) + len(centers.values)) + 4096:
+        return rows, centers, None
+    both = np.concatenate([rows.columns, centers.columns, [0]], dtype=np.int32)
+    used, places = np.unique(both, return_inverse=True)
+    ours, theirs = np.split(places[:-1].astype(np.int32), [len(rows.columns)])
+    return (
+        rows._replace(columns=ours, width=len(used)),
+        centers._replace(columns=theirs, width=len(used)),
+        used,
+    )
+
+
+def stack(upper: Vectors, lower: Vectors) -> Vectors:
+    if not isinstance(upper, SparseRows):
+        return np.concatenate([upper, dense(lower)])
+    lower = sparse(lower)
+    return SparseRows(
+        np.concatenate([upper.indptr, lower.indptr[1:] + upper.indptr[-1]]),
+        np.concatenate([upper.columns, lower.columns]),
+        np.concatenate([upper.values, lower.values]),
+        upper.width,
+    )

@@ -1,0 +1,152 @@
+"""The default start of k-means: split into more clusters, let them settle, and merge back.
+
+A few thousand rows, or the leaves of a deep tree in the place of more, make a small model on which
+that is cheap enough to repeat: see src/kernel/start/breathing.
+Otherwise it is done once, on the rows.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bisectkm._base.sparse import SparseRows, dense, stack, take
+from bisectkm._base.types import Ids
+from bisectkm._bisect.fit import grow_tree
+from bisectkm._kmeans import starts
+from bisectkm._kmeans.lloyd import Engine, Lloyd, rows_apart
+from bisectkm._kmeans.random_starts import Start
+from bisectkm._kmeans.ward import MOST_AT_ONCE, merge
+from bisectkm._results.tree import Tree
+from bisectkm._rows.data import LARGEST_SSE, Data, row_vectors
+from bisectkm._rows.dense_lloyd import WIDEST_BOX
+from bisectkm._rows.dense_passes import dense_sse
+from bisectkm._rows.distances import distances_to, sse_about
+
+_MODEL_ROWS, _MODEL_VALUES = 8192, 1 << 20  # Beyond these, a tree is quicker or smaller.
+_LEAF_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
+_GOLDEN = 0.6180339887498949
+
+
+def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
+    """A small `max_iter` is a wish for speed, so it also limits the effort spent here."""
+    if k == 1:
+        return _grow(lloyd, 1)._vectors, None
+    sparse = isinstance(lloyd.data.values, SparseRows)
+    return (
+        (_from_sample(lloyd, k, max_iter) if max_iter < 15 else None)
+        or _by_breathing(lloyd, k, min(24, 1 + max_iter // 2))
+        or _on_rows(lloyd, k, min(max_iter // 5, 1 if sparse else 3))
+    )
+
+
+def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Tree:
+    return grow_tree(lloyd.data, leaves, rows=lloyd.rows, threads=lloyd.team.size, **options)
+
+
+def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
+    data = lloyd.data
+    if isinstance(data.values, SparseRows) or k > 512:
+        return None
+    n = data.n if lloyd.rows is None else len(lloyd.rows)
+    one_pass = 6 * n * (min(data.d, 64) + 4)  # In cycles. The rounds may cost a few of those.
+    cycles = 300_000 + 30_000 * k + min(int(one_pass * math.sqrt(k)), one_pass + 10**7)
+    options = k, data.spherical, rounds, cycles
+    # Leaves favour the tree's own first cuts. That matters most for few clusters.
+    most_rows = _MODEL_ROWS * (4 if data.d > WIDEST_BOX and k <= 16 else 1)
+    if n <= most_rows and n * data.d <= _MODEL_VALUES:
+        return starts.breathe(data.matrix, lloyd.rows, *options)
+    room = _LEAF_VALUES // data.d
+    if room < max(256, 8 * k):
+        return None
+    # Up to 4 columns, few leaves are faithful enough. From 32 on, many are hardly more so.
+    least = 256 if data.d <= 4 else max(256, min(n // 16, 1024, 64 * k)) if data.d < 32 else 96
+    tree = _grow(lloyd, min(max(24 * k, least), max(n // 4, 6 * k), room), tol=1)
+    means = dense(tree._vectors)
+    if data.spherical:  # A leaf's centre has unit length, and its mean this much less.
+        means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
+    found = starts.breathe(Data(means, tree.weights).matrix, None, *options)
+    return found and (found[0], found[1][tree.labels])
+
+
+def _settle(engine: Engine, steps: int) -> None:
+    """Lloyd's loop, without a care for empty clusters. The centres end as the labels' means."""
+    for _ in range(steps):
+        if not engine.assign() or engine.update() == 0:
+            break
+
+
+def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
+    """For many clusters of wide rows, such as embeddings: merge centres from a sample's rows.
+
+    A sample can stand for the rest only if no row is far out and no centre very near its rows.
+    """
+    data, values = lloyd.data, lloyd.data.values
+    if isinstance(values, SparseRows) or data.weights is not None or lloyd.rows is not None:
+        return None
+    if data.d < 48 or k * data.d < 1 << 15 or data.n < 6 * k:
+        return None
+    step = next(prime for prime in (7, 3, 1) if data.n >= 6 * k * prime)
+    sample = Lloyd(Data(values[::step], None, data.metric, lloyd.team.size), None, lloyd.team)
+    n, engine = sample.data.n, sample.engine
+    centers = sample.data.rows((np.arange(7 * k // 4) * _GOLDEN % 1 * n).astype(np.int64))
+    with np.errstate(all="ignore"):
+        mean = centers.mean(axis=0, keepdims=True)
+    total, largest = dense_sse(data.matrix, lloyd.team, mean, None)
+    if not largest <= 8 * total / data.n < LARGEST_SSE:
+        return None
+    engine.start(centers)
+    _settle(engine, 1 + (n >= 24 * k) + (max_iter >= 4))
+    centers, weights = dense(engine.centers()), engine.weights()
+    order = np.flatnonzero(weights)
+    sse = sse_about(sample.data, centers, engine.labels(), lloyd.team)
+    if len(order) <= k or sse / n < 0.15 * total / data.n:
+        return None
+    if len(order) > MOST_AT_ONCE:
+        tree = grow_tree(Data(centers[order]), len(order) // 64, threads=lloyd.team.size)
+        order = order[_leaf_order(tree).argsort()[tree.labels].argsort(kind="stable")]
+    return merge(lloyd, centers[order], weights[order], k)[0], None
+
+
+def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
+    """Bisect to 2k clusters, take some steps, and merge."""
+    tree = _grow(lloyd, 2 * k, select="gain", tol=1)
+    centers, weights, labels = tree._vectors, tree.weights, tree.labels
+    if tree.n_clusters <= k:
+        return _completed(lloyd, tree, k)
+    if steps:
+        engine = lloyd.engine
+        engine.start(centers, labels)
+        _settle(engine, steps)
+        if np.count_nonzero(engine.weights()) > k:
+            centers, weights, labels = engine.centers(), engine.weights(), engine.labels()
+        if lloyd.data.d > WIDEST_BOX:  # Its bounds are of no more use, and make way for merging.
+            del engine, lloyd.engine
+    order = _leaf_order(tree)
+    order = order[weights[order] > 0]
+    merged = np.zeros(tree.n_clusters, np.int32)
+    centers, merged[order] = merge(lloyd, take(centers, order), weights[order], k)
+    return centers, merged[labels]
+
+
+def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
+    """The centres of a tree that ran out of splits, and rows too light to have made it split."""
+    centers = tree._vectors
+    if tree.n_clusters < k:
+        squares = distances_to(lloyd.data, centers, tree.labels, lloyd.team.size)
+        rows = rows_apart(lloyd.data, lloyd.rows, squares)[: k - tree.n_clusters]
+        centers = stack(centers, row_vectors(lloyd.data, rows))
+    return centers, tree.labels
+
+
+def _leaf_order(tree: Tree) -> Ids:
+    """The labels from left to right, so that neighbours in the tree are together."""
+    following = [0] * tree.n_clusters
+    for new, parent in enumerate(tree.nodes.label[tree._splits].tolist(), 1):
+        following[new], following[parent] = following[parent], new
+    order = [0]
+    while following[order[-1]]:
+        order.append(following[order[-1]])
+    return np.array(order)

@@ -1,0 +1,124 @@
+"""Lloyd's two steps on sparse rows. Centres stay sparse too."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
+from bisectkm._base.types import Floats, Labels
+from bisectkm._kmeans.sparse_means import cluster_means
+from bisectkm._rows.data import Data, row_vectors
+from bisectkm._rows.sparse_index import CenterIndex, SumIndex
+from bisectkm._rows.sparse_search import as_matrix, in_doubles, nearest_in, sparse_nearest
+
+
+class SparseLloyd:
+    """See `bisectkm._kmeans.lloyd.Engine`.
+
+    Once few rows move, a `SumIndex` follows them, and the centres are computed only on demand.
+    """
+
+    def __init__(self, data: Data, team: Team) -> None:
+        self._data, self._team, self._rows = data, team, sparse(data.values)
+        taking_part = np.ones(data.n, bool)
+        for factors in (data.weights, data.scale):
+            if factors is not None:
+                taking_part &= factors > 0
+        self._fitted = np.flatnonzero(taking_part).astype(np.int64, copy=False)
+        self._lengths = np.diff(self._rows.indptr)[self._fitted]
+
+    def start(self, centers: Vectors, guess: Labels | None = None) -> None:
+        rows, self._centers, self._used = narrowed(self._rows, in_doubles(centers))
+        self._matrix, self._k = self._data.view(rows), centers.shape[0]
+        self._labels: Labels = np.full(self._data.n, -1, np.int32)
+        # The labels at the last update, and those that `_centers` are the means of.
+        self._updated = self._averaged = self._labels
+        self._sums: SumIndex | None = None
+        self._all_means = self._spoilt = False
+
+    def assign(self) -> bool:
+        shared = self._matrix, self._team
+        labels = nearest_in(
+            self._sums or CenterIndex(*shared, as_matrix(self._centers)), self._data.n
+        )
+        if len(doubted := np.flatnonzero(labels < 0)):
+            rows = Data(row_vectors(self._data, doubted))
+            labels[doubted] = sparse_nearest(rows, self.centers(), self._team)
+        before = self._labels
+        self.relabel(labels)
+        return bool((before != labels)[self._fitted].any())
+
+    def relabel(self, labels: Labels) -> None:
+        self._labels = labels
+        self._counts = np.bincount(labels[self._fitted], minlength=self._k)
+
+    def update(self) -> float:
+        shift = self._follow()
+        if shift < 0:
+            self._sums = None
+            self._average(self._updated)
+            shift = self._average(self._labels)
+        self._updated, self._all_means = self._labels, bool(self._counts.all())
+        return shift
+
+    def _follow(self) -> float:
+        """Update the sums alone, and return the shift; or -1 if that would not do."""
+        if self._spoilt or not (self._all_means and self._counts.all()):
+            return -1
+        moved = self._fitted[(self._updated != self._labels)[self._fitted]]
+        if not 0 < 8 * len(moved) <= len(self._fitted):
+            return -1
+        self._sums = self._sums or SumIndex(
+            self._matrix, self._team, self._k, self._updated, self._data.spherical
+        )
+        shift = self._sums.move(moved, self._updated, self._labels)
+        self._spoilt = shift < 0
+        return shift
+
+    def _average(self, labels: Labels) -> float:
+        """Make `_centers` the means of these labels, and return the shift."""
+        if labels is self._averaged:
+            return 0.0
+        before, after = self._averaged[self._fitted], labels[self._fitted]
+        k, width, moved = self._k, self._centers.width, before != after
+        touched = np.zeros(k + 1, np.uint8)  # The last is for the label -1.
+        touched[before[moved]] = touched[after[moved]] = True
+        order = np.argsort(after.astype(np.min_scalar_type(k)), kind="stable")
+        room = np.minimum(np.bincount(after, self._lengths, k), width) * touched[:k]
+        indptr, columns, values, shifts = cluster_means(
+            self._matrix,
+            self._team,
+            as_matrix(self._centers),
+            self._fitted[order],
+            _starts(np.bincount(after, minlength=k)),
+            touched,
+            _starts(room),
+            self._data.spherical,
+        )
+        self._centers, self._averaged = SparseRows(indptr, columns, values, width), labels
+        return float(shifts.sum())
+
+    def empty(self) -> list[int]:
+        return list(map(int, np.flatnonzero(self._counts == 0)))
+
+    def labels(self) -> Labels:
+        return self._labels.copy()
+
+    def centers(self) -> SparseRows:
+        self._average(self._updated)
+        if self._used is None:
+            return self._centers
+        columns = self._used[self._centers.columns]
+        return self._centers._replace(columns=columns, width=self._rows.width)
+
+    def weights(self) -> Floats:
+        weights = None if self._data.weights is None else self._data.weights[self._fitted]
+        return np.bincount(self._labels[self._fitted], weights, self._k).astype(np.float64)
+
+
+def _starts(lengths: NDArray[np.generic]) -> NDArray[np.int64]:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths.astype(np.int64), out=starts[1:])
+    return starts

@@ -1,0 +1,116 @@
+"""What every fitted clustering has and does."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.arrays import frozen
+from bisectkm._base.checks import numeric_array
+from bisectkm._base.files import StrPath
+from bisectkm._base.metrics import sse_unit, to_degrees, user_distances
+from bisectkm._base.sparse import SparseRows, Vectors, dense
+from bisectkm._base.types import Floats, Labels
+from bisectkm._results import model_file
+from bisectkm._rows.data import Data
+from bisectkm._rows.distances import distances_to
+
+
+def user_centers(metric: str, vectors: Vectors) -> Floats:
+    """Centres of the engine's space as the user sees them: dense, and for haversine in degrees."""
+    array = dense(vectors)
+    return frozen(to_degrees(array) if metric == "haversine" else array)
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable")
+
+
+class Clustering(Immutable):
+    """An immutable result. Its whole state is `metric` and the arrays that `_FIELDS` names.
+
+    A subclass gives `_vectors`, `sizes`, `weights` and `_sse`, all in the engine's space.
+    """
+
+    _KIND: ClassVar[str]  #: Its name in a saved file.
+    #: For each field: its dtype and number of dimensions. "vectors" may be dense or sparse.
+    _FIELDS: ClassVar[dict[str, tuple[str, int]]]
+
+    metric: str
+    labels: Labels  #: The cluster of each row of the data that was fitted.
+    sizes: NDArray[np.int64]  #: The rows in each cluster.
+    weights: Floats  #: The total weight of each cluster.
+    _vectors: Vectors
+    _sse: float
+
+    def __init__(self, metric: str, fields: dict[str, Any]) -> None:
+        for value in fields.values():
+            for array in value[:3] if isinstance(value, SparseRows) else [value]:
+                frozen(array)
+        vars(self).update(fields, metric=metric)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
+        return type(self), (self.metric, {name: vars(self)[name] for name in self._FIELDS})
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(n_clusters={self.n_clusters}, rows={self.sizes.sum()}, "
+            f"n_features={self.n_features}, metric={self.metric!r}, sse={self.sse:.6g})"
+        )
+
+    def _check_fields(self) -> None:
+        """Raise ValueError unless fields of the right types, read from a file, fit together."""
+        raise NotImplementedError
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def n_features(self) -> int:
+        return 2 if self.metric == "haversine" else self._vectors.shape[1]
+
+    @property
+    def sse(self) -> float:
+        """The weighted sum of squared distances from the rows to the centres of their clusters."""
+        return float(self._sse) * sse_unit(self.metric)
+
+    @cached_property
+    def centers(self) -> Floats:
+        """One row for each cluster: its weighted mean, or on a sphere the mean's direction."""
+        return user_centers(self.metric, self._vectors)
+
+    def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
+        """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
+        data = self._data(X, threads)
+        given = self.predict(X, threads=threads) if labels is None else labels
+        given = numeric_array("labels", given)
+        if given.shape != (data.n,) or given.dtype.kind not in "iu":
+            raise ValueError(f"labels must be {data.n} whole numbers, one a row")
+        if data.n and not 0 <= given.min() <= given.max() < self.n_clusters:
+            raise ValueError(f"labels must lie between 0 and {self.n_clusters - 1}")
+        squares = distances_to(data, self._vectors, given.astype(np.int32), threads)
+        return user_distances(self.metric, np.sqrt(squares))
+
+    def predict(self, X: Any, *, threads: int | None = None) -> Labels:
+        """The cluster of each row of X."""
+        raise NotImplementedError
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, atomically, that `bisectkm.load` reads."""
+        model_file.save(self, path)
+
+    def _data(self, X: Any, threads: int | None) -> Data:
+        data = Data(X, None, self.metric, threads)
+        if data.n_features != self.n_features:
+            raise ValueError(
+                f"X has {data.n_features} columns, but the model was fitted on {self.n_features}"
+            )
+        return data

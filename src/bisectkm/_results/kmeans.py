@@ -1,0 +1,44 @@
+"""The result of `kmeans`."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.types import Labels
+from bisectkm._results.clustering import Clustering
+from bisectkm._rows.nearest import nearest
+
+
+class KMeansResult(Clustering):
+    """A flat clustering: each row's label is its nearest centre, and `sse` is their true SSE."""
+
+    __module__ = "bisectkm"  # A pickle holds the public name.
+    _KIND = "kmeans"
+    _FIELDS: ClassVar[dict[str, tuple[str, int]]] = {
+        "labels": ("int32", 1),
+        "sizes": ("int64", 1),
+        "weights": ("float64", 1),
+        "_vectors": ("vectors", 2),
+        "_sse": ("float64", 0),
+        "_n_iter": ("int64", 0),
+    }
+
+    _n_iter: NDArray[np.int64]
+
+    @property
+    def n_iter(self) -> int:
+        """The iterations of Lloyd's loop in the run that was kept, not counting its start."""
+        return int(self._n_iter)
+
+    def predict(self, X: Any, *, threads: int | None = None) -> Labels:
+        """The nearest centre of each row of X; the first, if several are as near."""
+        return nearest(self._data(X, threads), self._vectors, threads)
+
+    def _check_fields(self) -> None:
+        if not self._vectors.shape[0] == len(self.sizes) == len(self.weights):
+            raise ValueError("its centres, sizes and weights do not match")
+        if min(self._sse, self.n_iter, self.weights.min()) < 0:
+            raise ValueError("its SSE, iterations or weights are negative")

@@ -1,0 +1,203 @@
+"""The result of `bisect`."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.arrays import frozen, roots_of
+from bisectkm._base.checks import one_of, whole_number
+from bisectkm._base.metrics import sse_unit
+from bisectkm._base.sparse import Vectors, take
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._results.clustering import Clustering, Immutable, user_centers
+from bisectkm._results.history import MAX_CLUSTERS, size_lines
+from bisectkm._rows.nearest import nearest
+from bisectkm._rows.routes import Routes
+
+
+class Nodes(Immutable):
+    """Arrays with one entry for each of a tree's 2 k - 1 nodes.
+
+    Node 0 is the root. Split s, counted from 0, makes nodes 2 s + 1 and 2 s + 2.
+    """
+
+    parent: Ids  #: -1 for the root.
+    children: Ids  #: Two columns; -1 for a leaf.
+    label: Ids  #: The label that the node's rows have in every cut where it is a leaf.
+    size: Ids
+    weight: Floats
+    sse: Floats
+    _metric: str
+    _centers: Vectors
+
+    def __init__(self, tree: Tree) -> None:
+        ids = np.arange(len(tree._node_sizes))
+        parent = np.concatenate([[-1], tree._splits.repeat(2)])
+        children = np.full((len(ids), 2), -1)
+        children[tree._splits] = ids[1:].reshape(-1, 2)
+        vars(self).update(
+            parent=frozen(parent),
+            children=frozen(children),
+            label=frozen(roots_of(np.where(ids % 2, parent, ids)) // 2),
+            size=tree._node_sizes,
+            weight=tree._node_weights,
+            sse=frozen(tree._node_sse * sse_unit(tree.metric)),
+            _metric=tree.metric,
+            _centers=tree._node_centers,
+        )
+
+    @cached_property
+    def center(self) -> Floats:
+        return user_centers(self._metric, self._centers)
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    def __repr__(self) -> str:
+        return f"Nodes({len(self)}: parent, children, label, size, weight, sse, center)"
+
+
+class Tree(Clustering):
+    """Clusters made by splitting one at a time, and the record of those splits.
+
+    Split s, counted from 0, leaves its first child the parent's label and gives the second s + 1.
+    """
+
+    __module__ = "bisectkm"  # A pickle holds the public name.
+    _KIND = "tree"
+    _FIELDS: ClassVar = {
+        "labels": ("int32", 1),
+        "_splits": ("int64", 1),
+        "_offsets": ("float64", 1),
+        "_pivots": ("vectors", 2),
+        "_node_sizes": ("int64", 1),
+        "_node_weights": ("float64", 1),
+        "_node_sse": ("float64", 1),
+        "_node_centers": ("vectors", 2),
+    }
+
+    _splits: Ids  # The node that each split divides.
+    _offsets: Floats  # With two of `_pivots`, a split's side test: see common.distance.
+    _pivots: Vectors
+    _node_sizes: Ids
+    _node_weights: Floats
+    _node_sse: Floats
+    _node_centers: Vectors
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self)
+
+    @cached_property
+    def leaves(self) -> Ids:
+        """The node of each cluster."""
+        ids = np.flatnonzero(self.nodes.children[:, 0] < 0)
+        leaves = np.empty_like(ids)
+        leaves[self.nodes.label[ids]] = ids
+        return frozen(leaves)
+
+    @cached_property
+    def sizes(self) -> Ids:  # type: ignore[override]
+        return frozen(self._node_sizes[self.leaves])
+
+    @cached_property
+    def weights(self) -> Floats:  # type: ignore[override]
+        return frozen(self._node_weights[self.leaves])
+
+    @cached_property
+    def _vectors(self) -> Vectors:  # type: ignore[override]
+        return take(self._node_centers, self.leaves)
+
+    @cached_property
+    def _sse(self) -> float:  # type: ignore[override]
+        return float(self._node_sse[self.leaves].sum())
+
+    @cached_property
+    def sse_curve(self) -> Floats:
+        """The total SSE at 1, 2, ... n_clusters clusters."""
+        sse = self.nodes.sse
+        gains = np.maximum(sse[self._splits] - (sse[1::2] + sse[2::2]), 0)
+        # Summed from the small end, where subtracting from the root's would leave only rounding.
+        return frozen(np.append(gains, self.sse)[::-1].cumsum()[::-1].copy())
+
+    def cut(self, k: int) -> Tree:
+        """The tree of the first k - 1 splits."""
+        k = whole_number("k", k, 1, self.n_clusters)
+        labels = np.arange(self.n_clusters, dtype=np.int32)
+        labels[k:] = self.nodes.label[self._splits[k - 1 :]]
+        nodes = np.arange(2 * k - 1)
+        fields = {
+            "labels": self._relabelled(roots_of(labels)),
+            "_splits": self._splits[: k - 1],
+            "_offsets": self._offsets[: k - 1],
+            "_pivots": take(self._pivots, nodes[:-1]),
+        }
+        for name in ("_node_sizes", "_node_weights", "_node_sse", "_node_centers"):
+            fields[name] = take(vars(self)[name], nodes)
+        return type(self)(self.metric, fields)
+
+    def _relabelled(self, new_labels: Labels) -> Any:
+        return new_labels[self.labels]
+
+    def size_history(self) -> list[list[int]]:
+        """After each split, the sizes of all the clusters, largest first."""
+        if self.n_clusters > MAX_CLUSTERS:
+            raise ValueError(f"size_history is limited to {MAX_CLUSTERS} clusters: cut the tree")
+        sizes = self._node_sizes
+        return list(size_lines(int(sizes[0]), sizes[1:].reshape(-1, 2).tolist()))
+
+    def linkage(self) -> Floats:
+        """The matrix of `scipy.cluster.hierarchy`, whose observations are this tree's clusters.
+
+        A split's height is the total SSE just before it, so cutting by height undoes the splits
+        in order.
+        """
+        k = self.n_clusters
+        names = self.nodes.label.copy()
+        names[self._splits] = np.arange(2 * k - 2, k - 1, -1)
+        counts = self._summed_upwards(np.ones(k, np.int64))[self._splits]
+        matrix = np.column_stack([names[1::2], names[2::2], self.sse_curve[:-1], counts])
+        return np.ascontiguousarray(matrix[::-1])
+
+    def predict(self, X: Any, route: str = "tree", *, threads: int | None = None) -> Labels:
+        """The cluster of each row of X.
+
+        `route="tree"` follows the splits, and gives the fitted rows their `labels`. `"nearest"`
+        takes the nearest centre: a lower SSE, but slower, and not always the fitted label.
+        """
+        one_of("route", route, ("tree", "nearest"))
+        data = self._data(X, threads)
+        if route == "tree":
+            return self._routes.descend(data, threads)
+        return nearest(data, self._vectors, threads)
+
+    @cached_property
+    def _routes(self) -> Routes:
+        onward = ~self.nodes.label
+        onward[self._splits] = np.arange(len(self._splits))
+        return Routes(onward[1:], self._pivots, self._offsets)
+
+    def _summed_upwards(self, per_cluster: NDArray[np.int64]) -> Ids:
+        """For each node, the sum over the clusters below it."""
+        totals = per_cluster[self.nodes.label].tolist()
+        for split, node in reversed(list(enumerate(self._splits.tolist()))):
+            totals[node] = totals[2 * split + 1] + totals[2 * split + 2]
+        return np.array(totals, np.int64)
+
+    def _check_fields(self) -> None:
+        splits, (count, d) = self._splits, self._node_centers.shape
+        arrays = self._node_sizes, self._node_weights, self._node_sse
+        if not (
+            count == 2 * len(splits) + 1
+            and all(len(array) == count and array.min() >= 0 for array in arrays)
+            and self._pivots.shape == (count - 1, d)
+            and len(self._offsets) == len(splits)
+            and ((splits >= 0) & (splits <= 2 * np.arange(len(splits)))).all()
+            and len(np.unique(splits)) == len(splits)
+            and (self._node_sizes == self._summed_upwards(self.sizes)).all()
+        ):
+            raise ValueError("its nodes do not form a tree")

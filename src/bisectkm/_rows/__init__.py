@@ -1,0 +1,1 @@
+"""The user's rows, and single passes over them."""

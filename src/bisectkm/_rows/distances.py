@@ -1,0 +1,48 @@
+"""Distances from rows to the centres of their labels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bisectkm._base import machine
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import SparseRows, Vectors, dense, narrowed, sparse
+from bisectkm._base.types import Floats, Labels
+from bisectkm._rows.data import Data
+from bisectkm._rows.dense_passes import dense_sse
+from bisectkm._rows.rowwise import squared_distances
+
+
+def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+    """Each row's squared distance to the centre of its label, in the engine's space."""
+    squares = np.empty(data.n)
+    if isinstance(data.values, SparseRows):
+        rows, centers, _ = narrowed(data.values, sparse(centers))
+        matrix = data.view(rows)
+    else:
+        matrix, centers = data.matrix, np.ascontiguousarray(dense(centers))
+    with machine.team(threads, data.size) as team:
+        squared_distances(matrix, team, Data(centers).matrix, labels, squares)
+    if not squares.max(initial=0) < np.inf:
+        data.refuse()
+    return squares
+
+
+def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
+    """The weighted SSE about the centres of the labels or, without labels, about the first."""
+    if not isinstance(data.values, SparseRows):
+        return dense_sse(data.matrix, team, dense(centers), labels)[0]
+    labels = np.zeros(data.n, np.int32) if labels is None else labels
+    with np.errstate(over="ignore"):
+        return float(weighted_squares(data, centers, labels, team.size).sum())
+
+
+def weighted_squares(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+    """Each row's share of the SSE."""
+    squares = distances_to(data, centers, labels, threads)
+    if data.scale is not None:
+        squares[data.scale == 0] = 0
+    if data.weights is not None:
+        with np.errstate(over="ignore"):
+            squares *= data.weights
+    return squares

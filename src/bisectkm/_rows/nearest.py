@@ -1,0 +1,84 @@
+"""One assignment of rows to their nearest centres."""
+
+from __future__ import annotations
+
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base import machine
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import SparseRows, Vectors, dense
+from bisectkm._base.types import Labels
+from bisectkm._rows.data import Data
+from bisectkm._rows.dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd
+from bisectkm._rows.dense_passes import label_nearest
+from bisectkm._rows.sparse_search import sparse_nearest
+
+_CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
+
+
+def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
+    return machine.team(threads, (data.size + 2 * data.n) * (1 + k // 16) * passes)
+
+
+def dense_engine(data: Data, team: Team) -> DenseLloyd:
+    shared = data.matrix, team, data.spherical
+    if _fits_boxes(data):
+        return BoxedLloyd(*shared)
+    return BoundedLloyd(*shared, _most_groups(data))
+
+
+def _fits_boxes(data: Data) -> bool:
+    return bool(data.d <= WIDEST_BOX and data.n < 2**31)
+
+
+def _is_tight(values: NDArray[Any]) -> bool:
+    """Whether the form of some wide rows says that memory is scarce."""
+    owner: Any = values
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    compact = values.itemsize < 4 or isinstance(owner, mmap.mmap)
+    return compact and values.shape[1] * values.itemsize >= 64
+
+
+def _most_groups(data: Data) -> int:
+    """The lower bounds that a row may keep."""
+    return 4 if _is_tight(dense(data.values)) else min(64, max(16, data.d // 2))
+
+
+def store_by_rows(data: Data) -> None:
+    """Copy wide rows whose values lie apart: a fit reads single rows many times over."""
+    values = data.values
+    if isinstance(values, SparseRows) or data.d < 16 or values.strides[1] == values.itemsize:
+        return
+    if not _is_tight(values):
+        copy = np.empty(values.shape, values.dtype)
+        for start in range(0, data.n, 256):  # In blocks, which stay in the cache.
+            copy[start : start + 256] = values[start : start + 256]
+        data.values, data.matrix = copy, data.view(copy)
+
+
+def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
+    """The nearest centre of each row, the first among equals; 0 for a row without a direction."""
+    k = centers.shape[0]
+    labels = np.zeros(data.n, np.int32)
+    with team_for(data, k, threads) as team:
+        if data.n == 0:
+            return labels
+        try:
+            if isinstance(data.values, SparseRows):
+                return sparse_nearest(data, centers, team)
+            array = np.ascontiguousarray(dense(centers), np.float64)
+            if _fits_boxes(data) and min(k, data.n // 8) >= _CENTERS_FOR_BOXES:
+                engine = dense_engine(data, team)
+                engine.start(array)
+                engine.assign()
+                return engine.labels()
+            if label_nearest(data.matrix, team, array, labels):
+                return labels
+        except FloatingPointError:
+            pass
+    data.refuse()

@@ -1,0 +1,232 @@
+"""Indexes by column of the centres of sparse rows, whose values must be doubles."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t
+
+from bisectkm._base.native cimport Matrix, Team, kernel_table
+from common.matrix cimport Source, aligned, entry_at, fit_weight, padded, scale_of
+from kernel.assign.types cimport AssignKernels, Postings
+
+
+cdef class Index:
+    """A vector for each of k centres, by column, to score the rows of a matrix against."""
+
+    cdef const AssignKernels* kernels
+    cdef Postings index
+    cdef Team team
+    cdef list borrowed
+
+    def __init__(self, Matrix matrix, Team team, int64_t k):
+        cdef Postings* index = &self.index
+        cdef int64_t c, stride = padded(k, 8)
+        self.kernels, self.team = <const AssignKernels*>kernel_table("assign"), team
+        self.borrowed = [matrix]
+        index.source, index.k, index.stride = &matrix.source, k, stride
+        index.starts = <int64_t*>self.zeros(matrix.source.d + 1)
+        index.lines = <int32_t*>self.zeros(matrix.source.d // 2 + 1)
+        index.norms = self.zeros(3 * stride + team.crew.size * (stride + 16))
+        index.factors, index.reaches = index.norms + stride, index.norms + 2 * stride
+        index.scratch = index.norms + 3 * stride
+        for c in range(k, stride):
+            index.norms[c] = INFINITY
+
+    cdef double* zeros(self, int64_t count) except NULL:
+        """On a cache line of their own, for as long as the index lasts."""
+        cdef double[::1] memory = np.zeros(count + 8)
+        self.borrowed.append(memory)
+        return <double*>aligned(&memory[0])
+
+    cdef int make_room(self, const Source* entries, int64_t share) except -1:
+        """For vectors of these entries. A column that has 1 / share of a line's gets a line.
+
+        Leaves starts[j + 1] where list j is to start, for `append`.
+        """
+        cdef Postings* index = &self.index
+        cdef int64_t j, count, full, lines = 1, room = 0
+        for j in range(entries.indptr[entries.n]):
+            index.starts[entries.columns[j] + 1] += 1
+        for j in range(entries.d):
+            count, index.starts[j + 1] = index.starts[j + 1], room
+            full = share * count >= index.stride
+            index.lines[j] = <int32_t>(full * lines)
+            lines += full
+            room += (1 - full) * count
+        index.table = self.zeros(lines * index.stride + room + room // 2 + 1)
+        index.values = index.table + lines * index.stride
+        index.owners = <int32_t*>(index.values + room)
+        return 0
+
+    cdef bint search(self) except -1:
+        with nogil:
+            self.kernels.search_postings(&self.index, &self.team.crew)
+        self.team.check()
+        return not self.index.failed
+
+    def label(self, int32_t[::1] out):
+        """Return whether the distances were finite."""
+        self.index.labels, self.index.distances = &out[0], NULL
+        return self.search()
+
+
+cdef inline void append(Postings* index, int64_t j, int64_t owner, double value) noexcept nogil:
+    index.owners[index.starts[j + 1]], index.values[index.starts[j + 1]] = <int32_t>owner, value
+    index.starts[j + 1] += 1
+
+
+cdef class CenterIndex(Index):
+    """The vectors are the centres."""
+
+    def __init__(self, Matrix matrix, Team team, Matrix centers):
+        super().__init__(matrix, team, centers.source.n)
+        cdef Postings* index = &self.index
+        cdef const Source* given = &centers.source
+        cdef const double* values = <const double*>given.values
+        cdef int64_t c, j, at, longest = 0
+        cdef double norm
+        self.borrowed.append(centers)
+        self.make_room(given, 12)
+        index.centers = given
+        with nogil:
+            for c in range(given.n):
+                norm = 0
+                for at in range(given.indptr[c], given.indptr[c + 1]):
+                    j = given.columns[at]
+                    if index.lines[j]:
+                        index.table[index.lines[j] * index.stride + c] = values[at]
+                    else:
+                        append(index, j, c, values[at])
+                    norm += values[at] * values[at]
+                index.norms[c], index.reaches[c], index.factors[c] = norm, norm, -2
+                longest = max(longest, given.indptr[c + 1] - given.indptr[c])
+        index.slack = (longest + 8) * 4.5e-16
+
+    def measure(self, double[:, ::1] out):
+        """The distance from each row to each centre. Return whether they were finite."""
+        self.index.distances = &out[0, 0]
+        return self.search()
+
+
+cdef struct Account:  # Of a cluster in a SumIndex.
+    double weight, square  # Of its sum.
+    double before, cross  # The square of its centre before the moves, and its product with the sum.
+    double steps, traffic, bulk  # Over the rows that ever came or went: 1, weight, weight * |x|.
+
+
+cdef class SumIndex(Index):
+    """The vectors are the clusters' sums, which a row that moves changes only in its own columns.
+
+    A rare column lists its own entries, each with the label of its row.
+
+    The sums gather rounding errors. With e = (steps + d + 16) 2^-52, a sum errs by at most e bulk,
+    its square by 4 e bulk^2, and its weight by e traffic. So with R = bulk / weight (on a sphere,
+    bulk / |sum|), a score is within 16 e (traffic / weight) (|x|^2 + R^2) of the literal one. A row
+    that this leaves in doubt gets the label -1.
+    """
+
+    cdef Account* accounts
+    cdef bint spherical
+
+    def __init__(
+        self, Matrix matrix, Team team, int64_t k, const int32_t[::1] labels, bint spherical
+    ):
+        super().__init__(matrix, team, k)
+        cdef const Source* source = &matrix.source
+        cdef int64_t row, at, j
+        self.accounts = <Account*>self.zeros(k * sizeof(Account) // 8)
+        self.spherical = spherical
+        self.make_room(source, 8)
+        with nogil:
+            for row in range(source.n):
+                for at in range(source.indptr[row], source.indptr[row + 1]):
+                    j = source.columns[at]
+                    if not self.index.lines[j]:
+                        append(&self.index, j, self.index.stride, term(source, row, at))
+            for row in range(source.n):
+                self.post(row, labels[row], 1)
+            self.close()
+
+    cdef double product(self, int64_t row, int32_t c) noexcept nogil:
+        """Of a weighted row with a cluster's sum."""
+        cdef const Postings* index = &self.index
+        cdef const Source* source = index.source
+        cdef double value, total = 0
+        cdef int64_t at, i, j
+        for at in range(source.indptr[row], source.indptr[row + 1]):
+            j = source.columns[at]
+            value = index.table[index.lines[j] * index.stride + c]
+            for i in range(index.starts[j], index.starts[j + 1]):
+                value += index.values[i] * (index.owners[i] == c)
+            total += term(source, row, at) * value
+        return total
+
+    cdef void post(self, int64_t row, int32_t c, int sign) noexcept nogil:
+        """Add a row to a cluster, or take it out. Outside, its entries belong to `stride`."""
+        cdef Postings* index = &self.index
+        cdef const Source* source = index.source
+        cdef Account* account = &self.accounts[c]
+        cdef double value, square = 0, weight = fit_weight(source, row)
+        cdef int32_t old = c if sign < 0 else <int32_t>index.stride
+        cdef int64_t at, i, j
+        if weight == 0:
+            return
+        account.square += 2 * sign * self.product(row, c)
+        for at in range(source.indptr[row], source.indptr[row + 1]):
+            j, value = source.columns[at], term(source, row, at)
+            square += value * value
+            if index.lines[j]:
+                index.table[index.lines[j] * index.stride + c] += sign * value
+            for i in range(index.starts[j], index.starts[j + 1]):
+                if index.owners[i] == old and index.values[i] == value:  # Any such will do.
+                    index.owners[i] = c + <int32_t>index.stride - old
+                    break
+        account.square += square
+        account.weight += sign * weight
+        account.steps += 1
+        account.traffic += weight
+        account.bulk += sqrt(square)
+
+    cdef double close(self) noexcept nogil:
+        """Set the index by the sums. Return the centres' squared steps, or -1 if out of range."""
+        cdef Postings* index = &self.index
+        cdef Account* a
+        cdef double factor, error, norm, shift = 0, reach = 0
+        cdef int64_t c
+        index.slack = 0
+        for c in range(index.k):
+            a = &self.accounts[c]
+            factor = 1 / (sqrt(a.square) if self.spherical else a.weight)
+            if not (1e-100 < a.weight and 1e-100 < a.bulk < 1e100 and 1e-100 < factor < 1e100):
+                return -1
+            error = (a.steps + index.source.d + 16) * 3.6e-15 * a.traffic / a.weight
+            norm = a.square * factor * factor
+            index.norms[c], index.factors[c] = norm, -2 * factor
+            index.reaches[c], index.slack = (a.bulk * factor) ** 2, max(index.slack, error)
+            shift += norm + a.before - 2 * a.cross * factor
+            reach += index.reaches[c]
+            a.before, a.cross = norm, a.square * factor
+        return shift if shift > 1e-11 * reach else -1  # Else rounding has had too large a part.
+
+    def move(self, const int64_t[::1] rows, const int32_t[::1] old, const int32_t[::1] new):
+        """Follow some rows from their old labels to their new ones.
+
+        Return the sum of the centres' squared steps; or -1, and then the index is of no more use.
+        """
+        cdef const double* factors = self.index.factors
+        cdef int64_t i, row
+        cdef double shift
+        with nogil:
+            for i in range(rows.shape[0]):
+                row = rows[i]
+                self.accounts[old[row]].cross += self.product(row, old[row]) * factors[old[row]] / 2
+                self.accounts[new[row]].cross -= self.product(row, new[row]) * factors[new[row]] / 2
+            for i in range(rows.shape[0]):
+                self.post(rows[i], old[rows[i]], -1)
+                self.post(rows[i], new[rows[i]], 1)
+            shift = self.close()
+        return shift
+
+
+cdef inline double term(const Source* source, int64_t row, int64_t at) noexcept nogil:
+    return entry_at(source, at) * scale_of(source, row) * fit_weight(source, row)

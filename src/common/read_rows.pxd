@@ -1,0 +1,135 @@
+# Reading dense rows of any type and stride into doubles. No other kernel knows those types.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+
+from common.matrix cimport F16, F32, F64, I32, U8, Source, scale_of, stored, value_at
+from common.platform cimport prefetch
+from common.simd cimport WIDTH, load, splat, store, vd, widen_f16, widen_f32, widen_u8
+
+
+cdef inline vd widen(const stored* place) noexcept nogil:
+    """WIDTH neighbouring values, as doubles."""
+    cdef double lanes[8]
+    cdef int i
+    if stored is double:
+        return load(place)
+    else:
+        if WIDTH >= 4:
+            if stored is float:
+                return widen_f32(place)
+            elif stored is uint16_t:
+                return widen_f16(place)
+            elif stored is uint8_t:
+                return widen_u8(place)
+        for i in range(WIDTH):
+            lanes[i] = value_at(place + i)
+        return load(lanes)
+
+
+cdef struct Tile:
+    # Row ids[i] minus `origin` goes to out[i * row_step + j * column_step], for i below `count`.
+    const int64_t* ids
+    int64_t count
+    int64_t ahead  # Row ids[count + i] is prefetched for i below this.
+    const double* origin  # NULL for zeros.
+    double* out
+    int64_t row_step, column_step
+
+
+cdef inline void _load_row(
+    const stored* row, int64_t d, bint scaled, double scale, const double* origin, double* out,
+    const stored* later,
+) noexcept nogil:
+    cdef int64_t j = 0, part, at
+    cdef vd value
+    while True:
+        prefetch(later + j)
+        for part in range(8 // WIDTH):
+            at = j + part * WIDTH
+            value = widen(row + at)
+            if scaled:
+                value = value * splat(scale)
+            if origin:
+                value = value - load(origin + at)
+            store(out + at, value)
+        if j == d - 8:
+            break
+        j = min(j + 8, d - 8)  # The last step overlaps the one before.
+    prefetch(later + d - 1)
+
+
+cdef inline void _load_strided(
+    const stored* values, const Source* source, Tile tile, int64_t first
+) noexcept nogil:
+    """Eight rows whose columns lie apart. Each value may be a cache miss, so ask well ahead."""
+    cdef const char* rows[8]
+    cdef double scales[8]
+    cdef double* out = tile.out + first * tile.row_step
+    cdef int64_t i, j, at, ahead, stride = source.column_stride
+    cdef double origin
+    for i in range(8):
+        rows[i] = <const char*>values + tile.ids[first + i] * source.row_stride
+        scales[i] = scale_of(source, tile.ids[first + i])
+    for j in range(source.d):
+        at, origin = j * stride, tile.origin[j] if tile.origin else 0
+        # Past the last column come the first ones of the rows that follow.
+        ahead = at + 8 * stride if j + 8 < source.d else (j + 8 - source.d) * stride + 64
+        for i in range(8):
+            prefetch(rows[i] + ahead)
+            out[i * tile.row_step + j * tile.column_step] = (
+                value_at(<const stored*>(rows[i] + at)) * scales[i] - origin)
+
+
+cdef inline void _load(const stored* values, const Source* source, Tile tile) noexcept nogil:
+    cdef int64_t i, j, d = source.d, stride = source.row_stride
+    cdef const char* base = <const char*>values
+    cdef const stored* row
+    cdef const stored* later
+    cdef const double* scale = source.scale
+    cdef double* out
+    cdef double origin
+    if d >= 8 and source.column_stride == sizeof(stored) and tile.column_step == 1:
+        for i in range(tile.count):
+            row = later = <const stored*>(base + tile.ids[i] * stride)
+            if i < tile.ahead:
+                later = <const stored*>(base + tile.ids[tile.count + i] * stride)
+            out = tile.out + i * tile.row_step
+            if source.scale:
+                _load_row(row, d, True, source.scale[tile.ids[i]], tile.origin, out, later)
+            else:
+                _load_row(row, d, False, 1, tile.origin, out, later)
+        return
+    cdef bint together = source.column_stride == sizeof(stored)
+    cdef int64_t done = tile.count & ~7 if d >= 8 and not together else 0
+    for i in range(min(tile.count, tile.ahead) if together else 0):
+        later = <const stored*>(base + tile.ids[tile.count + i] * stride)
+        for j in range(0, d * <int>sizeof(stored), 64):
+            prefetch(<const char*>later + j)
+        prefetch(later + d - 1)
+    for i in range(0, done, 8):
+        _load_strided(values, source, tile, i)
+    for j in range(d if done < tile.count else 0):
+        base = <const char*>values + j * source.column_stride
+        out = tile.out + j * tile.column_step
+        origin = tile.origin[j] if tile.origin else 0
+        for i in range(done, tile.count):
+            row = <const stored*>(base + tile.ids[i] * stride)
+            if scale:
+                out[i * tile.row_step] = value_at(row) * scale[tile.ids[i]] - origin
+            else:
+                out[i * tile.row_step] = value_at(row) - origin
+
+
+cdef inline void load_tile(const Source* source, Tile tile) noexcept nogil:
+    if source.kind == F64:
+        _load(<const double*>source.values, source, tile)
+    elif source.kind == F32:
+        _load(<const float*>source.values, source, tile)
+    elif source.kind == F16:
+        _load(<const uint16_t*>source.values, source, tile)
+    elif source.kind == U8:
+        _load(<const uint8_t*>source.values, source, tile)
+    elif source.kind == I32:
+        _load(<const int32_t*>source.values, source, tile)
+    else:
+        _load(<const int64_t*>source.values, source, tile)

@@ -1,0 +1,53 @@
+# The kernels of quantize.pxd and estimate.pxd, once for each packing.
+
+from libc.stdint cimport int32_t, int64_t, uint16_t
+
+from common.matrix cimport padded
+from common.simd cimport FLOAT_WIDTH, WIDTH
+from kernel.assign.estimate cimport rank_slots, score_row
+from kernel.assign.quantize cimport pack_rows
+from kernel.assign.types cimport Batch, Search
+
+
+cdef inline void _pack(
+    const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count
+) noexcept nogil:
+    if WIDTH == 8 and search.packing == 4:
+        pack_rows(search, rows, batch, slot, count, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        pack_rows(search, rows, batch, slot, count, 2)
+    else:
+        pack_rows(search, rows, batch, slot, count, 1)
+
+
+cdef inline void _rank(
+    const Search* search, int64_t group, const Batch* batch, const uint16_t* slots, int64_t count,
+    int32_t* first, int32_t* second,
+) noexcept nogil:
+    if WIDTH == 8 and search.packing == 4:
+        rank_slots(search, group, batch, slots, count, first, second, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        rank_slots(search, group, batch, slots, count, first, second, 2)
+    else:
+        rank_slots(search, group, batch, slots, count, first, second, 1)
+
+
+cdef inline void _score(
+    const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out
+) noexcept nogil:
+    if WIDTH == 8 and search.packing == 4:
+        score_row(search, place, batch, slot, out, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        score_row(search, place, batch, slot, out, 2)
+    else:
+        score_row(search, place, batch, slot, out, 1)
+
+
+cdef inline void set_packing(Search* search, int packing) noexcept nogil:
+    cdef int64_t d = search.task.source.d
+    cdef double error = (d // FLOAT_WIDTH + 32 + (d if packing == 1 else 0)) * 6.1e-8
+    search.packing, search.repack = packing, True
+    search.words = (d + packing - 1) // packing
+    search.pitch = padded(search.words, 16) | 16  # An odd number of cache lines.
+    search.slack = <float>(error / (1 - error) if error < 0.25 else 1)
+    search.pack, search.rank, search.score = _pack, _rank, _score

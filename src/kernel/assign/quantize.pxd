@@ -1,0 +1,153 @@
+# Rows and centres as the 32-bit words that estimate.pxd multiplies.
+#
+# A word holds one float or, where the processor multiplies those faster, two shorts or four bytes.
+# With integers a vector is step * (integers + residue). Then by Cauchy and Schwarz, in steps,
+#
+#     |x.c - integers(x).integers(c)| <= residue(x) length(c) + (length(x) + residue(x)) residue(c)
+#
+# and a row's `doubt` is that bound for the worst centre.
+
+from libc.math cimport sqrtf
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
+
+from common.lanes cimport (
+    as_floats, as_keys, most_keys, multiply_add, narrow, splat_key, store_bytes, store_shorts, vkey,
+)
+from common.matrix cimport padded
+from common.simd cimport FLOAT_WIDTH, load_float, splat_float, store_float, vf
+from kernel.assign.types cimport Batch, Search
+
+
+cdef extern from *:
+    const float TINY "0x1p-100f"  # Covers underflow.
+    const float VAST "0x1p100f"  # No squared length in the frame is estimated beyond this.
+    const float UP "(1 + 0x1p-21f)"  # Factors that outweigh a few roundings.
+    const float DOWN "(1 - 0x1p-21f)"
+
+cdef enum:
+    ROW_BLOCK = 16  # Rows whose lanes are reduced together.
+    WIDEST_PACKED = 1 << 16  # Columns; the 1.01 below covers the rounding of sums this long.
+
+
+cdef inline void _pair_up(float* lanes, int count, bint largest) noexcept nogil:
+    """Items 2i and 2i + 1 of the first 2 * count become item i of the `count` that follow."""
+    cdef int i
+    for i in range(count):
+        if largest:
+            lanes[2 * count + i] = max(lanes[2 * i], lanes[2 * i + 1])
+        else:
+            lanes[2 * count + i] = lanes[2 * i] + lanes[2 * i + 1]
+
+
+cdef inline const float* _reduce(float* lanes, int64_t count, bint largest) noexcept nogil:
+    """The sum or the largest of the lanes, for `count` vectors in room for 2 * ROW_BLOCK."""
+    cdef int64_t i
+    for i in range(count, ROW_BLOCK):
+        store_float(lanes + i * FLOAT_WIDTH, splat_float(0))
+    if FLOAT_WIDTH >= 16:
+        _pair_up(lanes, 8 * ROW_BLOCK, largest)
+        lanes += 16 * ROW_BLOCK
+    if FLOAT_WIDTH >= 8:
+        _pair_up(lanes, 4 * ROW_BLOCK, largest)
+        lanes += 8 * ROW_BLOCK
+    if FLOAT_WIDTH >= 4:
+        _pair_up(lanes, 2 * ROW_BLOCK, largest)
+        _pair_up(lanes + 4 * ROW_BLOCK, ROW_BLOCK, largest)
+        lanes += 6 * ROW_BLOCK
+    return lanes
+
+
+cdef inline void _round_rows(
+    const Search* search, const float* rows, Batch* batch, int64_t slot, int64_t count,
+    const float* largest, int packing,
+) noexcept nogil:
+    """Floats become integers. Bytes are made unsigned by adding 128."""
+    cdef int64_t i, j, d = search.task.source.d, step = 2 * padded(d, 16)
+    cdef float lanes[2 * ROW_BLOCK * 16]
+    cdef float factors[ROW_BLOCK]
+    cdef float lengths[ROW_BLOCK]
+    cdef float residue
+    cdef const float* squares
+    cdef int32_t* out
+    # Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+    cdef vf value, rounded, total, rounder = splat_float(12582912 + (128 if packing == 4 else 0))
+    for i in range(ROW_BLOCK):
+        lengths[i] = sqrtf(batch.norms[slot + i] + TINY) * <float>1.01
+        factors[i] = 32700 / lengths[i]  # No product, even with the 128s, can overflow a word.
+        if packing == 4:
+            factors[i] = min(factors[i] * <float>0.97, 127 / (largest[i] + TINY))
+    for i in range(count):
+        out, total, j = batch.words + (slot + i) * search.pitch, splat_float(0), 0
+        while j < d:
+            value = load_float(rows + i * step + j)
+            rounded = multiply_add(value, splat_float(factors[i]), rounder)
+            if packing == 4:
+                value = multiply_add(value, splat_float(factors[i]), rounder - rounded)
+                total = multiply_add(value, value, total)
+                store_bytes(<int8_t*>out + j, as_keys(rounded))
+            else:
+                store_shorts(<int16_t*>out + j, as_keys(rounded))
+            j += FLOAT_WIDTH
+        store_float(&lanes[i * FLOAT_WIDTH], total)
+    squares = _reduce(&lanes[0], count, False) if packing == 4 else NULL
+    for i in range(ROW_BLOCK):
+        residue = sqrtf(squares[i] if packing == 4 else d * <float>0.25) * <float>1.01
+        batch.steps[slot + i], batch.residues[slot + i] = 1 / factors[i], residue
+        batch.lengths[slot + i] = lengths[i] = lengths[i] * factors[i] + residue
+        residue = residue * search.length + (lengths[i] + residue) * search.residue
+        batch.error_bounds[slot + i] = <int32_t>(residue if residue < 1e8 else 0) + 1
+
+
+cdef inline void pack_rows(
+    const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count, int packing
+) noexcept nogil:
+    """Fill up to ROW_BLOCK slots, and spoil the rest of the ROW_BLOCK from `slot` on.
+
+    Rows are measured from the origin and padded with zeros to a multiple of 16. Integers, which
+    need at least 16 columns, use up the rows but spare their padding.
+    """
+    cdef int64_t i, j, d = search.task.source.d, step = padded(d, 16), pitch = search.pitch
+    cdef double scale = search.scale
+    cdef float squares[2 * ROW_BLOCK * 16]
+    cdef float peaks[2 * ROW_BLOCK * 16]
+    cdef float* floats = <float*>batch.words + slot * pitch
+    cdef const float* norms
+    cdef vf value, total
+    cdef vkey largest
+    if packing > 1:
+        floats, pitch = <float*>rows, 2 * step
+    for i in range(count):
+        total, largest, j = splat_float(0), splat_key(0), 0
+        while j < d:
+            value = narrow(rows + i * step + j, scale)
+            store_float(floats + i * pitch + j, value)
+            total = multiply_add(value, value, total)
+            largest = most_keys(largest, as_keys(value) & INT32_MAX)
+            j += FLOAT_WIDTH
+        store_float(&squares[i * FLOAT_WIDTH], total)
+        store_float(&peaks[i * FLOAT_WIDTH], as_floats(largest))
+    norms = _reduce(&squares[0], count, False)
+    for i in range(ROW_BLOCK):
+        batch.norms[slot + i] = norms[i]
+    if packing > 1:
+        norms = _reduce(&peaks[0], count, True) if packing == 4 else NULL
+        _round_rows(search, floats, batch, slot, count, norms, packing)
+
+
+cdef inline void place_center(
+    Search* search, int64_t place, const Batch* batch, int slot
+) noexcept nogil:
+    """A panel holds FLOAT_WIDTH centres, word by word. Their bytes are signed."""
+    cdef int64_t j, lane = place % FLOAT_WIDTH
+    cdef int32_t* panel = search.panels + (place - lane) * search.words + lane
+    cdef int32_t* words = batch.words + slot * search.pitch
+    cdef int32_t total = 0
+    for j in range(4 * search.words if search.packing == 4 else 0):
+        (<int8_t*>words)[j] ^= -128
+        total += (<int8_t*>words)[j]
+    for j in range(search.words):
+        panel[j * FLOAT_WIDTH] = words[j]
+    search.norms[place], search.offsets[place] = batch.norms[slot], -128 * total
+    if search.packing > 1:
+        search.steps[place] = -2 * batch.steps[slot]
+        search.lengths[place], search.residues[place] = batch.lengths[slot], batch.residues[slot]

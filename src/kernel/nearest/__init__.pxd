@@ -1,1 +1,0 @@
-# The kernels of k-means and of the search for nearest centres.

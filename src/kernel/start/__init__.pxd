@@ -1,0 +1,1 @@
+# The starts of k-means.

@@ -1,0 +1,13 @@
+"""The kernels of the starts of k-means, compiled once for each CPU level."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+from kernel.start.breathing.rounds cimport breathe
+from kernel.start.plus_plus cimport accept_candidate, try_candidates
+from kernel.start.types cimport StartKernels
+from kernel.start.ward cimport ward_merges
+
+cdef StartKernels kernels = StartKernels(
+    try_candidates, accept_candidate, ward_merges, breathe,
+)
+table = PyCapsule_New(&kernels, "start", NULL)

@@ -1,0 +1,1 @@
+# Means, SSE and distances, given the labels or the centres.

@@ -1,0 +1,91 @@
+# Assigning rows to the pivots, while skipping those that cannot change side.
+#
+# Between two planes, a row's margin changes by at most |n - n'| sqrt(r) + |level - level'|, and
+# sqrt(r) <= r / (2 spread) + spread / 2. So with
+#
+#     drift = max(|n - n'|, |n - n'| / 2 + |level - level'| / spread)
+#
+# it changes by at most drift (r / (2 spread) + spread). A row whose margin exceeds that form for
+# some `width` keeps its side under every plane within that drift, and is summed once.
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from kernel.split.types cimport NEAR, Plane, bit, part_of
+from two_means.passes cimport add_sums, move, sweep
+from two_means.reference cimport widen_for_error
+from two_means.state cimport PRINCIPAL, Split, work_of
+
+cdef enum:
+    LEAST_VALUES = 4096  # A smaller node is swept whole.
+
+
+cdef inline double _drift(const Split* s, const Plane* other) noexcept nogil:
+    cdef double turn = sqrt(s.engine.kernels.distance(s.plane.normal, other.normal, s.d))
+    return max(turn, 0.5 * turn + fabs(s.plane.level - other.level) / s.spread)
+
+
+cdef inline bint _band_holds(const Split* s) noexcept nogil:
+    """Whether no frozen row can be near the plane now. Half the last percent is for rounding."""
+    cdef double drift = _drift(s, &s.band_plane)
+    return (
+        drift / (2 * s.spread) + 2 * s.plane.slope < 0.99 * s.band_plane.slope
+        and drift * s.spread + 2 * s.plane.floor < 0.99 * s.band_plane.floor)
+
+
+cdef inline void _copy_plane(const Split* s, Plane* to) noexcept nogil:
+    memcpy(to.normal, s.plane.normal, s.d * sizeof(double))
+    to.level = s.plane.level
+
+
+cdef inline void _try_band(Split* s) noexcept nogil:
+    """Freeze the far rows, if the plane has slowed down enough for a thin band to last."""
+    cdef double width = 4 * _drift(s, &s.last_plane)
+    if not width * s.spread < 0.1 * s.plane.gap:
+        return
+    _copy_plane(s, &s.band_plane)
+    s.band_plane.slope, s.band_plane.floor = width / (2 * s.spread), width * s.spread
+    s.band_plane.gap = s.plane.gap
+    if _band_holds(s) and sweep(s, &s.rows, &s.band_plane, False, s.frozen, s.second, s.near):
+        s.band = part_of(&s.spare, 0, move(s, s.near, False))
+        s.frozen[NEAR] = 0
+        s.banded = True
+
+
+cdef inline bint assign(Split* s) noexcept nogil:
+    """Sum the rows by their nearer pivot. False means that the fit is cancelled."""
+    s.engine.kernels.aim(
+        &s.plane, s.pivots, s.pivots + s.span, s.d, 0, work_of(s.engine, s.worker))
+    if s.engine.policy.reference:
+        widen_for_error(s)
+    elif s.rows.source.indptr != NULL and s.passes == 0 and (
+        s.engine.policy.start != PRINCIPAL or s.engine.policy.trials > 1
+    ):
+        # Between two sparse rows most others tie, and a literal test reads every column.
+        s.plane.level, s.plane.slope, s.plane.floor = s.plane.level + s.plane.floor, 0, -1
+    if s.rows.count * s.engine.row_cost >= LEAST_VALUES and not s.careful:
+        s.banded = s.banded and _band_holds(s)
+        if not s.banded and s.passes >= 2:
+            _try_band(s)
+        _copy_plane(s, &s.last_plane)
+    if not s.banded:
+        return sweep(s, &s.rows, &s.plane, True, s.sums, s.second, s.near)
+    if not sweep(s, &s.band, &s.plane, True, s.sums, s.band_second, s.band_near):
+        return False
+    add_sums(s.sums, s.frozen, s.span)
+    return True
+
+
+cdef inline void dissolve_band(Split* s) noexcept nogil:
+    """Make `second` the last assignment of all the rows, and free `spare`."""
+    cdef int64_t word, position = 0
+    cdef uint64_t members, seconds
+    for word in range((s.rows.count + 63) >> 6 if s.banded else 0):
+        members, seconds = (<const uint64_t*>s.near)[word], 0  # `move` cleared the excess bits.
+        while members:
+            seconds |= members & -members & -<uint64_t>bit(s.band_second, position)
+            position += 1
+            members &= members - 1
+        (<uint64_t*>s.second)[word] |= seconds
+    s.banded = False

@@ -1,0 +1,136 @@
+"""Saving and loading trees, and files that are not what they should be."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracles import blobs
+
+import bisectkm
+
+X = np.abs(blobs(300, 2))
+SAVED = Path(__file__).parents[1] / "data"
+
+
+def arrays_of(result, tmp_path):
+    result.save(tmp_path / "model")
+    with np.load(tmp_path / "model") as archive:
+        return dict(archive)
+
+
+def with_header(arrays, **changes):
+    header = json.loads(arrays["header"].tobytes()) | changes
+    return arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"n_clusters": 1}, {"metric": "cosine"}, {"balanced": True, "weights": X[:, 0]}]
+)
+def test_a_saved_tree_opens_whole(tmp_path, options, sparse):
+    rows = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X
+    tree = bisectkm.bisect(rows, **{"n_clusters": 9, **options})
+    tree.save(tmp_path / "tree")
+    assert [path.name for path in tmp_path.iterdir()] == ["tree"]
+    loaded = bisectkm.load(tmp_path / "tree")
+    for name in ("labels", "centers", "sizes", "weights", "sse_curve", "metric"):
+        assert np.array_equal(getattr(loaded, name), getattr(tree, name))
+    assert (loaded.nodes.center == tree.nodes.center).all()
+    assert (loaded.predict(rows) == tree.labels).all()
+
+
+def test_version_1_trees_still_open():
+    tree = bisectkm.load(SAVED / "tree-v1.npz")
+    assert tree.labels.tolist() == [0, 0, 1, 1, 2]
+    assert tree.centers.tolist() == [[0.5, 0], [10.5, 0], [20, 0]]
+    assert tree.sse_curve.tolist() == pytest.approx([269.2, 61.1666667, 1])
+    assert tree.predict([[2, 9], [12, 0], [30, 0]]).tolist() == [0, 1, 2]
+    assert tree.cut(2).sizes.tolist() == [2, 3]
+    documents = bisectkm.load(SAVED / "sparse-tree-v1.npz")
+    assert (documents.metric, documents.labels.tolist()) == ("cosine", [0, 0, 1])
+    assert documents.centers.tolist() == [[1, 0, 0, 0], [0, 0, 0, 1]]
+    assert documents.predict([[0, 0, 1, 1], [5, 1, 0, 0]]).tolist() == [1, 0]
+
+
+def test_version_1_kmeans_still_opens():
+    fit = bisectkm.load(SAVED / "kmeans-v1.npz")
+    assert (fit.labels.tolist(), fit.sse, fit.n_iter) == ([0, 0, 1, 1, 2], 1, 2)
+    assert fit.centers.tolist() == [[0.5, 0], [10.5, 0], [20, 0]]
+    assert fit.predict([[14, 0], [16, 0]]).tolist() == [1, 2]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(file, **arrays):
+        file.write(b"half")
+        raise OSError("disk full")
+
+    (tmp_path / "tree").write_text("old")
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(OSError, match="disk full"):
+        bisectkm.bisect(X, 2).save(tmp_path / "tree")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_newer_and_foreign_files_are_named(tmp_path):
+    arrays = arrays_of(bisectkm.bisect(X, 3), tmp_path)
+    np.savez(tmp_path / "newer.npz", **with_header(arrays, version=2))
+    with pytest.raises(ValueError, match="version 2, newer"):
+        bisectkm.load(tmp_path / "newer.npz")
+    np.savez(tmp_path / "other.npz", X=X)
+    np.savez(tmp_path / "pickle.npz", **arrays | {"labels": np.array([print], object)})
+    np.save(tmp_path / "plain.npy", X)
+    (tmp_path / "empty").touch()
+    for name in ("other.npz", "pickle.npz", "plain.npy", "empty"):
+        with pytest.raises(ValueError, match="not a bisectkm model"):
+            bisectkm.load(tmp_path / name)
+
+
+def test_an_array_that_promises_terabytes_is_refused(tmp_path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "|u1", "fortran_order": False, "shape": (10**15,)}
+    )
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("header.npy", header.getvalue())
+    with pytest.raises(ValueError, match="damaged"):
+        bisectkm.load(tmp_path / "model")
+
+
+def test_damaged_bytes_never_give_another_model(tmp_path):
+    tree = bisectkm.bisect(X[:20], 4)
+    tree.save(tmp_path / "good")
+    good, rng, refused = (tmp_path / "good").read_bytes(), np.random.default_rng(0), 0
+    for place in rng.integers(len(good), size=300):
+        damaged = good[:place] + bytes([good[place] ^ 0x55]) + good[place + 1 :]
+        (tmp_path / "bad").write_bytes(damaged if place % 4 else good[:place])
+        try:
+            loaded = bisectkm.load(tmp_path / "bad")
+        except ValueError:
+            refused += 1
+        else:
+            assert (loaded.centers == tree.centers).all()
+            assert (loaded.predict(X) == tree.predict(X)).all()
+    assert refused > 150
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_altered_arrays_are_refused_or_harmless(tmp_path, sparse):
+    rows = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X
+    arrays, rng = arrays_of(bisectkm.bisect(rows, 6), tmp_path), np.random.default_rng(1)
+    refused = 0
+    for name in sorted(arrays.keys() - {"header"}) * 20:
+        array = arrays[name].copy()
+        array.flat[rng.integers(array.size)] = rng.choice([-1, 0, 1, 3, 11, 2**31 - 1])
+        np.savez(
+            tmp_path / "bad.npz", **arrays | {name: array[: -1 if rng.random() < 0.2 else None]}
+        )
+        try:
+            loaded = bisectkm.load(tmp_path / "bad.npz")
+        except ValueError:
+            refused += 1
+        else:
+            assert set(loaded.predict(rows)) | set(loaded.cut(3).labels) <= set(range(6))
+    assert refused > 50
