@@ -5,15 +5,14 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+from bisectkm._api.bisect import bisect
+from bisectkm._api.kmeans import kmeans
+from bisectkm._api.load import load
+from bisectkm._api.models import KMeansResult, Tree
 from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.native import cpu_level
 from bisectkm._base.steps import Step
-from bisectkm._bisect.fit import bisect
 from bisectkm._bisect.reference import split_sizes
-from bisectkm._kmeans.fit import kmeans
-from bisectkm._results.kmeans import KMeansResult
-from bisectkm._results.load import load
-from bisectkm._results.tree import Tree
 
 __version__ = "0.2.0"
 __all__ = [

@@ -17,13 +17,13 @@ from bisectkm._bisect.growth import Growth
 from bisectkm._bisect.nodes import NODE, Splitter
 from bisectkm._bisect.splitter import Observer
 from bisectkm._results.clustering import user_centers
-from bisectkm._results.tree import Tree
+from bisectkm._results.tree import Hierarchy
 from bisectkm._rows.data import Data
 from bisectkm._rows.routes import Routes
 
 
 class Replay:
-    def __init__(self, data: Data, tree: Tree, on_step: Callable[[Step], object]) -> None:
+    def __init__(self, data: Data, tree: Hierarchy, on_step: Callable[[Step], object]) -> None:
         self._data, self._tree, self._on_step = data, tree, on_step
         self._before = tree.cut(1)
         self._pair, self._iteration = (0, 1), 0

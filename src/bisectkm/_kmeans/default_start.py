@@ -19,7 +19,7 @@ from bisectkm._kmeans import starts
 from bisectkm._kmeans.lloyd import Engine, Lloyd, rows_apart
 from bisectkm._kmeans.random_starts import Start
 from bisectkm._kmeans.ward import MOST_AT_ONCE, merge
-from bisectkm._results.tree import Tree
+from bisectkm._results.tree import Hierarchy
 from bisectkm._rows.data import LARGEST_SSE, Data, row_vectors
 from bisectkm._rows.dense_lloyd import WIDEST_BOX
 from bisectkm._rows.dense_passes import dense_sse
@@ -42,7 +42,7 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     )
 
 
-def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Tree:
+def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Hierarchy:
     return grow_tree(lloyd.data, leaves, rows=lloyd.rows, threads=lloyd.team.size, **options)
 
 
@@ -131,7 +131,7 @@ def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
     return centers, merged[labels]
 
 
-def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
+def _completed(lloyd: Lloyd, tree: Hierarchy, k: int) -> Start:
     """The centres of a tree that ran out of splits, and rows too light to have made it split."""
     centers = tree._vectors
     if tree.n_clusters < k:
@@ -141,7 +141,7 @@ def _completed(lloyd: Lloyd, tree: Tree, k: int) -> Start:
     return centers, tree.labels
 
 
-def _leaf_order(tree: Tree) -> Ids:
+def _leaf_order(tree: Hierarchy) -> Ids:
     """The labels from left to right, so that neighbours in the tree are together."""
     following = [0] * tree.n_clusters
     for new, parent in enumerate(tree.nodes.label[tree._splits].tolist(), 1):

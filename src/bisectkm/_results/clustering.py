@@ -57,7 +57,10 @@ class Clustering(Immutable):
         vars(self).update(fields, metric=metric)
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
-        return type(self), (self.metric, {name: vars(self)[name] for name in self._FIELDS})
+        return type(self), (self.metric, self._fields())
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self._FIELDS}
 
     def __repr__(self) -> str:
         return (

@@ -1,4 +1,4 @@
-"""The result of `kmeans`."""
+"""Clusters with no hierarchy above them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._rows.nearest import nearest
 
 
-class KMeansResult(Clustering):
+class FlatClustering(Clustering):
     """A flat clustering: each row's label is its nearest centre, and `sse` is their true SSE."""
 
-    __module__ = "bisectkm"  # A pickle holds the public name.
     _KIND = "kmeans"
     _FIELDS: ClassVar[dict[str, tuple[str, int]]] = {
         "labels": ("int32", 1),

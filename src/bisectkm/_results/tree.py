@@ -1,9 +1,9 @@
-"""The result of `bisect`."""
+"""A tree of clusters, and what can be read from it."""
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ class Nodes(Immutable):
     _metric: str
     _centers: Vectors
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Hierarchy) -> None:
         ids = np.arange(len(tree._node_sizes))
         parent = np.concatenate([[-1], tree._splits.repeat(2)])
         children = np.full((len(ids), 2), -1)
@@ -61,13 +61,12 @@ class Nodes(Immutable):
         return f"Nodes({len(self)}: parent, children, label, size, weight, sse, center)"
 
 
-class Tree(Clustering):
+class Hierarchy(Clustering):
     """Clusters made by splitting one at a time, and the record of those splits.
 
     Split s, counted from 0, leaves its first child the parent's label and gives the second s + 1.
     """
 
-    __module__ = "bisectkm"  # A pickle holds the public name.
     _KIND = "tree"
     _FIELDS: ClassVar = {
         "labels": ("int32", 1),
@@ -124,7 +123,7 @@ class Tree(Clustering):
         # Summed from the small end, where subtracting from the root's would leave only rounding.
         return frozen(np.append(gains, self.sse)[::-1].cumsum()[::-1].copy())
 
-    def cut(self, k: int) -> Tree:
+    def cut(self, k: int) -> Self:
         """The tree of the first k - 1 splits."""
         k = whole_number("k", k, 1, self.n_clusters)
         labels = np.arange(self.n_clusters, dtype=np.int32)

@@ -81,7 +81,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str) -> Model:
-        from bisectkm._results.load import read
+        from bisectkm._api.load import read
 
         result, extra = read(path)
         if extra is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisectkm._api.models import Tree
 from bisectkm._base.checks import flag, warn_fewer_clusters
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.types import Ids
@@ -14,7 +15,6 @@ from bisectkm._bisect.growth import Goal, Growth
 from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL
 from bisectkm._bisect.to_tree import tree_fields
-from bisectkm._results.tree import Tree
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._passes import Block
 from bisectkm.dask._results import NO_LABELS, DaskTree, refuse_options

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import dense
-from bisectkm._results.kmeans import KMeansResult
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine, BlockLloyd

@@ -12,13 +12,12 @@ import dask
 import dask.array as da
 import numpy as np
 
+from bisectkm._api.models import KMeansResult, Tree
 from bisectkm._base.arrays import frozen
 from bisectkm._base.checks import flag, one_of, whole_number
 from bisectkm._base.files import StrPath
 from bisectkm._base.types import Labels
 from bisectkm._results.clustering import Clustering
-from bisectkm._results.kmeans import KMeansResult
-from bisectkm._results.tree import Tree
 from bisectkm.dask._input import Array, as_rows, beside, relocated
 
 NO_LABELS: Labels = frozen(np.empty(0, np.int32))

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._api.kmeans import kmeans
 from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.sparse import dense
 from bisectkm._base.types import Floats, Ids
-from bisectkm._kmeans.fit import kmeans
 from bisectkm._rows.nearest import nearest
 from bisectkm.dask import _blockwise
 from bisectkm.dask._blocks import Blocks

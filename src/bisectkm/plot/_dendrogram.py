@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from bisectkm._api.models import Tree
 from bisectkm._base.checks import whole_number
 from bisectkm._base.types import Floats
-from bisectkm._results.tree import Tree
 from bisectkm.plot._style import INK, as_tree, axes_or_new, colors, counted, sse_title
 
 _MOST_SIZED = 7  # Splits that are labelled with the rows that they divide.

@@ -12,8 +12,8 @@ from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
+from bisectkm._api.models import Tree
 from bisectkm._base.types import Floats
-from bisectkm._results.tree import Tree
 
 NO_CLUSTER = -1
 INK = "0.2"

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from bisectkm._api.bisect import bisect
+from bisectkm._api.models import Tree
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
-from bisectkm._bisect.fit import bisect
 from bisectkm._bisect.growth import SELECTS
 from bisectkm._bisect.splitter import STARTS, TOL
-from bisectkm._results.tree import Tree
 from bisectkm._rows.data import Data
 from bisectkm.sklearn._base import NOT_NEGATIVE, POSITIVE, Estimator, float_type
 

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
+from bisectkm._api.kmeans import kmeans
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
-from bisectkm._kmeans.fit import kmeans
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
 from bisectkm._rows.nearest import nearest

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
 from bisectkm._base.arrays import frozen
 from bisectkm._base.progress import progress_bar
@@ -18,7 +19,6 @@ from bisectkm._kmeans import random_starts
 from bisectkm._kmeans.default_start import split_and_merge
 from bisectkm._kmeans.lloyd import Lloyd, Watcher
 from bisectkm._results.clustering import user_centers
-from bisectkm._results.kmeans import KMeansResult
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm._rows.distances import sse_about
 from bisectkm._rows.nearest import store_by_rows, team_for

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from bisectkm._api.models import KMeansResult, Tree
 from bisectkm._base.files import StrPath
 from bisectkm._results import model_file
 from bisectkm._results.clustering import Clustering
-from bisectkm._results.kmeans import KMeansResult
-from bisectkm._results.tree import Tree
 
 
 def load(path: StrPath) -> Any:

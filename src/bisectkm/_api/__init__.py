@@ -1,0 +1,1 @@
+"""The public functions and models. They check options, and hand the work to the layers below."""
