@@ -1,6 +1,6 @@
 # The caller's matrix, where it lies, and how to read one value of it.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 
@@ -11,6 +11,7 @@ cdef enum Kind:  # In the order of bisectkm._rows.data.DTYPES.
     U8
     I32
     I64
+    I8
 
 ctypedef fused stored:
     double
@@ -19,6 +20,7 @@ ctypedef fused stored:
     uint8_t
     int32_t
     int64_t
+    int8_t
 
 cdef struct Source:
     const char* values  # Never written.
@@ -46,7 +48,9 @@ cdef inline void* carve(char* memory, int64_t* used, int64_t size) noexcept nogi
 
 
 cdef inline int64_t item_size(Kind kind) noexcept nogil:
-    return 1 if kind == U8 else 2 if kind == F16 else 4 if kind == F32 or kind == I32 else 8
+    if kind == U8 or kind == I8:
+        return 1
+    return 2 if kind == F16 else 4 if kind == F32 or kind == I32 else 8
 
 
 cdef inline double value_at(const stored* place) noexcept nogil:

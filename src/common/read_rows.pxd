@@ -1,10 +1,10 @@
 # Reading dense rows of any type and stride into doubles. No other kernel knows those types.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 
-from common.matrix cimport F16, F32, F64, I32, U8, Source, scale_of, stored, value_at
+from common.matrix cimport F16, F32, F64, I8, I32, U8, Source, scale_of, stored, value_at
 from common.platform cimport prefetch
-from common.simd cimport WIDTH, load, splat, store, vd, widen_f16, widen_f32, widen_u8
+from common.simd cimport WIDTH, load, splat, store, vd, widen_f16, widen_f32, widen_i8, widen_u8
 
 
 cdef inline vd widen(const stored* place) noexcept nogil:
@@ -21,6 +21,8 @@ cdef inline vd widen(const stored* place) noexcept nogil:
                 return widen_f16(place)
             elif stored is uint8_t:
                 return widen_u8(place)
+            elif stored is int8_t:
+                return widen_i8(place)
         for i in range(WIDTH):
             lanes[i] = value_at(place + i)
         return load(lanes)
@@ -129,6 +131,8 @@ cdef inline void load_tile(const Source* source, Tile tile) noexcept nogil:
         _load(<const uint16_t*>source.values, source, tile)
     elif source.kind == U8:
         _load(<const uint8_t*>source.values, source, tile)
+    elif source.kind == I8:
+        _load(<const int8_t*>source.values, source, tile)
     elif source.kind == I32:
         _load(<const int32_t*>source.values, source, tile)
     else:

@@ -44,6 +44,7 @@ typedef __mmask8 vmask;
 #define widen_f32(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define widen_f16(p) _mm512_cvtps_pd(_mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(p))))
 #define widen_u8(p) _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadu_si64(p)))
+#define widen_i8(p) _mm512_cvtepi64_pd(_mm512_cvtepi8_epi64(_mm_loadu_si64(p)))
 #define pack64(to, p, m) _mm512_storeu_pd(to, _mm512_mask_compress_pd(load(p), m, load(p)))
 #define EIGHT(p) _mm256_loadu_ps((const float *)(p))
 #define pack32(to, p, m) _mm256_storeu_ps((float *)(to), _mm256_mask_compress_ps(EIGHT(p), m, EIGHT(p)))
@@ -65,6 +66,7 @@ typedef int vmask;
 #define widen_f16(p) _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(p)))
 static inline int four_bytes(const void *p) { int v; __builtin_memcpy(&v, p, 4); return v; }
 #define widen_u8(p) _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four_bytes(p))))
+#define widen_i8(p) _mm256_cvtepi32_pd(_mm_cvtepi8_epi32(_mm_cvtsi32_si128(four_bytes(p))))
 #define shuffle32(to, p, order) _mm256_storeu_ps((float *)(to), _mm256_permutevar8x32_ps( \
     _mm256_loadu_ps((const float *)(p)), _mm256_cvtepu8_epi32(_mm_loadu_si64(order))))
 #elif WIDTH == 2
@@ -83,4 +85,5 @@ static inline int four_bytes(const void *p) { int v; __builtin_memcpy(&v, p, 4);
 #define widen_f32(p) splat(0)
 #define widen_f16(p) splat(0)
 #define widen_u8(p) splat(0)
+#define widen_i8(p) splat(0)
 #endif

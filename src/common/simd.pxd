@@ -4,7 +4,7 @@
 # that takes, and the lanes are then added pairwise. Nothing is contracted into a fused
 # multiply-add. So every CPU level performs the same roundings.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t
 
 
 cdef extern from "common/simd.h" nogil:
@@ -29,6 +29,7 @@ cdef extern from "common/simd.h" nogil:
     vd widen_f32(const float* place)
     vd widen_f16(const uint16_t* place)
     vd widen_u8(const uint8_t* place)
+    vd widen_i8(const int8_t* place)
     # Only where WIDTH == 8: store eight items, those whose bit is set first.
     void pack64(void* to, const void* items, unsigned mask)
     void pack32(void* to, const void* items, unsigned mask)

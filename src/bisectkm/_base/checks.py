@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 import warnings
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bisectkm._base.vector_columns import frame_columns, holds_vectors, is_from, vector_rows
 
 if TYPE_CHECKING:
     Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
@@ -73,22 +76,58 @@ def seed_bits(seed: Seed, *, deterministic: bool) -> int:
     return int.from_bytes(rng.bytes(8), "little")
 
 
+def warn(message: str) -> None:
+    """Give a ClusteringWarning that points at the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "bisectkm":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ClusteringWarning, stacklevel=level)
+
+
 def numeric_array(name: str, value: Any) -> NDArray[Any]:
-    """`value` as an array of real numbers, without a copy if it is one."""
-    if hasattr(value, "__dask_graph__"):
-        raise TypeError(f"{name} is a Dask collection: use bisectkm.dask, or call .compute() first")
-    if hasattr(value, "_mask") and np.ma.is_masked(value):
-        row = np.argwhere(np.ma.getmaskarray(value))[0][0]
-        raise ValueError(f"{name} has a masked value in row {row}")
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    """`value` as an array of real numbers, without a copy where its memory allows."""
+    array = value if type(value) is np.ndarray and value.dtype != object else _as_array(name, value)
+    if array.dtype.kind in "fiub":
+        return array
     if array.dtype.kind == "O":
         try:
             return array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
             raise TypeError(f"{name} must hold real numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
+    if np.can_cast(array.dtype, np.float32):  # A type from outside NumPy, such as bfloat16.
+        return array.astype(np.float32)
+    raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+
+
+def _as_array(name: str, value: Any) -> NDArray[Any]:
+    if "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value):
+        raise TypeError(f"{name} is a Dask collection: use bisectkm.dask, or call .compute() first")
+    if hasattr(value, "_mask") and np.ma.is_masked(value):
+        row = np.argwhere(np.ma.getmaskarray(value))[0][0]
+        raise ValueError(f"{name} has a masked value in row {row}")
+    if holds_vectors(value):
+        return vector_rows(name, value)
+    if columns := frame_columns(value):
+        parts = [numeric_array(f"column {key!r} of {name}", column) for key, column in columns]
+        return parts[0] if len(parts) == 1 else np.column_stack(parts)
+    if is_from(value, "torch", "Tensor"):
+        value = value.detach()
+        if value.is_floating_point() and value.dtype not in _numpy_floats_of_torch():
+            value = value.float()
+    elif (is_from(value, "h5py", "Dataset") or is_from(value, "zarr", "Array")) and value.ndim > 1:
+        warn(
+            f"{name} is an array on disk, and all its {value.size * value.dtype.itemsize:,} bytes "
+            f"are being read into memory. To work in blocks, give dask.array.from_array({name}) "
+            f"to bisectkm.dask; to read it without this warning, pass {name}[:]"
+        )
+    try:
+        return np.asarray(value)
+    except ValueError:
+        if not isinstance(value, (list, tuple)):
+            raise
+    return vector_rows(name, value)  # This names the row that differs.
+
+
+def _numpy_floats_of_torch() -> tuple[Any, ...]:
+    torch = sys.modules["torch"]
+    return torch.float16, torch.float32, torch.float64

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import warnings
 from typing import Any, NoReturn
 
@@ -16,9 +15,11 @@ from bisectkm._base.metrics import METRICS, to_sphere
 from bisectkm._base.native import Matrix
 from bisectkm._base.sparse import SparseRows, Vectors, dense, take
 from bisectkm._base.types import Floats
+from bisectkm._base.vector_columns import is_from
 from bisectkm._rows.rowwise import squared_lengths
 
-DTYPES = tuple(map(np.dtype, ("f8", "f4", "f2", "u1", "i4", "i8")))  # Read without conversion.
+#: The types that are read without conversion.
+DTYPES = tuple(map(np.dtype, ("f8", "f4", "f2", "u1", "i4", "i8", "i1")))
 LARGEST_SSE, SMALLEST_SSE = 1e290, 1e-280  # Beyond these, sums of squares lose their meaning.
 TOKEN_SHARE = 2.0**-100  # Of the lightest weight: one that no sum feels.
 NARROW = 7  # Rows of up to this many columns are copied and stored by column.
@@ -175,8 +176,7 @@ def given_centers(data: Data, centers: Any, k: int) -> Vectors:
 def _values(X: Any) -> Vectors:
     if isinstance(X, SparseRows):
         return X
-    scipy_sparse = sys.modules.get("scipy.sparse")  # Whoever made a sparse matrix imported it.
-    is_sparse = scipy_sparse is not None and scipy_sparse.issparse(X)
+    is_sparse = is_from(X, "scipy.sparse", "spmatrix", "sparray")
     array = X if is_sparse else numeric_array("X", X)
     if array.ndim != 2:
         hint = "; for one column use X.reshape(-1, 1)" if array.ndim == 1 else ""

@@ -1,10 +1,10 @@
 # The sides, sums and distances of dense rows that stay in the caller's array.
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
-from common.matrix cimport F16, F32, F64, I32, U8, Source, stored
+from common.matrix cimport F16, F32, F64, I8, I32, U8, Source, stored
 from common.platform cimport count_bits, prefetch
 from common.simd cimport (
     LANES, WIDTH, above, add_if, bits, fold, fold_eight, load, splat, store, vd, vmask,
@@ -182,6 +182,8 @@ cdef inline void _run(
         _run_as(<const uint16_t*>NULL, &reader, plane, out, second, near)
     elif rows.source.kind == U8:
         _run_as(<const uint8_t*>NULL, &reader, plane, out, second, near)
+    elif rows.source.kind == I8:
+        _run_as(<const int8_t*>NULL, &reader, plane, out, second, near)
     elif rows.source.kind == I32:
         _run_as(<const int32_t*>NULL, &reader, plane, out, second, near)
     else:
