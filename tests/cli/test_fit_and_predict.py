@@ -69,7 +69,8 @@ def test_summary_is_in_the_users_units(run, people):
         center = np.average(X[own], axis=0, weights=LOADS[own])
         assert (entry["size"], entry["load"]) == (own.sum(), LOADS[own].sum())
         assert entry["center"] == pytest.approx(center)
-        assert entry["radius"] == pytest.approx(np.linalg.norm(X[own] - center, axis=1).max())
+        steps = (X[own] - center) / X.std(0)  # The radius is in the units of --max-radius.
+        assert entry["radius"] == pytest.approx(np.linalg.norm(steps, axis=1).max())
 
 
 def test_summary_as_text(run):
@@ -236,28 +237,6 @@ def test_models_pass_between_library_and_command(run, people):
     run("predict", "m", *people, "-o", "m").refused("would replace the model")
     run("fit", *people, "-k", 9, "--save", "m")
     assert bisectkm.load("m").predict(X).tolist() == tree.labels.tolist()
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"header": None},
-        {"header": ["a", 1]},
-        {"columns": [0]},
-        {"columns": [0, 0]},
-        {"columns": [0, 2]},
-        {"columns": [-1, 0]},
-        {"columns": [0.0, 1.0]},
-        {"scale": []},
-        {"scale": [[0.0, 0.0], [1.0]]},
-        {"scale": [[0.0, 0.0], [1.0, 0.0]]},
-        {"scale": [[0.0, "0"], [1.0, 1.0]]},
-    ],
-)
-def test_model_with_bad_columns_or_scaling(run, change):
-    extra = {"header": ["a", "b"], "columns": [0, 1], "scale": None} | change
-    model_file.save(bisectkm.bisect(X, 2), "m", extra)
-    run("predict", "m", stdin="a,b\n1,2\n").refused("damaged")
 
 
 def test_damaged_model_is_refused_or_unharmed(run, people):

@@ -63,12 +63,12 @@ def test_version_1_kmeans_still_opens():
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
-    def fail(file, **arrays):
+    def fail(file, *_, **__):
         file.write(b"half")
         raise OSError("disk full")
 
     (tmp_path / "tree").write_text("old")
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np, "save", fail)
     with pytest.raises(OSError, match="disk full"):
         bisectkm.bisect(X, 2).save(tmp_path / "tree")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -76,8 +76,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
 def test_newer_and_foreign_files_are_named(tmp_path):
     arrays = arrays_of(bisectkm.bisect(X, 3), tmp_path)
-    np.savez(tmp_path / "newer.npz", **with_header(arrays, version=2))
-    with pytest.raises(ValueError, match="version 2, newer"):
+    np.savez(tmp_path / "newer.npz", **with_header(arrays, version=3))
+    with pytest.raises(ValueError, match="version 3, newer"):
         bisectkm.load(tmp_path / "newer.npz")
     np.savez(tmp_path / "other.npz", X=X)
     np.savez(tmp_path / "pickle.npz", **arrays | {"labels": np.array([print], object)})
@@ -123,7 +123,8 @@ def test_altered_arrays_are_refused_or_harmless(tmp_path, sparse):
     refused = 0
     for name in sorted(arrays.keys() - {"header"}) * 20:
         array = arrays[name].copy()
-        array.flat[rng.integers(array.size)] = rng.choice([-1, 0, 1, 3, 11, 2**31 - 1])
+        value = rng.choice([-1, 0, 1, 3, 11, 2**31 - 1])
+        array.flat[rng.integers(array.size)] = value.astype(array.dtype)
         np.savez(
             tmp_path / "bad.npz", **arrays | {name: array[: -1 if rng.random() < 0.2 else None]}
         )

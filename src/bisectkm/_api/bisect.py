@@ -17,6 +17,7 @@ from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL, StartMaker
 from bisectkm._rows.data import TOKEN_SHARE, Data, given_centers
+from bisectkm._rows.preparation import Preparation
 
 if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
@@ -95,7 +96,7 @@ def bisect(
     make_starts = _start_maker(X, data, init, policy.trials) if callable(init) else None
     tree = fit_tree(data, rows, goal, policy, threads, make_starts, progress, on_step)
     warn_fewer_clusters(tree.n_clusters, goal.n_clusters or 0)
-    return Tree(tree.metric, tree._fields())
+    return Tree(tree.metric, tree._fields() | {"_preparation": Preparation(data.names)})
 
 
 def _with_token_weights(data: Data) -> Data:

@@ -7,14 +7,18 @@ from typing import Any
 from bisectkm._api.models import KMeansResult, Tree
 from bisectkm._base.files import StrPath
 from bisectkm._results import model_file
-from bisectkm._results.clustering import Clustering
 
 
 def load(path: StrPath) -> Any:
-    """Open a `Tree` or `KMeansResult` that `save` wrote. Nothing in the file is executed."""
-    return read(path)[0]
+    """Open a model that `save` or `bisectkm fit --save` wrote. Nothing in the file is executed.
 
+    Returns
+    -------
+    Tree or KMeansResult
+        It knows its columns and their preparation, so it takes rows in the user's own units.
 
-def read(path: StrPath) -> tuple[Clustering, Any]:
-    """A saved result, and the `extra` that it was saved with."""
+    Examples
+    --------
+    >>> bisectkm.load("model.npz").predict(frame)  # doctest: +SKIP
+    """
     return model_file.read(path, {cls._KIND: cls for cls in (Tree, KMeansResult)})

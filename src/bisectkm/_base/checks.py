@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base import frames
 from bisectkm._base.vector_columns import frame_columns, holds_vectors, is_from, vector_rows
 
 if TYPE_CHECKING:
@@ -90,6 +91,8 @@ def numeric_array(name: str, value: Any) -> NDArray[Any]:
     if array.dtype.kind in "fiub":
         return array
     if array.dtype.kind == "O":
+        if "pandas" in sys.modules:  # Its NA has no value as a float.
+            array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
         try:
             return array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
@@ -110,6 +113,8 @@ def _as_array(name: str, value: Any) -> NDArray[Any]:
     if columns := frame_columns(value):
         parts = [numeric_array(f"column {key!r} of {name}", column) for key, column in columns]
         return parts[0] if len(parts) == 1 else np.column_stack(parts)
+    if names := frames.column_names(value):
+        return frames.to_array(value, names, name)
     if is_from(value, "torch", "Tensor"):
         value = value.detach()
         if value.is_floating_point() and value.dtype not in _numpy_floats_of_torch():

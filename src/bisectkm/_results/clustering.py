@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base import frames
 from bisectkm._base.arrays import frozen
-from bisectkm._base.checks import numeric_array
+from bisectkm._base.checks import flag, numeric_array
 from bisectkm._base.files import StrPath
 from bisectkm._base.metrics import sse_unit, to_degrees, user_distances
 from bisectkm._base.sparse import SparseRows, Vectors, dense
@@ -17,6 +19,8 @@ from bisectkm._base.types import Floats, Labels
 from bisectkm._results import model_file
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
+from bisectkm._rows.gaps import Gaps, fill_gaps
+from bisectkm._rows.preparation import Preparation, check_width
 
 
 def user_centers(metric: str, vectors: Vectors) -> Floats:
@@ -34,16 +38,20 @@ class Immutable:
 
 
 class Clustering(Immutable):
-    """An immutable result. Its whole state is `metric` and the arrays that `_FIELDS` names.
+    """An immutable result. Its whole state is `metric` and what `_fields` returns.
 
-    A subclass gives `_vectors`, `sizes`, `weights` and `_sse`, all in the engine's space.
+    A subclass gives `_vectors`, `sizes`, `weights` and `_sse`, all in the engine's space. New rows
+    reach that space through `_data`, and a changed copy of a result is made by `_with`.
     """
 
     _KIND: ClassVar[str]  #: Its name in a saved file.
     #: For each field: its dtype and number of dimensions. "vectors" may be dense or sparse.
     _FIELDS: ClassVar[dict[str, tuple[str, int]]]
+    #: Likewise for the fields that a result may lack. The class gives each the default None.
+    _OPTIONAL: ClassVar[dict[str, tuple[str, int]]] = {}
 
     metric: str
+    _preparation = Preparation()
     labels: Labels  #: The cluster of each row of the data that was fitted.
     sizes: NDArray[np.int64]  #: The rows in each cluster.
     weights: Floats  #: The total weight of each cluster.
@@ -53,14 +61,21 @@ class Clustering(Immutable):
     def __init__(self, metric: str, fields: dict[str, Any]) -> None:
         for value in fields.values():
             for array in value[:3] if isinstance(value, SparseRows) else [value]:
-                frozen(array)
+                if isinstance(array, np.ndarray):
+                    frozen(array)
         vars(self).update(fields, metric=metric)
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
         return type(self), (self.metric, self._fields())
 
     def _fields(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self._FIELDS}
+        state = vars(self)
+        names = *self._FIELDS, *self._OPTIONAL, "_preparation"
+        return {name: state[name] for name in names if state.get(name) is not None}
+
+    def _with(self, **changes: Any) -> Self:
+        """A result like this one, but for some fields. None removes an optional one."""
+        return type(self)(self.metric, self._fields() | changes)
 
     def __repr__(self) -> str:
         return (
@@ -78,7 +93,14 @@ class Clustering(Immutable):
 
     @property
     def n_features(self) -> int:
-        return 2 if self.metric == "haversine" else self._vectors.shape[1]
+        if self.metric == "haversine":
+            return 2
+        return len(self._preparation.steps) or self._vectors.shape[1]
+
+    @property
+    def columns(self) -> list[frames.Name] | None:
+        """The names of the columns that were fitted, or None if they had none."""
+        return self._preparation.columns
 
     @property
     def sse(self) -> float:
@@ -87,14 +109,21 @@ class Clustering(Immutable):
 
     @cached_property
     def centers(self) -> Floats:
-        """One row for each cluster: its weighted mean, or on a sphere the mean's direction."""
+        """One row for each cluster: its weighted mean, or on a sphere the mean's direction.
+
+        They are in the units of X. A category has a column for each level, with its share.
+        """
+        return frozen(self._preparation.decode(self._prepared_centers))
+
+    @cached_property
+    def _prepared_centers(self) -> Floats:
         return user_centers(self.metric, self._vectors)
 
     def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
         """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
         data = self._data(X, threads)
         given = self.predict(X, threads=threads) if labels is None else labels
-        given = numeric_array("labels", given)
+        given = numeric_array("labels", frames.aligned("labels", given, X))
         if given.shape != (data.n,) or given.dtype.kind not in "iu":
             raise ValueError(f"labels must be {data.n} whole numbers, one a row")
         if data.n and not 0 <= given.min() <= given.max() < self.n_clusters:
@@ -106,14 +135,35 @@ class Clustering(Immutable):
         """The cluster of each row of X."""
         raise NotImplementedError
 
-    def save(self, path: StrPath) -> None:
-        """Write one file, atomically, that `bisectkm.load` reads."""
-        model_file.save(self, path)
+    def save(self, path: StrPath, *, labels: bool = True) -> None:
+        """Write one file, atomically, that `bisectkm.load` reads.
 
-    def _data(self, X: Any, threads: int | None) -> Data:
-        data = Data(X, None, self.metric, threads)
-        if data.n_features != self.n_features:
-            raise ValueError(
-                f"X has {data.n_features} columns, but the model was fitted on {self.n_features}"
-            )
-        return data
+        With `labels=False` the file has nothing for each row, and the loaded `labels` are empty.
+        """
+        kept = self if flag("labels", labels) else self._with(labels=np.empty(0, np.int32))
+        model_file.save(kept, path)
+
+    def _data(self, X: Any, threads: int | None, weights: Any = None) -> Data:
+        """New rows in the engine's space: their columns matched by name, and prepared."""
+        return self._data_and_gaps(X, threads, weights)[0]
+
+    def _labels(self, X: Any, threads: int | None, search: Callable[[Data], Labels]) -> Labels:
+        """The labels that `search` gives to new rows. A row with gaps has its nearest centre."""
+        data, gaps = self._data_and_gaps(X, threads)
+        labels = search(data)
+        if gaps is not None:
+            labels[gaps.rows] = gaps.labels
+        return labels
+
+    def _data_and_gaps(
+        self, X: Any, threads: int | None, weights: Any = None
+    ) -> tuple[Data, Gaps | None]:
+        preparation, gaps = self._preparation, None
+        weights = frames.aligned("weights", weights, X)
+        rows = preparation.rows(X, self.n_features)
+        if preparation.fills_gaps or preparation.categories:
+            rows, gaps = fill_gaps(rows, self._prepared_centers, self.metric)
+        data = Data(rows, weights, self.metric, threads)
+        if not preparation.steps:
+            check_width(data.n_features, self.n_features)
+        return data, gaps

@@ -34,7 +34,7 @@ class FlatClustering(Clustering):
 
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The nearest centre of each row of X; the first, if several are as near."""
-        return nearest(self._data(X, threads), self._vectors, threads)
+        return self._labels(X, threads, lambda data: nearest(data, self._vectors, threads))
 
     def _check_fields(self) -> None:
         if not self._vectors.shape[0] == len(self.sizes) == len(self.weights):

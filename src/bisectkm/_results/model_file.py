@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,29 +13,55 @@ from numpy.typing import NDArray
 from bisectkm._base.files import StrPath, atomic_write
 from bisectkm._base.metrics import METRICS
 from bisectkm._base.sparse import SparseRows
+from bisectkm._results import saved_columns
 
-FORMAT, VERSION = "bisectkm", 1
+FORMAT, VERSION = "bisectkm", 2
 _SPARSE_PARTS = {"indptr": ("int64", 1), "columns": ("int32", 1), "values": ("float64", 1)}
+_SHARED = "shared_vectors"
+
+Arrays = dict[str, NDArray[Any]]
 
 
-def save(result: Any, path: StrPath, extra: dict[str, Any] | None = None) -> None:
-    """`extra` is any JSON that the caller wants back from `read`."""
-    kind = result._KIND
-    header = {"format": FORMAT, "version": VERSION, "kind": kind, "metric": result.metric}
-    header |= {"columns": result._vectors.shape[1], "extra": extra}
-    arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-    for field in result._FIELDS:
-        name, value = field.lstrip("_"), vars(result)[field]
+def save(result: Any, path: StrPath) -> None:
+    header = {"format": FORMAT, "version": VERSION, "kind": result._KIND, "metric": result.metric}
+    header["columns"] = result._vectors.shape[1]
+    header["preparation"] = saved_columns.to_json(result._preparation)
+    arrays: Arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    vectors: Arrays = {}
+    fields = result._fields()
+    for field, (dtype, _) in (result._FIELDS | result._OPTIONAL).items():
+        name, value = field.lstrip("_"), fields.get(field)
         if isinstance(value, SparseRows):
             arrays |= {f"{name}.{part}": getattr(value, part) for part in _SPARSE_PARTS}
-        else:
-            arrays[name] = np.asarray(value)
-    with atomic_write(path) as file:
-        np.savez(file, **arrays)
+        elif value is not None:
+            (vectors if dtype == "vectors" else arrays)[name] = np.asarray(value)
+    arrays["labels"] = arrays["labels"].astype(np.min_scalar_type(result.n_clusters - 1))
+    arrays |= _without_repeats(vectors)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            # Compressing the large arrays would take long and save little.
+            if array.ndim < 2 and name != "labels" and not name.endswith((".columns", ".values")):
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
-def read(path: StrPath, classes: Mapping[str, Any]) -> tuple[Any, Any]:
-    """A saved result, and the `extra` that it was saved with."""
+def _without_repeats(vectors: Arrays) -> Arrays:
+    """Arrays of vectors as they are, or as row numbers in one array that has each vector once."""
+    if len(vectors) < 2:
+        return vectors
+    every = np.ascontiguousarray(np.concatenate(list(vectors.values())))
+    distinct, rows = np.unique(every.view(f"V{every[0].nbytes}").ravel(), return_inverse=True)
+    if len(distinct) == len(every):
+        return vectors
+    parts = np.split(rows.astype(np.int64), np.cumsum([len(each) for each in vectors.values()]))
+    numbers = {f"{name}.rows": part for name, part in zip(vectors, parts, strict=False)}
+    return numbers | {_SHARED: distinct.view(np.float64).reshape(len(distinct), -1)}
+
+
+def read(path: StrPath, classes: Mapping[str, Any]) -> Any:
+    """A saved result, of the class that `classes` has for its kind."""
     with open(path, "rb") as file:
         try:
             if file.read(2) != b"PK":
@@ -43,7 +70,7 @@ def read(path: StrPath, classes: Mapping[str, Any]) -> tuple[Any, Any]:
             with np.load(file, allow_pickle=False) as archive:
                 return _result(archive, classes)
         except _NewerFormatError as error:
-            raise ValueError(f"{path} {error}") from None
+            raise ValueError(f"{path} {error}: upgrade bisectkm") from None
         except Exception as error:  # zipfile, zlib, json and NumPy raise a dozen kinds.
             raise ValueError(f"{path} is damaged, or not a bisectkm model: {error}") from None
 
@@ -52,53 +79,76 @@ class _NewerFormatError(Exception):
     pass
 
 
-def _result(archive: Mapping[str, NDArray[Any]], classes: Mapping[str, Any]) -> tuple[Any, Any]:
-    header = json.loads(_array(archive, "header", "uint8", 1).tobytes())
+def _result(archive: Mapping[str, NDArray[Any]], classes: Mapping[str, Any]) -> Any:
+    header = json.loads(_checked(archive, "header", "uint8", 1).tobytes())
     if header["format"] != FORMAT or not header["version"] >= 1:
         raise ValueError("its header names another format")
     if header["version"] > VERSION:
         raise _NewerFormatError(
-            f"has format version {header['version']}, newer than this release's {VERSION}: "
-            "upgrade bisectkm"
+            f"has format version {header['version']}, newer than this release's {VERSION}"
         )
     cls, metric, width = classes[header["kind"]], header["metric"], header["columns"]
     if metric not in METRICS or type(width) is not int or not 0 < width < 2**31:
         raise ValueError("its header is wrong")
-    fields = {
-        field: _vectors(archive, field.lstrip("_"), width)
-        if dtype == "vectors"
-        else _array(archive, field.lstrip("_"), dtype, ndim)
-        for field, (dtype, ndim) in cls._FIELDS.items()
-    }
+    fields = _fields(dict(archive), cls, width)
+    fields["_preparation"] = saved_columns.from_header(header)
     result = cls(metric, fields)
     result._check_fields()
     labels, k = result.labels, result.n_clusters
     in_range = 0 <= labels.min(initial=0) <= labels.max(initial=0) < k
     if (metric == "haversine" and width != 3) or not in_range:
         raise ValueError("its arrays do not fit together")
-    # A fit on Dask may be saved without its labels.
     if len(labels) and (np.bincount(labels, minlength=k) != result.sizes).any():
         raise ValueError("its labels and sizes disagree")
-    return result, header["extra"]
+    return result
 
 
-def _array(archive: Mapping[str, NDArray[Any]], name: str, dtype: str, ndim: int) -> NDArray[Any]:
-    if name not in archive:
+def _fields(arrays: Arrays, cls: Any, width: int) -> dict[str, Any]:
+    """A model opens whole or not at all, so an array that is no field of its class is refused."""
+    if "labels" in arrays and arrays["labels"].dtype.kind == "u":
+        arrays["labels"] = arrays["labels"].astype(np.int32)
+    stored = {name.partition(".")[0] for name in arrays} - {"header", _SHARED}
+    fields = {}
+    for field, (dtype, ndim) in (cls._FIELDS | cls._OPTIONAL).items():
+        name = field.lstrip("_")
+        if field in cls._FIELDS or name in stored:
+            stored.discard(name)
+            if dtype == "vectors":
+                fields[field] = _vectors(arrays, name, width)
+            else:
+                fields[field] = _checked(arrays, name, dtype, ndim)
+    if stored:
+        raise _NewerFormatError(f"has the field {min(stored)!r}, which this release does not know")
+    return fields
+
+
+def _checked(arrays: Mapping[str, NDArray[Any]], name: str, dtype: str, ndim: int) -> NDArray[Any]:
+    if name not in arrays:
         raise ValueError(f"it has no array {name!r}")
-    array = archive[name]
+    array = arrays[name]
     if array.dtype.name != dtype or array.ndim != ndim or not np.isfinite(array).all():
         raise ValueError(f"its array {name!r} is wrong")
     return np.require(array, dtype, ["C", "A"])
 
 
-def _vectors(archive: Mapping[str, NDArray[Any]], name: str, width: int) -> Any:
-    if name in archive:
-        array = _array(archive, name, "float64", 2)
-        if array.shape[1] != width:
-            raise ValueError(f"its array {name!r} has the wrong width")
-        return array
+def _vectors(arrays: Arrays, name: str, width: int) -> Any:
+    if f"{name}.indptr" in arrays:
+        return _sparse_vectors(arrays, name, width)
+    if f"{name}.rows" in arrays:
+        rows = _checked(arrays, f"{name}.rows", "int64", 1)
+        if rows.min(initial=0) < 0:
+            raise ValueError(f"its array {name!r} is wrong")
+        array = _checked(arrays, _SHARED, "float64", 2)[rows]
+    else:
+        array = _checked(arrays, name, "float64", 2)
+    if array.shape[1] != width:
+        raise ValueError(f"its array {name!r} has the wrong width")
+    return array
+
+
+def _sparse_vectors(arrays: Arrays, name: str, width: int) -> SparseRows:
     indptr, columns, values = (
-        _array(archive, f"{name}.{part}", *form) for part, form in _SPARSE_PARTS.items()
+        _checked(arrays, f"{name}.{part}", *form) for part, form in _SPARSE_PARTS.items()
     )
     rows = SparseRows(indptr, columns, values, width)
     if not (

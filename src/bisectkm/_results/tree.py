@@ -16,6 +16,7 @@ from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._results.clustering import Clustering, Immutable, user_centers
 from bisectkm._results.history import MAX_CLUSTERS, size_lines
 from bisectkm._rows.nearest import nearest
+from bisectkm._rows.preparation import Preparation
 from bisectkm._rows.routes import Routes
 
 
@@ -27,11 +28,13 @@ class Nodes(Immutable):
 
     parent: Ids  #: -1 for the root.
     children: Ids  #: Two columns; -1 for a leaf.
-    label: Ids  #: The label that the node's rows have in every cut where it is a leaf.
+    #: The label of the node's rows in every cut where it is a leaf: the lowest label below it.
+    label: Ids
     size: Ids
     weight: Floats
     sse: Floats
     _metric: str
+    _preparation: Preparation
     _centers: Vectors
 
     def __init__(self, tree: Hierarchy) -> None:
@@ -47,12 +50,13 @@ class Nodes(Immutable):
             weight=tree._node_weights,
             sse=frozen(tree._node_sse * sse_unit(tree.metric)),
             _metric=tree.metric,
+            _preparation=tree._preparation,
             _centers=tree._node_centers,
         )
 
     @cached_property
     def center(self) -> Floats:
-        return user_centers(self._metric, self._centers)
+        return frozen(self._preparation.decode(user_centers(self._metric, self._centers)))
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -137,7 +141,7 @@ class Hierarchy(Clustering):
         }
         for name in ("_node_sizes", "_node_weights", "_node_sse", "_node_centers"):
             fields[name] = take(vars(self)[name], nodes)
-        return type(self)(self.metric, fields)
+        return self._with(**fields)
 
     def _relabelled(self, new_labels: Labels) -> Any:
         return new_labels[self.labels]
@@ -169,10 +173,9 @@ class Hierarchy(Clustering):
         takes the nearest centre: a lower SSE, but slower, and not always the fitted label.
         """
         one_of("route", route, ("tree", "nearest"))
-        data = self._data(X, threads)
         if route == "tree":
-            return self._routes.descend(data, threads)
-        return nearest(data, self._vectors, threads)
+            return self._labels(X, threads, lambda data: self._routes.descend(data, threads))
+        return self._labels(X, threads, lambda data: nearest(data, self._vectors, threads))
 
     @cached_property
     def _routes(self) -> Routes:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._base import machine
+from bisectkm._base import frames, machine
 from bisectkm._base.checks import ClusteringWarning, numeric_array, one_of
 from bisectkm._base.metrics import METRICS, to_sphere
 from bisectkm._base.native import Matrix
@@ -40,6 +40,7 @@ class Data:
         self.spherical = metric != "euclidean"  # Rows and centres are unit vectors.
         self.values = _values(X)
         self.n, self.n_features = self.values.shape
+        self.names = frames.column_names(X)
         if metric == "haversine":
             if isinstance(self.values, SparseRows):
                 raise TypeError("metric='haversine' needs a dense array")
@@ -47,6 +48,7 @@ class Data:
         self.d = self.values.shape[1]
         #: The number of values that one pass reads.
         self.size = self.n + self._stored.size
+        weights = frames.aligned("weights", weights, X)
         self.weights = None if weights is None else _weights(weights, self.n)
         #: For cosine, one over each row's length, and 0 for the rows that have none.
         self.scale: Floats | None = None
@@ -113,7 +115,8 @@ class Data:
             if isinstance(self.values, SparseRows):
                 row = np.searchsorted(self.values.indptr, place[0], side="right") - 1
                 place = np.array([row, self.values.columns[place[0]]])
-            raise ValueError(f"X has {what} in row {place[0]}, column {place[1]}")
+            column = frames.title(self.names, int(place[1]), self.n_features)
+            raise ValueError(f"X has {what} in row {place[0]}, column {column!r}")
 
     def refuse(self) -> NoReturn:
         """Say why a kernel met a distance that is not finite."""
@@ -154,6 +157,7 @@ def row_vectors(data: Data, ids: NDArray[np.integer[Any]]) -> Vectors:
 def given_centers(data: Data, centers: Any, k: int) -> Vectors:
     """The user's centres, checked, in the engine's space."""
     if not hasattr(centers, "tocsr"):
+        centers = frames.select(centers, data.names, "init")
         centers = numeric_array("init", centers)
     if centers.shape != (k, data.n_features):
         raise ValueError(

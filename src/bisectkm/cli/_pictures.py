@@ -11,9 +11,10 @@ from typing import Any, BinaryIO
 from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
+from bisectkm._results.clustering import Clustering
+from bisectkm._rows.preparation import Preparation
 from bisectkm.cli._console import printable
 from bisectkm.cli._data import Features
-from bisectkm.cli._model import Model
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 
@@ -31,16 +32,17 @@ def picture_paths(args: argparse.Namespace) -> dict[str, str]:
 
 
 def picture_writers(
-    args: argparse.Namespace, data: Features, X: NDArray[Any], model: Model
+    args: argparse.Namespace, data: Features, X: NDArray[Any], model: Clustering
 ) -> dict[str, Callable[[BinaryIO], object]]:
     """Return a function for each file that draws it. X is what the model was fitted on."""
     if not (paths := picture_paths(args)):
         return {}
     from bisectkm import plot
 
-    suffix = " (scaled)" if model.scaling else ""
+    suffix = " (scaled)" if model._preparation.scaled else ""
     names = [printable(data.table.title(index)) + suffix for index in data.columns]
-    result: Any = model.result
+    result: Any = model._with(_preparation=Preparation())
+    X = model._preparation.encode(X)
     drawings = {
         "--plot": functools.partial(plot.clusters, X, result, names=names),
         "--elbow": functools.partial(plot.elbow, result),

@@ -8,14 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bisectkm._base.types import Floats
+from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import count, printable
 from bisectkm.cli._data import Features
-from bisectkm.cli._model import Model
 from bisectkm.cli._names import has_undecoded_names
-from bisectkm.cli.tables.base import NO_LABEL, Labels, row_slices
+from bisectkm.cli.tables.base import NO_LABEL, Labels
 
 Summary = dict[str, Any]
 
@@ -23,9 +21,9 @@ _MOST_CLUSTERS = 256
 _MOST_COLUMNS = 16
 
 
-def summarize(data: Features, model: Model, labels: Labels, threads: int | None) -> Summary:
-    table, result = data.table, model.result
-    k = result.n_clusters
+def summarize(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Summary:
+    table = data.table
+    k = model.n_clusters
     shifted = labels - NO_LABEL  # Bin 0 takes the rows without a label.
     unlabelled, *sizes = np.bincount(shifted, minlength=k + 1).tolist()
     loads = sizes
@@ -34,10 +32,7 @@ def summarize(data: Features, model: Model, labels: Labels, threads: int | None)
     X, known = data.of_complete_rows(data.X), data.of_complete_rows(labels)
     radii = np.zeros(k)
     if len(X):
-        distances = _distances(X, known, model, threads)
-        if data.weights is not None:  # As for --max-radius, a row of weight 0 is as if absent.
-            distances[data.of_complete_rows(data.weights) == 0] = 0
-        np.maximum.at(radii, known, distances)
+        np.maximum.at(radii, known, model.distances(X, known, threads=threads))
     clusters = zip(sizes, loads, radii.tolist(), model.centers.tolist(), strict=True)
     notes = list(table.notes)
     if has_undecoded_names(table):
@@ -54,23 +49,14 @@ def summarize(data: Features, model: Model, labels: Labels, threads: int | None)
             for index, reason in sorted(data.left_out.items())
         ],
         "notes": notes,
-        "metric": result.metric,
-        "scaled": model.scaling is not None,
+        "metric": model.metric,
+        "scaled": model._preparation.scaled,
         "n_clusters": k,
         "clusters": [
             {"cluster": label, "size": size, "load": load, "radius": radius, "center": center}
             for label, (size, load, radius, center) in enumerate(clusters)
         ],
     }
-
-
-def _distances(X: NDArray[Any], labels: Labels, model: Model, threads: int | None) -> Floats:
-    """Each row's distance from its centre, in the user's units."""
-    if model.scaling is None:
-        return model.result.distances(X, labels, threads=threads)
-    centers = model.centers
-    parts = (X[rows] - centers[labels[rows]] for rows in row_slices(*X.shape))
-    return np.concatenate([np.linalg.norm(part, axis=1) for part in parts])
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 import bisectkm
 from bisectkm._results.clustering import Clustering
+from bisectkm._rows.preparation import Preparation
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
-from bisectkm.cli._model import Model, Scaling
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
@@ -88,12 +88,12 @@ def run(args: argparse.Namespace) -> None:
         data = _read(table, args)
 
     X = data.of_complete_rows(data.X)
-    scaling = Scaling.of(X) if args.scale else None
-    X = scaling.apply(X) if scaling else X
-    model = Model(_cluster(X, data, args), data.table.names, data.columns, scaling)
-    labels = label_all_rows(data, model, model.result.labels, args.missing)
+    preparation = Preparation.of_header(data.table.names, data.columns)
+    preparation = preparation.fitted(X, scale=args.scale, logs=(), levels={})
+    model = _cluster(preparation.encode(X), data, args)._with(_preparation=preparation)
+    labels = label_all_rows(data, model, model.labels, args.missing)
 
-    summary = {"method": args.method, "sse": model.result.sse}
+    summary = {"method": args.method, "sse": model.sse}
     summary |= summarize(data, model, labels, args.threads)
     _comment_on_limits(summary, args)
     pictures = picture_writers(args, data, X, model)
@@ -189,8 +189,6 @@ def _in_table_terms(message: str, data: Features) -> str:
 
 
 def _comment_on_limits(summary: Summary, args: argparse.Namespace) -> None:
-    if args.scale and args.max_radius is not None:
-        summary["notes"].append("--max-radius is in scaled units; the radii below are not")
     is_limited = args.max_size is not None or args.max_radius is not None or args.balanced
     if is_limited and summary["incomplete"] > summary["unlabelled"]:
         note("warning: rows labelled by --missing nearest may take a cluster past its limits")

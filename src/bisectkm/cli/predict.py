@@ -7,10 +7,11 @@ import argparse
 import numpy as np
 
 import bisectkm
+from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import count
 from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
-from bisectkm.cli._model import Model
+from bisectkm.cli._model import locate
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
@@ -45,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, {}, args.model)
-    model = Model.load(args.model)
-    is_tree = isinstance(model.result, bisectkm.Tree)
+    model = bisectkm.load(args.model)
+    is_tree = isinstance(model, bisectkm.Tree)
     if args.route == "tree" and not is_tree:
         raise ValueError("--route tree needs a model from --method bisect")
     with open_input(args) as table:
@@ -55,23 +56,23 @@ def run(args: argparse.Namespace) -> None:
     known = np.empty(0, np.int32)
     if data.complete.any():
         route = {"route": args.route} if args.route and is_tree else {}
-        X = model.scaled(data.of_complete_rows(data.X))
-        known = model.result.predict(X, threads=args.threads, **route)
+        X = data.of_complete_rows(data.X)
+        known = model.predict(X, threads=args.threads, **route)
     labels = label_all_rows(data, model, known, args.missing)
     write_outputs(args, data, labels, summarize(data, model, labels, args.threads), {})
 
 
-def _read(table: Table, args: argparse.Namespace, model: Model) -> Features:
+def _read(table: Table, args: argparse.Namespace, model: Clustering) -> Features:
     if args.columns is None:
-        named = model.locate(table)
+        named = locate(model._preparation, table)
     else:
         named = Names(table).find_all(args.columns, "--columns")
     data = read_data(table, named, totals=not args.no_totals)
-    if len(data.columns) != model.result.n_features:
+    if len(data.columns) != model.n_features:
         raise ValueError(
-            f"the model takes {count(model.result.n_features, 'column')}, not "
+            f"the model takes {count(model.n_features, 'column')}, not "
             f"{len(data.columns)}: list them in the order of the fit with --columns"
         )
-    if model.result.metric == "haversine":
+    if model.metric == "haversine":
         check_positions(data)
     return data
