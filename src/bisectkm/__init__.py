@@ -6,6 +6,7 @@ import importlib
 from typing import Any
 
 from bisectkm._api.bisect import bisect
+from bisectkm._api.choose_k import choose_k
 from bisectkm._api.kmeans import kmeans
 from bisectkm._api.load import load
 from bisectkm._api.models import KMeansResult, Tree
@@ -13,14 +14,17 @@ from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.native import cpu_level
 from bisectkm._base.steps import Step
 from bisectkm._bisect.reference import split_sizes
+from bisectkm._choose.choice import Choice
 
 __version__ = "0.2.0"
 __all__ = [
+    "Choice",
     "ClusteringWarning",
     "KMeansResult",
     "Step",
     "Tree",
     "bisect",
+    "choose_k",
     "cpu_level",
     "kmeans",
     "load",

@@ -19,7 +19,7 @@ LAYERS = [
     "bisectkm/_rows",
     "bisect_core bisectkm/bisect_core c_api",
     "bisectkm/_results",
-    "bisectkm/_bisect",
+    "bisectkm/_bisect bisectkm/_choose",
     "bisectkm/_kmeans",
     "bisectkm/_api",
     "bisectkm",

@@ -14,6 +14,7 @@ from matplotlib.patheffects import withStroke
 
 from bisectkm._api.models import Tree
 from bisectkm._base.types import Floats
+from bisectkm._results.clustering import Clustering
 
 NO_CLUSTER = -1
 INK = "0.2"
@@ -87,8 +88,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def sse_title(tree: Tree, what: str) -> str:
-    return what + (" (km²)" if tree.metric == "haversine" else "")
+def sse_title(model: Clustering, what: str) -> str:
+    return what + (" (km²)" if model.metric == "haversine" else "")
 
 
 def as_tree(value: Any) -> Tree:

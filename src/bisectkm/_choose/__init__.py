@@ -1,0 +1,1 @@
+"""Scores that compare clusterings with different numbers of clusters."""
