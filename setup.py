@@ -6,6 +6,7 @@ docs/platforms.md describes the environment variables that this file reads.
 import multiprocessing
 import os
 import shlex
+import shutil
 import subprocess
 import sysconfig
 from glob import glob
@@ -25,16 +26,25 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-ma
 FLAGS += ["-fno-strict-aliasing", "-fno-wrapv", "-Wno-unused-function"]
 LAST_FLAGS = shlex.split(os.environ.get("BISECTKM_CFLAGS", ""))
 
+PLATFORM = sysconfig.get_platform()
+CLANG_CL = shutil.which("clang-cl") if os.name == "nt" else None  # MSVC has no vector types.
+ONE_LANE = os.name == "nt" and not CLANG_CL
+
 LEVELS = {"baseline": []}
-if sysconfig.get_platform().endswith("-x86_64") and not os.environ.get("BISECTKM_BASELINE_ONLY"):
+if PLATFORM.endswith(("-x86_64", "-amd64")) and not ONE_LANE:
     LEVELS["avx2"] = ["-march=x86-64-v3"]
-    LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
+    if not PLATFORM.startswith("macosx"):  # macOS can lose AVX-512's mask registers in a signal.
+        LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
+
+BUILT = list(LEVELS)
+if os.environ.get("BISECTKM_BASELINE_ONLY"):
+    BUILT = ["baseline"]
+elif os.environ.get("BISECTKM_NATIVE_ONLY") and len(LEVELS) > 1:
+    ask = ["clang" if CLANG_CL else "cc", "-march=native", "-dM", "-E", "-"]
+    native = subprocess.check_output(ask, input=b"")
+    BUILT = BUILT[: 1 + (b"__AVX2__" in native) + (b"__AVX512VL__" in native)][-1:]
 
 MACROS = [("Py_LIMITED_API", "0x030B0000")] if ABI3 else []
-BUILT = list(LEVELS)
-if os.environ.get("BISECTKM_NATIVE_ONLY") and len(LEVELS) > 1:
-    native = subprocess.check_output(["cc", "-march=native", "-dM", "-E", "-"], input=b"")
-    BUILT = [BUILT[(b"__AVX2__" in native) + (b"__AVX512VL__" in native)]]
 MACROS += [("BUILT_LEVELS", str(sum(1 << list(LEVELS).index(level) for level in BUILT)))]
 
 # Inline functions of a .pxd file ignore directives in the header of a .pyx file.
@@ -64,32 +74,53 @@ def extension(name, sources, level=None):
 
 class Build(build_ext):
     def build_extensions(self):
-        for level in (None, *BUILT):  # The levels share sources, so each needs its own folder.
-            self.translate([m for m in self.extensions if m.level == level], level)
+        translate_common([module for module in self.extensions if not module.level])
+        translate_kernels([module for module in self.extensions if module.level])
         msvc = self.compiler.compiler_type == "msvc"
         for module in self.extensions:
-            flags = MSVC_FLAGS if msvc else FLAGS + LEVELS.get(module.level, [])
+            flags = FLAGS + LEVELS.get(module.level, [])
+            if msvc:
+                flags = [f"/clang:{flag}" for flag in flags] if CLANG_CL else MSVC_FLAGS
             module.extra_compile_args = flags + LAST_FLAGS
             module.libraries = [] if msvc else ["m"]
+        if msvc and CLANG_CL:
+            self.compiler.initialize()
+            self.compiler.cc = CLANG_CL
         if not msvc:  # Python's own library folder means nothing on the machine of a wheel's user.
-            own = sysconfig.get_config_var("LDSHARED").split()
+            own = (sysconfig.get_config_var("LDSHARED") or "").split()
             paths = [word for word in own if word.startswith("-Wl,-rpath,")]
             self.compiler.linker_so = [w for w in self.compiler.linker_so if w not in paths]
         super().build_extensions()
 
-    def translate(self, modules, level):
-        forks = multiprocessing.get_start_method() == "fork"  # Else workers would run this file.
-        translated = cythonize(
-            modules,
-            include_path=["src"],
-            build_dir=f"build/cython/{level or 'common'}",
-            compiler_directives=DIRECTIVES,
-            shared_utility_qualified_name=None if level else SHARED,
-            nthreads=JOBS if forks and JOBS > 1 else 0,
-            quiet=True,
-        )
-        for module, result in zip(modules, translated, strict=True):
-            module.sources, module.depends = result.sources, result.depends
+
+def translate(modules, shared=None):
+    forks = multiprocessing.get_start_method() == "fork"  # Else workers would run this file.
+    return cythonize(
+        modules,
+        include_path=["src"],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=shared,
+        nthreads=JOBS if forks and JOBS > 1 else 0,
+        quiet=True,
+    )
+
+
+def translate_common(modules):
+    for module, result in zip(modules, translate(modules, SHARED), strict=True):
+        module.sources, module.depends = result.sources, result.depends
+
+
+def translate_kernels(modules):
+    """Translate each source once. A level compiles its own copy, with the entry point renamed."""
+    paths = list(dict.fromkeys(module.sources[0] for module in modules))
+    results = translate([extension(f"bisectkm._{Path(path).stem}", [path]) for path in paths])
+    for module in modules:
+        result = results[paths.index(module.sources[0])]
+        copy = shutil.copy2(result.sources[0], f"build/cython/{module.name}.c")
+        module.sources, module.depends = [copy], result.depends
+        rename = tuple(f"PyInit_{each.name.split('.')[-1]}" for each in (result, module))
+        module.define_macros = [*module.define_macros, rename]
 
 
 modules = [  # The slowest to compile come first.

@@ -1,5 +1,6 @@
 /* More one-line vector operations, for the nearest-centre search. See lanes.pxd. */
 #include <string.h>
+#include "cpu.h"
 #ifndef WIDTH
 #include "simd.h"
 #endif
@@ -34,7 +35,7 @@ static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define store_shorts(p, v) _mm256_storeu_si256((void *)(p), _mm512_cvtepi32_epi16((__m512i)(v)))
 #define store_bytes(p, v) _mm_storeu_si128((void *)(p), _mm512_cvtepi32_epi8((__m512i)(v)))
 /* The level does not promise VNNI, so these two are spelled in assembly. */
-#define best_packing() (__builtin_cpu_supports("avx512vnni") ? 4 : 1)
+#define best_packing() (has_avx512_vnni() ? 4 : 1)
 #define DOT(name, op) static inline vkey name(vkey a, vkey b, vkey total) \
     { __asm__(op " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b)); return total; }
 DOT(dot_shorts, "vpdpwssd")

@@ -2,7 +2,9 @@
 #include <math.h>
 #include <stdint.h>
 
-#if defined(_MSC_VER)
+#include "cpu.h"
+
+#if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 #define ALWAYS_INLINE __forceinline
 #define atomic_get(p) _InterlockedOr64(p, 0)
@@ -29,16 +31,6 @@ __declspec(dllimport) int __stdcall SwitchToThread(void);
 #else
 #include <sched.h>
 #define give_way() sched_yield()
-#endif
-
-#if BUILT_LEVELS > 1
-#define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") \
-    && __builtin_cpu_supports("bmi2"))
-#define has_avx512() (has_avx2() && __builtin_cpu_supports("avx512vl") \
-    && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
-#else
-#define has_avx2() 0
-#define has_avx512() 0
 #endif
 
 /* glibc's older name for the same function, so that a wheel needs only glibc 2.17. */

@@ -13,6 +13,9 @@ cdef extern from "common/platform.h" nogil:
     int count_bits(uint64_t value)
     int lowest_bit(uint64_t value)
     const int BUILT_LEVELS  # A bit for each level that setup.py has built, the baseline lowest.
-    bint has_avx2()
-    bint has_avx512()
+    bint has_avx2()  # All of x86-64-v3.
+    bint has_avx512()  # All of x86-64-v4.
+    bint has_avx_vnni()
+    bint has_avx512_vnni()
+    bint has_arm_dot_product()
     double host_pow(double base, double exponent)

@@ -1,7 +1,7 @@
 /* One-line spellings of the vector operations that Cython cannot say. See simd.pxd. */
 #include <stdint.h>
 
-#if defined(__GNUC__) && !defined(BISECTKM_SCALAR)
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(BISECTKM_SCALAR)
 #if defined(__AVX512F__)
 #define WIDTH 8
 #elif defined(__AVX2__)
