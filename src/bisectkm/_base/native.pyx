@@ -11,9 +11,10 @@ from libc.stdint cimport int32_t, int64_t
 
 from common.matrix cimport Kind
 from common.platform cimport BUILT_LEVELS, atomic_set, has_avx2, has_avx512
-from common.team cimport stop_threads
+from common.team cimport Crew, Job, stop_threads
 
 cdef object requested_level = os.environ.get("BISECTKM_CPU")
+cdef object recorder = None
 
 
 def cpu_levels():
@@ -83,12 +84,50 @@ cdef void _poll(void* owner) noexcept nogil:
             (<Team>owner).fail(error)
 
 
+cdef class Items:
+    """The items of a job, for a recorder. They are valid only until the recorder returns."""
+
+    cdef Job job
+    cdef void* context
+    cdef readonly int64_t count
+    cdef readonly int workers
+    cdef readonly size_t address  # Of the job's function, by which its name can be looked up.
+
+    def run(self, int64_t item):
+        with nogil:
+            self.job(self.context, item, 0)
+
+
+def record_jobs(new_recorder):
+    """Make the teams that are created from now on start no threads, until this is given None.
+
+    They divide work as their size asks, and call `new_recorder(items)`, which must run each item.
+    benchmarks/many_cores.py times the items in that way.
+    """
+    global recorder
+    recorder = new_recorder
+
+
+cdef void _record(Crew* crew, Job job, void* context, int64_t count) noexcept nogil:
+    with gil:
+        try:
+            if not crew.cancelled:
+                items = Items()
+                items.job, items.context, items.address = job, context, <size_t>job
+                items.count, items.workers = count, crew.size
+                recorder(items)
+        except BaseException as error:
+            (<Team>crew.owner).fail(error)
+
+
 cdef class Team:
     """Up to `size` threads, the caller's among them, until the `with` block ends."""
 
     def __init__(self, int size):
         self.crew.size = size
         self.crew.poll, self.crew.owner = _poll, <void*>self
+        if recorder is not None:
+            self.crew.record = _record
 
     def __enter__(self):
         return self
