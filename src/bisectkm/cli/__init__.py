@@ -7,7 +7,6 @@ that was asked for is imported.
 from __future__ import annotations
 
 import argparse
-import functools
 import importlib
 import os
 import sys
@@ -16,7 +15,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import bisectkm
-from bisectkm.cli._console import note
+from bisectkm.cli._console import is_closed_pipe, note
 
 COMMANDS = {
     "sizes": "print the cluster sizes after each split of a list of points",
@@ -52,13 +51,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        _drop_pending_output()
-        return PIPE_CLOSED
     except OSError as error:
+        _drop_pending_output()
+        if is_closed_pipe(error):
+            return PIPE_CLOSED
         place = "" if error.filename is None else f"{error.filename}: "
         note(f"bisectkm: {place}{error.strerror or error}")
-        _drop_pending_output()
     except MemoryError:
         note("bisectkm: there is not enough memory for this input")
     except UnicodeDecodeError as error:
@@ -71,8 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> None:
-    # A set width spares argparse the import of shutil, a fifth of our start-up time.
-    layout = functools.partial(argparse.RawDescriptionHelpFormatter, width=88)
+    layout = argparse.RawDescriptionHelpFormatter
     parser = _Parser(
         prog="bisectkm",
         description="Bisecting k-means and k-means.",

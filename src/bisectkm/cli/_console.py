@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import errno
 import io
 import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
+
+from bisectkm._base.progress import progress_bar
 
 _LONGEST_QUOTE = 40
 _SECONDS_BEFORE_A_BAR = 0.5
@@ -28,6 +30,12 @@ def results() -> Iterator[BinaryIO]:
     else:
         yield sys.stdout.buffer
         sys.stdout.flush()
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone. Windows reports that as EINVAL."""
+    is_unnamed_einval = error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_unnamed_einval)
 
 
 def printable(text: str) -> str:
@@ -54,25 +62,16 @@ def count(number: int, noun: str) -> str:
 @contextlib.contextmanager
 def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function that counts work done. On a terminal, long work gets a bar."""
-    due = time.monotonic() + _SECONDS_BEFORE_A_BAR if sys.stderr.isatty() else float("inf")
+    style = {"desc": title, "delay": _SECONDS_BEFORE_A_BAR, "leave": False, "unit_scale": True}
     done = 0
-    bar = None
 
     def advance(amount: int) -> None:
-        nonlocal done, bar
+        nonlocal done
         done += amount
-        if bar is not None:
-            bar.update(amount)
-        elif time.monotonic() >= due:
-            from tqdm import tqdm
+        show(done)
 
-            bar = tqdm(desc=title, total=total, initial=done, leave=False, unit="", unit_scale=True)
-
-    try:
+    with progress_bar(sys.stderr.isatty(), total, "", **style) as show:
         yield advance
-    finally:
-        if bar is not None:
-            bar.close()
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from bisectkm.cli._console import quote, whole_number
 from bisectkm.cli._input import STDIN
+from bisectkm.cli._outputs import is_in_place
 from bisectkm.cli.tables.base import ReadOptions, Table
 from bisectkm.cli.tables.formats import open_table
 
@@ -89,7 +90,10 @@ def open_input(args: argparse.Namespace) -> Iterator[Table]:
     options = ReadOptions(
         args.sep, args.decimal, args.encoding, args.header, args.skip, args.na, args.sheet
     )
-    with open_table(args.file or STDIN, options) as table:
+    may_map = not (
+        sys.platform == "win32" and is_in_place(args)
+    )  # There, it could not be replaced.
+    with open_table(args.file or STDIN, options, may_map) as table:
         if table.is_typed and (args.skip or args.header is not None):
             raise ValueError("--header, --no-header and --skip are for text files and workbooks")
         yield table

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import errno
 import json
 import os
@@ -11,14 +10,17 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import BinaryIO
 
-from bisectkm._base.files import atomic_write
-from bisectkm.cli._console import note, results
+import numpy as np
+
+from bisectkm._base.files import atomic_write, replacing_together
+from bisectkm.cli._console import is_closed_pipe, note, results
 from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
 from bisectkm.cli._names import label_name
 from bisectkm.cli._summary import Summary, describe
-from bisectkm.cli.tables.base import Labels
-from bisectkm.cli.tables.formats import output_kind, write_table
+from bisectkm.cli.tables.base import NO_LABEL, Labels
+from bisectkm.cli.tables.endings import check_ending, write_table
+from bisectkm.cli.tables.output import Output
 
 
 def check_outputs(
@@ -29,7 +31,8 @@ def check_outputs(
         args.output = None
     if args.file is None and args.json not in (None, STDIN) and not _is_json_path(args.json):
         args.file, args.json = args.json, STDIN  # In "--json data.csv", that is the input.
-    output_kind(args.output)
+    if args.output is not None:
+        check_ending(args.output, args.file)
     outputs = {"-o": args.output, "--json": None if args.json == STDIN else args.json, **others}
     taken = {"the input": None if args.file == STDIN else args.file, "the model": model}
     for option, path in outputs.items():
@@ -40,6 +43,12 @@ def check_outputs(
             if other and _is_same_file(path, other) and (option, owner) != ("-o", "the input"):
                 raise ValueError(f"{option} {path} would replace {owner}")
         taken[f"the file of {option}"] = path
+
+
+def is_in_place(args: argparse.Namespace) -> bool:
+    """Whether the labelled table replaces the input."""
+    is_named = args.output is not None and args.file not in (None, STDIN)
+    return is_named and _is_same_file(args.output, args.file)
 
 
 def _is_json_path(path: str) -> bool:
@@ -73,30 +82,45 @@ def write_outputs(
     others: Mapping[str, Callable[[BinaryIO], object]],
     finish: Callable[[], None] | None = None,
 ) -> None:
-    """Write the table, the summary and `others` by path. `finish` is the last fallible step."""
+    """Write the table, the summary and `others` by path. `finish` may save more files."""
     table, name, labels = data.table, label_name(data.table), data.table_labels(labels)
     if name != "cluster":
         summary["notes"].append(f"the table has a column 'cluster', so the labels are in '{name}'")
     as_json = json.dumps(summary, indent=2).encode() + b"\n" if args.json else b""
 
+    output = Output(table, {name: np.ma.masked_equal(labels, NO_LABEL)})
     writers = dict(others)
     if args.output:
-        writers[args.output] = lambda file: write_table(file, args.output, table, name, labels)
+        in_place = is_in_place(args)
+        writers[args.output] = lambda file: write_table(file, output, args.output, in_place)
     if args.json not in (None, STDIN):
         writers[args.json] = lambda file: file.write(as_json)
-    with contextlib.ExitStack() as drafts:
+    closed_pipe = None
+    with replacing_together():
         for path, write in writers.items():
-            file = drafts.enter_context(atomic_write(path))
-            write(file)
-            file.flush()
+            with atomic_write(path) as file:
+                write(file)
         if finish:
             finish()
+        if not args.output:
+            closed_pipe = _print_table(output)
+    if closed_pipe:
+        raise closed_pipe
 
-    if not args.output:
-        with results() as out:
-            write_table(out, None, table, name, labels)
     if args.json == STDIN:
         (sys.stdout if args.output else sys.stderr).write(as_json.decode())
     if not args.quiet and (args.json != STDIN or args.output):
         for line in describe(summary):
             note(line)
+
+
+def _print_table(output: Output) -> OSError | None:
+    """Return the error if the reader left early, as `head` does: the files are wanted even so."""
+    try:
+        with results() as out:
+            write_table(out, output, None)
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
+        return error
+    return None

@@ -1,106 +1,122 @@
-"""NumPy's .npy files."""
+"""Reading NumPy's .npy files. Several arrays, in one file or many, are the rows of one table."""
 
 from __future__ import annotations
 
-import itertools
+import io
+import math
+import os
 from collections.abc import Iterator, Sequence
 from tokenize import TokenError
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm.cli._console import quote
-from bisectkm.cli.tables.base import (
-    NO_LABEL,
-    Labels,
-    Part,
-    ReadOptions,
-    Row,
-    Table,
-    as_text,
-    row_slices,
-)
-from bisectkm.cli.tables.column import ZERO_PADDED, Column, ColumnReader, without_sentinels
-from bisectkm.cli.tables.spelling import Spelling
+from bisectkm.cli._console import count, progress
+from bisectkm.cli.tables.base import Labels, Part, ReadOptions, Row, Table, row_slices
+from bisectkm.cli.tables.column import Column, without_sentinels
+from bisectkm.cli.tables.shards import Shard
+
+
+class _Stored(NamedTuple):
+    """Where an array lies in its file."""
+
+    shard: Shard
+    offset: int
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    is_fortran: bool
+
+    def view(self) -> NDArray[Any]:
+        buffer = (
+            self.shard.data.getvalue() if self.shard.data else np.memmap(self.shard.name, mode="r")
+        )
+        order: Any = "F" if self.is_fortran else "C"
+        return np.ndarray(self.shape, self.dtype, buffer, self.offset, order=order)
 
 
 class ArrayTable(Table):
     kind = "npy"
     is_typed = True
 
-    def __init__(self, source: str | BinaryIO, options: ReadOptions) -> None:
-        """`source` is the path of a file to map, or a stream to load."""
-        try:
-            array = np.load(source, "r" if isinstance(source, str) else None, allow_pickle=False)
-        except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as error:
-            raise ValueError(f"not a readable .npy file of numbers: {error}") from None
-        if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
-            raise ValueError(
-                "a .npy table is a 1-D or 2-D array of real numbers, "
-                f"not {array.dtype} of shape {array.shape}"
-            )
-        self._array = np.asarray(array if array.ndim == 2 else array[:, None])
+    def __init__(self, shards: Sequence[Shard], options: ReadOptions, may_map: bool = True) -> None:
+        stored = [array for shard in shards for array in _arrays_in(shard)]
+        super().__init__(None, stored[0].shape[1])
+        self.array = stored[0].view() if len(stored) == 1 and may_map else _joined(stored)
         self._na = options.na
-        super().__init__(None, self._array.shape[1])
-        self.n_rows = len(array)
+        self.n_rows = len(self.array)
+        if len(stored) > len(shards):
+            self.notes.append(f"{len(stored):,} arrays were read as the rows of one table")
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
-        return {i: Column(without_sentinels(self._array[:, i], self._na)) for i in wanted}
+        return {i: Column(without_sentinels(self.array[:, i], self._na)) for i in wanted}
 
     def stack(self, columns: dict[int, Column]) -> NDArray[Any]:
         if self._na:
             return super().stack(columns)
         is_whole = list(columns) == list(range(len(self.names)))
-        return self._array if is_whole else self._array.take(list(columns), axis=1)
+        return self.array if is_whole else self.array.take(list(columns), axis=1)
 
     def row(self, index: int) -> Row:
-        return Row(index + 1, list(map(str, self._array[index])))
+        return Row(index + 1, list(map(str, self.array[index])))
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        _write_array(file, self._array, labels)
+        raise NotImplementedError
 
     def parts(self, labels: Labels) -> Iterator[Part]:
-        for rows in row_slices(*self._array.shape):
-            yield Part(list(self._array[rows].T), labels[rows])
+        for rows in row_slices(*self.array.shape):
+            yield Part(list(self.array[rows].T), labels[rows])
 
 
-def write_new(file: BinaryIO, table: Table, name: str, labels: Labels) -> None:
-    """Write a table of another format as an array of doubles."""
-    blocks, all_labels = [], []
-    for part in table.parts(labels):
-        blocks.append(np.column_stack(list(map(_numbers, part.columns, table.spellings))))
-        all_labels.append(part.labels)
-    _write_array(file, np.concatenate(blocks), np.concatenate(all_labels))
+def _arrays_in(shard: Shard) -> Iterator[_Stored]:
+    """Repeated calls of `numpy.save`, or `cat`, put several arrays in one file."""
+    with io.BytesIO(shard.data.getvalue()) if shard.data else open(shard.name, "rb") as file:
+        size, offset = file.seek(0, os.SEEK_END), 0
+        while offset < size:
+            file.seek(offset)
+            shape, is_fortran, dtype = _read_header(file, shard.name)
+            offset = file.tell() + math.prod(shape) * dtype.itemsize
+            if offset > size or min(shape) < 0:
+                raise ValueError(f"{shard.name} is not a readable .npy file: it is cut short")
+            yield _Stored(shard, file.tell(), (shape[0], math.prod(shape[1:])), dtype, is_fortran)
 
 
-def _numbers(cells: NDArray[Any], spelling: Spelling) -> NDArray[np.float64]:
-    """Refuse words, leading zeros, and whole numbers that a double would round."""
-    if cells.dtype == object:
-        mark, reader = spelling.decimal, ColumnReader(spelling._replace(unit=""), (), ())
-        texts = [c if type(c) is str else as_text(c).replace(".", mark) for c in cells.tolist()]
-        reader.add_cells(texts)
-        column = reader.finish(len(cells))
-    else:
-        texts, column = [], Column(cells.astype(np.float64))
-    large = map(str, cells[np.abs(column.values) >= 2**53])
-    for lost in itertools.chain(
-        [] if column.first_word is None else [texts[column.first_word]],
-        filter(ZERO_PADDED.fullmatch, texts),
-        (text for text in large if text.strip().lstrip("-").isdecimal()),
-    ):
-        raise ValueError(f"a .npy file cannot hold the cell {quote(lost)}: write a .csv file")
-    return column.values
+def _read_header(file: BinaryIO, name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    formats = np.lib.format
+    try:
+        is_first = formats.read_magic(file) == (1, 0)
+        read = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+        shape, is_fortran, dtype = read(file)
+    except (ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as error:
+        raise ValueError(f"{name} is not a readable .npy file: {error}") from None
+    if dtype.kind not in "biuf" or len(shape) not in (1, 2):
+        raise ValueError(
+            f"{name}: a .npy table is a 1-D or 2-D array of real numbers, "
+            f"not {dtype} of shape {shape}"
+        )
+    return shape, is_fortran, dtype
 
 
-def _write_array(file: BinaryIO, array: NDArray[Any], labels: Labels) -> None:
-    """Write an array with a last column of labels (NaN for none), in a type that holds both."""
-    is_complete = labels.min() != NO_LABEL
-    last = labels if is_complete else np.where(labels == NO_LABEL, np.nan, labels)
-    narrow = np.min_scalar_type(labels.max())
-    dtype = np.result_type(array.dtype, narrow, narrow if is_complete else np.float16)
-    shape = (len(array), array.shape[1] + 1)
-    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(file, header)
-    for rows in row_slices(*array.shape):
-        file.write(np.column_stack([array[rows], last[rows].astype(dtype)]).tobytes())
+def _joined(stored: Sequence[_Stored]) -> NDArray[Any]:
+    stored = [array for array in stored if array.shape[0]] or stored
+    first = stored[0]
+    for array in stored:
+        if array.shape[1] != first.shape[1] or array.dtype.kind != first.dtype.kind:
+            raise ValueError(
+                f"the arrays are not rows of one table: {_describe(first)}, but {_describe(array)}"
+            )
+    n_rows = sum(array.shape[0] for array in stored)
+    dtype = np.result_type(*{array.dtype for array in stored})
+    joined, start = np.empty((n_rows, first.shape[1]), dtype), 0
+    with progress("reading", n_rows) as advance:
+        for array in stored:
+            target = joined[start : start + array.shape[0]]
+            for rows in row_slices(len(target), first.shape[1] // 8 + 1):
+                target[rows] = array.view()[rows]  # A new mapping lets go of the pages read so far.
+                advance(len(target[rows]))
+            start += len(target)
+    return joined
+
+
+def _describe(array: _Stored) -> str:
+    return f"one in {array.shard.name} has {count(array.shape[1], 'column')} of {array.dtype}"

@@ -1,26 +1,22 @@
-"""Putting a column into a copy of a workbook, of which every other byte stays as it was.
-
-A workbook that openpyxl loads and saves loses its shapes, much of its charts, and the values of its
-formulas. So the XML parser finds the places in the sheet, and the new cells are spliced in there.
-"""
+"""Putting columns into a sheet. The XML parser finds the places, and the cells are spliced in."""
 
 from __future__ import annotations
 
-import io
-import re
-import zipfile
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO
 from xml.parsers import expat
 
 from bisectkm._base.extras import needs_extra
+from bisectkm.cli.tables.sheet_ranges import MAX_ROWS, Box, SortedRanges, unhidden, widened
+from bisectkm.cli.tables.workbook_parts import WorkbookParts
 
 with needs_extra("tables"):
-    from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
+    from openpyxl.utils import column_index_from_string, get_column_letter
 
-MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # Excel's own limits
-_DIMENSION = re.compile(rb"""(dimension\s+ref=["'][A-Z]+\d+:)([A-Z]+)""")
+Entries = Mapping[int, Sequence[float | str | None]]  # Numbers or plain words, by row number
+
+MAX_COLUMNS = 16_384  # Excel's own limit
 
 
 @dataclass(slots=True)
@@ -43,7 +39,7 @@ class _Places:
 
     def __init__(self, xml: bytes, width: int) -> None:
         self.rows: dict[int, _Row] = {}
-        self.merged: list[tuple[int, int, int, int]] = []  # Left, top, right, bottom
+        self.merged: list[Box] = []
         self._width, self._line, self._column = width, 0, 0
         self._has_more_rows = True
         self._row: _Row | None = None
@@ -67,7 +63,7 @@ class _Places:
             self._line, self._column = int(float(attributes.get("r", self._line + 1))), 0
             self._row = self.rows[self._line] = _Row(prefix + colon)
         elif name == "mergeCell":
-            self.merged.append(range_boundaries(attributes["ref"]))
+            self.merged.append(Box.of(attributes["ref"]))
 
     def _close(self, tag: str) -> None:
         if self._row and tag.endswith("row"):
@@ -80,14 +76,18 @@ class _Places:
         if self._cell:
             self._cell.end, self._cell = self._parser.CurrentByteIndex, None
 
-    def free_column(self, lines: Mapping[int, object]) -> int:
-        """The first column beyond the table that is empty and not merged in all these rows."""
-        cells = (item for line in lines for item in self.rows[line].cells.items())
-        taken = {column for column, cell in cells if cell.is_filled}
-        for left, top, right, bottom in self.merged:
-            if right > self._width and any(line in lines for line in range(top, bottom + 1)):
-                taken.update(range(left, right + 1))
-        return min(set(range(self._width + 1, self._width + len(taken) + 2)) - taken)
+    def free_columns(self, lines: Collection[int], count: int, others: Iterable[Box]) -> range:
+        """The first columns beyond the table that are free in all these rows.
+
+        They are empty, and neither merged nor part of the `others`.
+        """
+        rows = (self.rows[line] for line in lines if line in self.rows)
+        taken = {column for row in rows for column, cell in row.cells.items() if cell.is_filled}
+        for box in (*self.merged, *others):
+            if box.right > self._width and any(line in lines for line in box.lines):
+                taken.update(range(box.left, box.right + 1))
+        runs = (range(first, first + count) for first in itertools.count(self._width + 1))
+        return next(filter(taken.isdisjoint, runs))
 
 
 def check_fits(n_rows: int, n_columns: int) -> None:
@@ -97,45 +97,44 @@ def check_fits(n_rows: int, n_columns: int) -> None:
         )
 
 
-def copy_with_column(
-    file: BinaryIO, book: bytes, sheet: str, width: int, entries: Mapping[int, int | str]
-) -> None:
-    """`sheet` is the path in the archive. `entries` are numbers or plain words, by row number."""
-    with zipfile.ZipFile(io.BytesIO(book)) as source, zipfile.ZipFile(file, "w") as copy:
-        for member in source.infolist():
-            content = source.read(member)
-            if member.filename == sheet:
-                content = b"".join(_spliced(content, width, entries))
-            copy.writestr(member, content, compresslevel=3)
-
-
-def _spliced(xml: bytes, width: int, entries: Mapping[int, int | str]) -> Iterator[bytes]:
+def with_columns(
+    parts: WorkbookParts, sheet: str, width: int, names: Sequence[str], entries: Entries
+) -> dict[str, bytes]:
+    """Return the parts that change when columns are added to the `width` that a sheet has."""
+    xml = parts.read(sheet)
     if b"\0" in xml[:4]:
         raise ValueError("the sheet is not stored as UTF-8: write a .csv file")
-    places = _Places(xml, width)
-    column = places.free_column(entries)
-    check_fits(max(entries, default=0), column)
-    letters, done = get_column_letter(column), xml.index(b"sheetData")
+    ranges = SortedRanges(parts, sheet, xml, entries)
+    entries = {**dict.fromkeys(ranges.header_lines, tuple(names)), **entries}
+    places = _Places(xml, min(width, ranges.right or width))
+    columns = places.free_columns({*entries, *ranges.table_lines}, len(names), ranges.others)
+    check_fits(max(entries, default=0), columns[-1])
+    # A blank cell hands on its style, unless that would show a label as a date or an amount.
+    general = {str(style) for style, number in enumerate(parts.number_formats()) if number == 0}
+    xml = b"".join(_spliced(xml, places, columns, entries, general))
+    xml = unhidden(widened(xml, "dimension", columns[-1]), columns)
+    return ranges.extended(xml, columns, names, entries)
 
-    def widened(match: re.Match[bytes]) -> bytes:
-        last = max(column, column_index_from_string(match[2].decode()))
-        return match[1] + str(get_column_letter(last)).encode()
 
-    yield _DIMENSION.sub(widened, xml[:done])
+def _spliced(
+    xml: bytes, places: _Places, columns: range, entries: Entries, styles: Collection[str]
+) -> Iterator[bytes]:
+    done, letters = 0, list(map(get_column_letter, columns))
     for line, row in places.rows.items():
-        if line in entries:
-            blank = row.cells.get(column)  # It gives way, and hands on its style.
+        for column, letter, value in zip(columns, letters, entries.get(line, ()), strict=False):
+            if value is None:
+                continue
+            blank = row.cells.get(column)
             start = next((cell.start for at, cell in row.cells.items() if at >= column), row.end)
             yield xml[done:start]
-            yield _cell(
-                row.prefix, f"{letters}{line}", entries[line], blank.style if blank else None
-            )
+            style = blank.style if blank and blank.style in styles else None
+            yield _cell(row.prefix, f"{letter}{line}", value, style)
             done = blank.end if blank else start
     yield xml[done:]
 
 
-def _cell(prefix: str, place: str, value: int | str, style: str | None) -> bytes:
-    attributes = f'r="{place}"' + (f' s="{int(style)}"' if style else "")
+def _cell(prefix: str, place: str, value: float | str, style: str | None) -> bytes:
+    attributes = f'r="{place}" s="{style}"' if style else f'r="{place}"'
     if isinstance(value, str):
         attributes += ' t="inlineStr"'
         content = f"<{prefix}is><{prefix}t>{value}</{prefix}t></{prefix}is>"

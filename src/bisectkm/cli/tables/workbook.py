@@ -7,8 +7,7 @@ import io
 import itertools
 import math
 import warnings
-import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -28,13 +27,17 @@ from bisectkm.cli.tables.base import (
 )
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.layout import find_layout, rows_with_numbers, take_top
-from bisectkm.cli.tables.sheet_xml import MAX_ROWS, copy_with_column
+from bisectkm.cli.tables.output import Added
+from bisectkm.cli.tables.sheet_ranges import MAX_ROWS
+from bisectkm.cli.tables.sheet_xml import with_columns
+from bisectkm.cli.tables.workbook_parts import WorkbookParts, decoded
 
 with needs_extra("tables"):
     import openpyxl
 
-MAX_UNPACKED = 2 << 30
 MAX_CELLS = 100_000_000
+# The built-in date formats of East Asian and Thai Excel, which openpyxl takes for numbers.
+_LOCAL_DATE_FORMATS = {*range(27, 37), *range(50, 59), *range(71, 82)}
 _NO_VALUE = "=formula never calculated"
 
 
@@ -44,10 +47,8 @@ class WorkbookTable(Table):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._data = data
         self._options = options
-        with _reading():
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).filelist)
-        if unpacked > MAX_UNPACKED:
-            raise ValueError(f"the workbook unpacks to over the limit of {MAX_UNPACKED >> 30} GiB")
+        with _reading(ValueError):
+            self._parts = WorkbookParts(data)
         book = self._open(data_only=True)
         self._title = _choose_sheet(book, options)
         self._path: str = book[self._title]._worksheet_path
@@ -65,7 +66,14 @@ class WorkbookTable(Table):
     def _open(self, data_only: bool) -> Any:
         with _reading(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Workbook contains no")  # It means styles.
-            return openpyxl.load_workbook(io.BytesIO(self._data), True, data_only=data_only)
+            book = openpyxl.load_workbook(io.BytesIO(self._data), True, data_only=data_only)
+            styles = enumerate(self._parts.number_formats())
+            dates = {style for style, number in styles if number in _LOCAL_DATE_FORMATS}
+            book._date_formats = dates.union(book._date_formats)
+            if strings := self._parts.escaped_strings():
+                for sheet in book.worksheets:
+                    sheet._shared_strings = strings
+        return book
 
     def _read_rows(self, sheet: Any) -> dict[int, list[Any]]:
         """The values of the rows that have any, by row number."""
@@ -74,7 +82,7 @@ class WorkbookTable(Table):
         width = 0
         with progress("reading", None) as advance:
             for line, cells in enumerate(_rows_of(sheet), 1):
-                rows[line] = [cell.value for cell in cells]
+                rows[line] = [_value(cell) for cell in cells]
                 if None in rows[line] and any(map(_may_be_formula, cells)):
                     gaps[line] = [i for i, cell in enumerate(cells) if _may_be_formula(cell)]
                 width = max(width, len(cells))
@@ -122,12 +130,19 @@ class WorkbookTable(Table):
                 yield index, self._text_row(line)
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        pairs = zip(self._lines, labels.tolist(), strict=True)
-        entries: dict[int, int | str] = {line: label for line, label in pairs if label != NO_LABEL}
+        raise NotImplementedError
+
+    def write_copy(self, file: BinaryIO, added: Mapping[str, Added], as_it_came: bool) -> None:
+        """Write the workbook with more columns, as a plain .xlsx file or `as_it_came`."""
+        rows = zip(*(values.tolist() for values in added.values()), strict=True)
+        pairs = zip(self._lines, rows, strict=True)
+        entries = {line: values for line, values in pairs if values[0] is not None}
         if self._layout.header:
-            entries[self._layout.header.line] = name
+            entries[self._layout.header.line] = tuple(added)
         with _reading(OSError, ValueError):
-            copy_with_column(file, self._data, self._path, len(self.names), entries)
+            changed = {} if as_it_came else self._parts.as_plain_workbook()
+            changed |= with_columns(self._parts, self._path, len(self.names), list(added), entries)
+            self._parts.write_copy(file, changed)
 
     def parts(self, labels: Labels) -> Iterator[Part]:
         by_line = dict(zip(self._lines, labels.tolist(), strict=True))
@@ -173,6 +188,11 @@ def _has_table(sheet: Any) -> bool:
     top = itertools.islice(_rows_of(sheet), 100)
     rows = (Row(0, [as_text(cell.value) for cell in cells]) for cells in top)
     return sheet.sheet_state == "visible" and len(rows_with_numbers(rows)) > 1
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    return decoded(value) if type(value) is str and "_x" in value else value
 
 
 def _is_number(value: Any) -> bool:

@@ -1,0 +1,71 @@
+"""Arrow's arrays as NumPy's numbers or Python's objects."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.extras import needs_extra
+
+with needs_extra("tables"):
+    import pyarrow as pa
+
+
+def plain_type(kind: Any) -> Any:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def plain(cells: Any) -> Any:
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def to_numbers(cells: Any) -> NDArray[Any]:
+    """The numbers in their own type, or in doubles if whole numbers need a NaN for a null."""
+    if cells.null_count == len(cells):
+        return np.full(len(cells), np.nan, np.float16)
+    numbers: NDArray[Any] = plain(cells).to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def to_cells(cells: Any) -> NDArray[Any]:
+    """A column as `Part` holds it."""
+    if is_number(cells.type) and not cells.null_count:
+        return to_numbers(cells)
+    return np.fromiter(_objects(plain(cells)), object, len(cells))
+
+
+def _objects(cells: Any) -> list[Any]:
+    """A time that Python's types cannot hold, for its year or its nanoseconds, becomes text."""
+    if pa.types.is_float16(cells.type):  # Older versions of pyarrow give NumPy's scalars.
+        return [None if cell is None else float(cell) for cell in cells.to_pylist()]
+    with contextlib.suppress(OverflowError, ValueError):
+        return list(_in_microseconds(cells).to_pylist())
+    if len(cells) > 1:
+        return [_objects(cells[row : row + 1])[0] for row in range(len(cells))]
+    if pa.types.is_time(cells.type):
+        return list(cells.cast(pa.string()).to_pylist())
+    if pa.types.is_temporal(cells.type):
+        text = str(cells.to_numpy(zero_copy_only=False)[0]).replace("T", " ")
+        return [text + "Z" if getattr(cells.type, "tz", None) else text]
+    if pa.types.is_struct(cells.type):
+        children = zip(cells.type, cells.flatten(), strict=True)
+        return [{field.name: _objects(child)[0] for field, child in children}]
+    if pa.types.is_nested(cells.type):
+        return [_objects(cells[0].values)]
+    raise ValueError(f"the input has a damaged value of the type {cells.type}")
+
+
+def _in_microseconds(cells: Any) -> Any:
+    kind = cells.type
+    if getattr(kind, "unit", None) != "ns":
+        return cells
+    if pa.types.is_timestamp(kind):
+        return cells.cast(pa.timestamp("us", kind.tz))
+    return cells.cast(pa.time64("us") if pa.types.is_time(kind) else pa.duration("us"))

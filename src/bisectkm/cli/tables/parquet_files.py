@@ -1,0 +1,207 @@
+"""Parquet files as one stream of batches, so that no more of them is held than is asked for."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bisectkm._base.extras import needs_extra
+from bisectkm.cli._console import quote
+from bisectkm.cli.tables.base import check_width
+from bisectkm.cli.tables.shards import Shard
+
+with needs_extra("tables"):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+MAX_CELLS = 2_000_000_000  # In one file
+MAX_ROWS = 2_000_000_000
+_BATCH_BYTES = 2 << 20
+_BATCH_ROWS = range(16, 1 << 16)
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class ParquetFiles:
+    """The columns are those of the first file, then those that the partitions' folders name."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards = shards
+        self._stamps = list(map(_stamp, shards))
+        self._time_unit = "ns"
+        #: A column of INT96 timestamps that no other type can hold whole, if there is one.
+        self.inexact_column: str | None = None
+        self._starts = [0]
+        self._settle_time_unit()
+        schemas = []
+        for number in range(len(shards)):
+            with self._open(number) as file:
+                check_width(file.metadata.num_columns)
+                if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+                    raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
+                self._starts.append(self._starts[-1] + file.metadata.num_rows)
+                schemas.append(file.schema_arrow)
+        self.n_rows = self._starts[-1]
+        if self.n_rows > MAX_ROWS:
+            raise ValueError(f"the table has more than the limit of {MAX_ROWS:,} rows")
+        filled = [n for n in range(len(shards)) if self._starts[n + 1] > self._starts[n]] or [0]
+        stored = _common_schema([schemas[n] for n in filled], [shards[n] for n in filled])
+        self.n_stored = len(stored)
+        partitions = _partition_fields([shards[n] for n in filled], stored.names)
+        self.schema = pa.schema([*stored, *partitions], stored.metadata)
+        seen: Counter[str] = Counter()
+        self._occurrence = []  # Which of the columns with its name each one is
+        for name in self.schema.names:
+            self._occurrence.append(seen[name])
+            seen[name] += 1
+
+    @contextlib.contextmanager
+    def _open(self, number: int, time_unit: str | None = None) -> Iterator[Any]:
+        shard = self._shards[number]
+        if _stamp(shard) != self._stamps[number]:
+            raise ValueError(f"{shard.name} changed while it was in use")
+        source = pa.BufferReader(shard.data.getvalue()) if shard.data else pa.OSFile(shard.name)
+        with source, _reading(shard):
+            yield pq.ParquetFile(
+                source,
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=time_unit or self._time_unit,
+            )
+
+    def _settle_time_unit(self) -> None:
+        """Spark's and Hive's INT96 has nanoseconds for any year; Arrow's end in 2262."""
+        fine_column = None
+        for number in range(len(self._shards)):
+            with self._open(number, "ns") as fine, self._open(number, "us") as coarse:
+                for path in (leaf.path for leaf in fine.schema if leaf.physical_type == "INT96"):
+                    readings = (_ticks(file, path) for file in (fine, coarse))
+                    for nanoseconds, microseconds in zip(*readings, strict=True):
+                        if (nanoseconds // 1000 != microseconds).any():
+                            self._time_unit = "us"
+                        if (nanoseconds != microseconds * 1000).any():  # Both wrap around alike.
+                            fine_column = path
+        if self._time_unit == "us":
+            self.inexact_column = fine_column
+
+    def place(self, row: int) -> str:
+        """Return "row 7", or "row 7 of part-1.parquet" if there are several files."""
+        if len(self._shards) == 1:
+            return f"row {row + 1}"
+        number = bisect.bisect(self._starts, row) - 1
+        return f"row {row - self._starts[number] + 1} of {self._shards[number].name}"
+
+    def batches(self, columns: Sequence[int], start: int = 0) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the first row of each batch and its columns, from the batch with row `start`."""
+        fields = [self.schema.field(index) for index in columns]
+        names = [f.name for index, f in zip(columns, fields, strict=True) if index < self.n_stored]
+        for number, (row, stop) in enumerate(itertools.pairwise(self._starts)):
+            if stop <= max(start, row):
+                continue
+            with self._open(number) as file:
+                size = _batch_size(file.metadata)
+                for group in range(file.num_row_groups):
+                    if row + (n_rows := file.metadata.row_group(group).num_rows) <= start:
+                        row += n_rows
+                        continue
+                    for batch in file.iter_batches(size, [group], list(dict.fromkeys(names))):
+                        if row + len(batch) > start:
+                            yield row, [self._column(batch, number, index) for index in columns]
+                        row += len(batch)
+            if row != stop:
+                name = self._shards[number].name
+                raise ValueError(f"{name} is not a readable Parquet file: rows are missing")
+
+    def _column(self, batch: Any, number: int, index: int) -> Any:
+        field = self.schema.field(index)
+        if index >= self.n_stored:
+            value = pa.scalar(dict(self._shards[number].partition)[field.name], pa.string())
+            return pa.repeat(value.cast(field.type), len(batch))
+        cells = batch.column(
+            batch.schema.get_all_field_indices(field.name)[self._occurrence[index]]
+        )
+        return cells if cells.type == field.type else cells.cast(field.type)
+
+
+@contextlib.contextmanager
+def _reading(shard: Shard) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{shard.name} is not a readable Parquet file: {error}") from None
+
+
+def _stamp(shard: Shard) -> tuple[int, int] | None:
+    if shard.data:
+        return None
+    status = os.stat(shard.name)
+    return status.st_size, status.st_mtime_ns
+
+
+def _batch_size(metadata: Any) -> int:
+    """Rows that take about `_BATCH_BYTES`, going by the first row group."""
+    group = metadata.row_group(0)
+    values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
+    size = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 4 * values, 1)
+    return int(min(max(size, _BATCH_ROWS.start, group.num_columns), _BATCH_ROWS.stop))
+
+
+def _ticks(file: Any, path: str) -> Iterator[Any]:
+    """The timestamps of one leaf column, however deep it is nested, as whole numbers."""
+    for batch in file.iter_batches(columns=[path]):
+        for cells in batch.columns:
+            for leaf in leaves(cells):
+                if pa.types.is_timestamp(leaf.type):
+                    yield np.asarray(leaf.drop_null().cast(pa.int64()))
+
+
+def leaves(cells: Any) -> Iterator[Any]:
+    """The plain arrays inside an array of lists, maps or structs."""
+    cells = getattr(cells, "storage", cells)
+    if pa.types.is_struct(cells.type):
+        for child in cells.flatten():
+            yield from leaves(child)
+    elif pa.types.is_nested(cells.type) or pa.types.is_fixed_size_list(cells.type):
+        yield from leaves(cells.values)
+    else:
+        yield cells
+
+
+def _common_schema(schemas: Sequence[Any], shards: Sequence[Shard]) -> Any:
+    common = schemas[0]
+    for schema, shard in zip(schemas, shards, strict=True):
+        if schema.equals(common):
+            continue
+        files = f"{shards[0].name} and {shard.name}"
+        if odd := set(schema.names) ^ set(common.names):
+            raise ValueError(f"only one of {files} has the column {quote(min(odd))}")
+        try:
+            common = pa.unify_schemas([common, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise ValueError(f"the columns of {files} differ in type: {error}") from None
+    return common
+
+
+def _partition_fields(shards: Sequence[Shard], stored: Sequence[str]) -> list[Any]:
+    """A partition's values are numbers only if that changes none of them, as it would 007."""
+    partitions = [dict(shard.partition) for shard in shards]
+    fields = []
+    for key in dict.fromkeys(itertools.chain(*partitions)):
+        if key in stored:
+            continue
+        for shard, partition in zip(shards, partitions, strict=True):
+            if key not in partition:
+                raise ValueError(f"{shard.name} is in no folder {key}=..., as other files are")
+        values = (partition[key] for partition in partitions)
+        is_whole = all(value is None or _WHOLE_NUMBER.fullmatch(value) for value in values)
+        fields.append(pa.field(key, pa.int64() if is_whole else pa.string()))
+    return fields
