@@ -16,18 +16,16 @@ from bisectkm._base.sparse import SparseRows, dense, stack, take
 from bisectkm._base.types import Ids
 from bisectkm._bisect.fit import grow_tree
 from bisectkm._kmeans import starts
-from bisectkm._kmeans.lloyd import Engine, Lloyd, rows_apart
+from bisectkm._kmeans.engine import Lloyd, rows_apart
 from bisectkm._kmeans.random_starts import Start
-from bisectkm._kmeans.ward import MOST_AT_ONCE, merge
+from bisectkm._kmeans.ward import merge
 from bisectkm._results.tree import Hierarchy
-from bisectkm._rows.data import LARGEST_SSE, Data, row_vectors
-from bisectkm._rows.dense_lloyd import WIDEST_BOX
-from bisectkm._rows.dense_passes import dense_sse
-from bisectkm._rows.distances import distances_to, sse_about
+from bisectkm._rows.data import Data, row_vectors
+from bisectkm._rows.dense_search import WIDEST_BOX
+from bisectkm._rows.distances import distances_to
 
 _MODEL_ROWS, _MODEL_VALUES = 8192, 1 << 20  # Beyond these, a tree is quicker or smaller.
 _LEAF_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
-_GOLDEN = 0.6180339887498949
 
 
 def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
@@ -35,10 +33,8 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
     if k == 1:
         return _grow(lloyd, 1)._vectors, None
     sparse = isinstance(lloyd.data.values, SparseRows)
-    return (
-        (_from_sample(lloyd, k, max_iter) if max_iter < 15 else None)
-        or _by_breathing(lloyd, k, min(24, 1 + max_iter // 2))
-        or _on_rows(lloyd, k, min(max_iter // 5, 1 if sparse else 3))
+    return _by_breathing(lloyd, k, min(24, 1 + max_iter // 2)) or _on_rows(
+        lloyd, k, min(max_iter // 5, 1 if sparse else 3)
     )
 
 
@@ -71,43 +67,11 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
     return found and (found[0], found[1][tree.labels])
 
 
-def _settle(engine: Engine, steps: int) -> None:
+def _settle(engine: Lloyd, steps: int) -> None:
     """Lloyd's loop, without a care for empty clusters. The centres end as the labels' means."""
     for _ in range(steps):
         if not engine.assign() or engine.update() == 0:
             break
-
-
-def _from_sample(lloyd: Lloyd, k: int, max_iter: int) -> Start | None:
-    """For many clusters of wide rows, such as embeddings: merge centres from a sample's rows.
-
-    A sample can stand for the rest only if no row is far out and no centre very near its rows.
-    """
-    data, values = lloyd.data, lloyd.data.values
-    if isinstance(values, SparseRows) or data.weights is not None or lloyd.rows is not None:
-        return None
-    if data.d < 48 or k * data.d < 1 << 15 or data.n < 6 * k:
-        return None
-    step = next(prime for prime in (7, 3, 1) if data.n >= 6 * k * prime)
-    sample = Lloyd(Data(values[::step], None, data.metric, lloyd.team.size), None, lloyd.team)
-    n, engine = sample.data.n, sample.engine
-    centers = sample.data.rows((np.arange(7 * k // 4) * _GOLDEN % 1 * n).astype(np.int64))
-    with np.errstate(all="ignore"):
-        mean = centers.mean(axis=0, keepdims=True)
-    total, largest = dense_sse(data.matrix, lloyd.team, mean, None)
-    if not largest <= 8 * total / data.n < LARGEST_SSE:
-        return None
-    engine.start(centers)
-    _settle(engine, 1 + (n >= 24 * k) + (max_iter >= 4))
-    centers, weights = dense(engine.centers()), engine.weights()
-    order = np.flatnonzero(weights)
-    sse = sse_about(sample.data, centers, engine.labels(), lloyd.team)
-    if len(order) <= k or sse / n < 0.15 * total / data.n:
-        return None
-    if len(order) > MOST_AT_ONCE:
-        tree = grow_tree(Data(centers[order]), len(order) // 64, threads=lloyd.team.size)
-        order = order[_leaf_order(tree).argsort()[tree.labels].argsort(kind="stable")]
-    return merge(lloyd, centers[order], weights[order], k)[0], None
 
 
 def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
@@ -117,13 +81,12 @@ def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
     if tree.n_clusters <= k:
         return _completed(lloyd, tree, k)
     if steps:
-        engine = lloyd.engine
+        engine = lloyd if lloyd.data.d <= WIDEST_BOX else lloyd.using(None)  # Boxes serve again.
         engine.start(centers, labels)
         _settle(engine, steps)
         if np.count_nonzero(engine.weights()) > k:
             centers, weights, labels = engine.centers(), engine.weights(), engine.labels()
-        if lloyd.data.d > WIDEST_BOX:  # Its bounds are of no more use, and make way for merging.
-            del engine, lloyd.engine
+        del engine  # Its bounds make way for merging.
     order = _leaf_order(tree)
     order = order[weights[order] > 0]
     merged = np.zeros(tree.n_clusters, np.int32)

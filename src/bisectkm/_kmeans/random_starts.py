@@ -9,7 +9,7 @@ import numpy as np
 from bisectkm._base.sparse import SparseRows, Vectors
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import starts
-from bisectkm._kmeans.lloyd import Lloyd, rows_apart
+from bisectkm._kmeans.engine import Lloyd, rows_apart
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.distances import distances_to, weighted_squares
 from bisectkm._rows.nearest import nearest

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
-from bisectkm._base.types import Floats, Labels
+from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans.sparse_means import cluster_means
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.sparse_index import CenterIndex, SumIndex
@@ -15,7 +15,7 @@ from bisectkm._rows.sparse_search import as_matrix, in_doubles, nearest_in, spar
 
 
 class SparseLloyd:
-    """See `bisectkm._kmeans.lloyd.Engine`.
+    """Both the `Search` and the `Means` of `bisectkm._kmeans.engine`.
 
     Once few rows move, a `SumIndex` follows them, and the centres are computed only on demand.
     """
@@ -38,7 +38,7 @@ class SparseLloyd:
         self._sums: SumIndex | None = None
         self._all_means = self._spoilt = False
 
-    def assign(self) -> bool:
+    def assign(self) -> None:
         shared = self._matrix, self._team
         labels = nearest_in(
             self._sums or CenterIndex(*shared, as_matrix(self._centers)), self._data.n
@@ -46,13 +46,18 @@ class SparseLloyd:
         if len(doubted := np.flatnonzero(labels < 0)):
             rows = Data(row_vectors(self._data, doubted))
             labels[doubted] = sparse_nearest(rows, self.centers(), self._team)
-        before = self._labels
-        self.relabel(labels)
-        return bool((before != labels)[self._fitted].any())
+        self._labels = labels
 
     def relabel(self, labels: Labels) -> None:
         self._labels = labels
-        self._counts = np.bincount(labels[self._fitted], minlength=self._k)
+
+    def reset(self) -> None:
+        self._tallied = self._labels
+
+    def tally(self) -> bool:
+        before, self._tallied = self._tallied, self._labels
+        self._counts = np.bincount(self._labels[self._fitted], minlength=self._k)
+        return bool((before != self._labels)[self._fitted].any())
 
     def update(self) -> float:
         shift = self._follow()
@@ -100,8 +105,8 @@ class SparseLloyd:
         self._centers, self._averaged = SparseRows(indptr, columns, values, width), labels
         return float(shifts.sum())
 
-    def empty(self) -> list[int]:
-        return list(map(int, np.flatnonzero(self._counts == 0)))
+    def counts(self) -> Ids:
+        return self._counts.astype(np.int64)
 
     def labels(self) -> Labels:
         return self._labels.copy()

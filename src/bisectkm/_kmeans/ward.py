@@ -10,7 +10,7 @@ from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, take
 from bisectkm._base.types import Floats, Labels
 from bisectkm._kmeans import starts
-from bisectkm._kmeans.lloyd import Lloyd
+from bisectkm._kmeans.engine import Lloyd
 from bisectkm._rows.data import Data
 from bisectkm._rows.sparse_search import sparse_distances
 
@@ -32,7 +32,7 @@ def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vect
         into, costs[batch] = _merges(lloyd.team, take(centers, batch), weights[batch])
         labels[batch] = start + into
     starts.keep_cheapest(labels, costs, k)
-    engine = lloyd.engine_for(centers, weights)
+    engine = lloyd.on_points(centers, weights)
     engine.start(take(centers, np.unique(labels, return_index=True)[1]))
     engine.relabel(labels)
     engine.update()

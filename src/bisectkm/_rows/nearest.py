@@ -13,8 +13,8 @@ from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, dense
 from bisectkm._base.types import Labels
 from bisectkm._rows.data import Data
-from bisectkm._rows.dense_lloyd import WIDEST_BOX, BoundedLloyd, BoxedLloyd, DenseLloyd
 from bisectkm._rows.dense_passes import label_nearest
+from bisectkm._rows.dense_search import WIDEST_BOX, BoundedSearch, BoxedSearch, DenseSearch
 from bisectkm._rows.sparse_search import sparse_nearest
 
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
@@ -24,11 +24,11 @@ def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
     return machine.team(threads, (data.size + 2 * data.n) * (1 + k // 16) * passes)
 
 
-def dense_engine(data: Data, team: Team) -> DenseLloyd:
-    shared = data.matrix, team, data.spherical
+def exact_search(data: Data, team: Team) -> DenseSearch:
+    """The search that suits the shape of dense rows, for many passes."""
     if _fits_boxes(data):
-        return BoxedLloyd(*shared)
-    return BoundedLloyd(*shared, _most_groups(data))
+        return BoxedSearch(data.matrix, team)
+    return BoundedSearch(data.matrix, team, _most_groups(data))
 
 
 def _fits_boxes(data: Data) -> bool:
@@ -73,10 +73,10 @@ def nearest(data: Data, centers: Vectors, threads: int | None) -> Labels:
                 return sparse_nearest(data, centers, team)
             array = np.ascontiguousarray(dense(centers), np.float64)
             if _fits_boxes(data) and min(k, data.n // 8) >= _CENTERS_FOR_BOXES:
-                engine = dense_engine(data, team)
-                engine.start(array)
-                engine.assign()
-                return engine.labels()
+                search = exact_search(data, team)
+                search.start(array)
+                search.assign()
+                return search.labels()
             if label_nearest(data.matrix, team, array, labels):
                 return labels
         except FloatingPointError:

@@ -11,9 +11,10 @@ from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import dense
+from bisectkm._kmeans.lloyd import iterate
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
-from bisectkm.dask._lloyd import BlockEngine, BlockLloyd
+from bisectkm.dask._lloyd import BlockEngine
 from bisectkm.dask._reductions import WEIGHT
 from bisectkm.dask._results import NO_LABELS, DaskKMeansResult, refuse_options
 from bisectkm.dask._sample import fit_whole, sampled_start
@@ -62,8 +63,7 @@ def kmeans(
     with progress_bar(progress, max_iter, "iteration") as advance:
         engine, n_iter = _fit(blocks, k, options, advance)
         advance(max_iter)
-    if engine.empty():
-        engine.start(np.delete(engine.centers, engine.empty(), axis=0))
+    engine.start(engine.centers[engine.counts() > 0])
     final = engine.assignment
     blocks.check_sse(engine.scatter() if final.sse < SMALLEST_SSE else final.sse)
     checks.warn_fewer_clusters(len(engine.centers), k)
@@ -96,7 +96,8 @@ def _fit(
         missing = min(k, blocks.n_fitted) - len(engine.centers)
         if missing > 0 and engine.assignment.sse > 0:  # A repeated centre is empty, and refilled.
             engine.start(np.concatenate([engine.centers, engine.centers[[0] * missing]]))
-    n_iter = BlockLloyd(blocks, engine).iterate(
+    n_iter = iterate(
+        engine,
         options["max_iter"],
         lambda shift: shift == 0 or (tol > 0 and shift <= tol * engine.variance),
         lambda kind, iteration: kind == "update" and advance(iteration),

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bisectkm._base.types import Floats, Ids
-from bisectkm._kmeans.lloyd import Lloyd, rows_apart
+from bisectkm._kmeans.engine import rows_apart
+from bisectkm._kmeans.lloyd import farthest_first
 from bisectkm._rows.data import LARGEST_SSE
 from bisectkm._rows.nearest import nearest
 from bisectkm.dask import _blockwise
@@ -68,7 +68,7 @@ def _merge(parts: list[Assignment]) -> Assignment:
 
 
 class BlockEngine:
-    """What `Lloyd.iterate` needs of an engine. It has no labels: they stay on the workers."""
+    """An `Engine` for Lloyd's loop. It has no labels: they stay on the workers."""
 
     def __init__(self, blocks: Blocks, centers: Floats, known: Assignment | None = None) -> None:
         self._blocks, self.centers = blocks, centers
@@ -90,11 +90,24 @@ class BlockEngine:
         self._sums, self._origins = self.assignment.sums.copy(), self.assignment.origins.copy()
         return not np.array_equal(self._means(), self.centers)
 
-    def move(self, row: Floats, weight: float, source: int, empty: int) -> None:
-        """For the next update, put a row in an empty cluster."""
-        self._sums[source, [COUNT, WEIGHT]] -= 1, weight
-        self._sums[source, VECTOR] -= weight * (row - self._origins[source])
-        self._sums[empty, [COUNT, WEIGHT]], self._origins[empty] = (1, weight), row
+    def far_rows(self, most: int) -> tuple[Ids, Ids]:
+        if self.assignment.sse == 0:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        plan, merge = (self.centers, most), partial(_far_of, most)
+        self._far: _Far = self._blocks.reduce(_far_in_block, plan, merge)
+        return np.arange(len(self._far.labels)), self._far.labels
+
+    def move(self, rows: Ids, clusters: Ids) -> None:
+        far = (column[rows] for column in self._far[1:])
+        for empty, source, weight, row in zip(clusters, *far, strict=True):
+            self._sums[source, [COUNT, WEIGHT]] -= 1, weight
+            self._sums[source, VECTOR] -= weight * (row - self._origins[source])
+            self._sums[empty, [COUNT, WEIGHT]], self._origins[empty] = (1, weight), row
+
+    def place(self, rows: Ids, clusters: Ids) -> None:
+        centers = self.centers.copy()
+        centers[clusters] = self._far.rows[rows]
+        self.start(centers)
 
     def update(self) -> float:
         before, means = self.centers, self._means()
@@ -102,8 +115,8 @@ class BlockEngine:
         self.start(means)
         return float(np.square(means - before).sum())
 
-    def empty(self) -> list[int]:
-        return [int(c) for c in np.flatnonzero(self.assignment.sums[:, COUNT] == 0)]
+    def counts(self) -> Ids:
+        return self.assignment.sums[:, COUNT].astype(np.int64)
 
     def _means(self) -> Floats:
         sums = self._sums * (self._sums[:, WEIGHT, None] > 0)
@@ -134,60 +147,16 @@ class _Far(NamedTuple):
     rows: Floats
 
 
-class BlockLloyd(Lloyd):
-    """The in-memory loop, and its choice of rows for empty clusters, on a `BlockEngine`."""
-
-    engine: BlockEngine  # type: ignore[assignment]
-
-    def __init__(self, blocks: Blocks, engine: BlockEngine) -> None:
-        self._blocks, self.engine = blocks, engine
-
-    def _refill(self) -> bool:
-        far = self._far_rows(self.engine.assignment.sums[:, COUNT] - 1)
-        for empty, label, weight, row in zip(self.engine.empty(), *far[1:], strict=False):
-            self.engine.move(row, weight, label, empty)
-        return len(far.rows) > 0
-
-    def _reseat(self) -> bool:
-        centers = self.engine.centers.copy()
-        rows = self._far_rows(np.full(len(centers), np.inf)).rows
-        centers[self.engine.empty()[: len(rows)]] = rows
-        self.engine.start(centers)
-        return len(rows) > 0
-
-    def _far_rows(self, spare: Floats) -> _Far:
-        """Up to one row for each empty cluster, and at most spare[c] from cluster c."""
-        count, centers = len(self.engine.empty()), self.engine.centers
-        if not (count and self.engine.assignment.sse > 0):
-            return _Far(np.empty(0), np.empty(0, np.int64), np.empty(0), centers[:0])
-        most = count + len(centers)  # A cluster holds back only its last row.
-        far: _Far = self._blocks.reduce(_far_in_block, (centers, most), partial(_far_of, most))
-        chosen = []
-        for place, label in enumerate(far.labels.tolist()):
-            if spare[label] > 0:
-                spare[label] -= 1
-                chosen.append(place)
-        return _Far(*(column[chosen[:count]] for column in far))  # type: ignore[arg-type]
-
-
 def _far_in_block(block: Block, plan: tuple[Floats, int]) -> _Far:
     (centers, most), data = plan, block.data
     labels = block.fitted(nearest(data, centers, block.threads))
     squares = _blockwise.squares(data.matrix, labels, centers)
     ids = rows_apart(data, None, squares)
-    ids = ids[_ranked(squares[ids], labels[ids], most)]
+    ids = ids[farthest_first(squares[ids], labels[ids], most)]
     return _Far(squares[ids], labels[ids].astype(np.int64), block.weights(ids), data.rows(ids))
 
 
 def _far_of(most: int, parts: list[_Far]) -> _Far:
     far = _Far(*map(np.concatenate, zip(*parts, strict=True)))
-    kept = _ranked(far.squares, far.labels, most)
+    kept = farthest_first(far.squares, far.labels, most)
     return _Far(*(column[kept] for column in far))  # type: ignore[arg-type]
-
-
-def _ranked(squares: Floats, labels: NDArray[np.integer[Any]], most: int) -> Ids:
-    """The farthest rows. Copies of a row have its distance and label, and are left out."""
-    order = np.lexsort((labels, -squares))
-    new = (np.diff(squares[order], prepend=-1) != 0) | (np.diff(labels[order], prepend=0) != 0)
-    ranked: Ids = order[new][:most]
-    return ranked

@@ -1,0 +1,148 @@
+"""k-means on checked data in memory: start, run Lloyd's loop, keep the best run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bisectkm._base.arrays import frozen
+from bisectkm._base.progress import progress_bar
+from bisectkm._base.sparse import SparseRows, Vectors, dense, take
+from bisectkm._base.steps import Step
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._kmeans import random_starts
+from bisectkm._kmeans.default_start import split_and_merge
+from bisectkm._kmeans.engine import Lloyd
+from bisectkm._kmeans.lloyd import Watcher, iterate
+from bisectkm._kmeans.options import Options
+from bisectkm._results.clustering import user_centers
+from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
+from bisectkm._rows.distances import sse_about
+from bisectkm._rows.nearest import store_by_rows, team_for
+
+_DRAWN = {"k-means++": random_starts.plus_plus, "random": random_starts.random_rows}
+
+
+class Run(NamedTuple):
+    centers: Vectors
+    labels: Labels
+    weights: Floats
+    sse: float
+    n_iter: int
+
+    def fields(self, data: Data, rows: Ids | None) -> dict[str, Any]:
+        """The arrays of a result."""
+        counted = data.weights is None and rows is None
+        sizes = self.weights if counted else np.bincount(self.labels, minlength=len(self.weights))
+        return {
+            "labels": self.labels,
+            "sizes": sizes.astype(np.int64),
+            "weights": self.weights,
+            "_vectors": self.centers,
+            "_sse": np.array(self.sse),
+            "_n_iter": np.array(self.n_iter, np.int64),
+        }
+
+
+def best_run(
+    data: Data,
+    rows: Ids | None,
+    options: Options,
+    threads: int | None,
+    rng: np.random.Generator | None = None,
+    progress: bool = False,
+    on_step: Callable[[Step], object] | None = None,
+) -> Run:
+    """A random start needs `rng`. A callable one is called with that alone."""
+    store_by_rows(data)
+    most = min(options.k, data.n if rows is None else len(rows))
+    runs, max_iter = options.n_init if options.random else 1, options.max_iter
+    with (
+        team_for(data, most, threads, passes=4) as team,
+        progress_bar(progress, runs * max_iter, "iteration") as advance,
+    ):
+        try:
+            lloyd = Lloyd(data, rows, team)
+            small = _stopping_rule(lloyd, options.tol)
+            best = None
+            for number in range(runs):
+                lloyd.start(*_start(lloyd, options, most, rng))
+                watch = _watcher(lloyd, on_step, advance, number * max_iter)
+                watch("start", 0)
+                run = _finish(lloyd, iterate(lloyd, max_iter, small, watch))
+                advance((number + 1) * max_iter)
+                if best is None or run.sse < best.sse:
+                    best = run
+        except FloatingPointError:
+            data.refuse()
+    assert best is not None
+    return best
+
+
+def _start(
+    lloyd: Lloyd, options: Options, most: int, rng: np.random.Generator | None
+) -> random_starts.Start:
+    init = options.init
+    if not isinstance(init, str):
+        return given_centers(lloyd.data, init(rng) if callable(init) else init, options.k), None
+    if rng is None:
+        return split_and_merge(lloyd, most, options.max_iter)
+    return _DRAWN[init](lloyd, most, rng)
+
+
+def _finish(lloyd: Lloyd, n_iter: int) -> Run:
+    """The engine's clustering, without the clusters that no row was left for."""
+    if not lloyd.counts().all():
+        lloyd.start(take(lloyd.centers(), np.flatnonzero(lloyd.weights() > 0)))
+        lloyd.assign()  # A row without weight may have been nearest to a centre that is gone.
+    centers, labels = lloyd.centers(), lloyd.labels()
+    if not isinstance(centers, SparseRows):
+        centers = np.ascontiguousarray(centers)
+    sse = sse_about(lloyd.data, centers, labels, lloyd.team)
+    lloyd.data.check_sse(_total_sse(lloyd) if sse < SMALLEST_SSE else sse, lloyd.rows)
+    return Run(centers, labels, lloyd.weights(), sse, n_iter)
+
+
+def _total_sse(lloyd: Lloyd) -> float:
+    """The SSE of all rows about the weighted mean of the engine's centres."""
+    centers, weights = lloyd.centers(), lloyd.weights()
+    shares = weights / weights.sum()
+    mean: Vectors
+    if isinstance(centers, SparseRows):
+        columns, places = np.unique(centers.columns, return_inverse=True)
+        values = np.bincount(places, centers.values * shares[centers.entry_rows()], len(columns))
+        mean = SparseRows.from_rows([(columns, values)], centers.width)
+    else:
+        anchor = centers[shares.argmax()]
+        mean = anchor + ((centers - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
+    return sse_about(lloyd.data, mean, None, lloyd.team)
+
+
+def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
+    """Whether a shift of the centres is small enough to stop at."""
+
+    @cache
+    def variance() -> float:  # First asked for after an update, when the centres are means.
+        return float(_total_sse(lloyd) / lloyd.weights().sum() / lloyd.data.d)
+
+    return lambda shift: shift == 0 or (tol > 0 and shift <= tol * variance())
+
+
+def _watcher(
+    lloyd: Lloyd,
+    on_step: Callable[[Step], object] | None,
+    advance: Callable[[int], object],
+    done_before: int,
+) -> Watcher:
+    def watch(kind: str, iteration: int) -> None:
+        if kind == "update":
+            advance(done_before + iteration)
+        if on_step is not None:
+            centers = user_centers(lloyd.data.metric, np.array(dense(lloyd.centers())))
+            labels = None if kind == "start" else frozen(lloyd.labels())
+            on_step(Step(kind, iteration, centers, labels))
+
+    return watch
