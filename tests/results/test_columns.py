@@ -11,7 +11,7 @@ pd = pytest.importorskip("pandas")
 
 RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": RNG.integers(18, 80, 200), "income": RNG.normal(50, 20, 200)})
-FITS = [bisectkm.bisect]
+FITS = [bisectkm.bisect, bisectkm.kmeans]
 
 
 def frame_of(library, frame):
@@ -67,7 +67,7 @@ def test_a_repeated_name_is_refused_unless_all_names_are_as_fitted():
         bisectkm.bisect(PEOPLE, 3).predict(PEOPLE[["age", "income", "age"]])
 
 
-@pytest.mark.parametrize("fit", [bisectkm.bisect, bisectkm.kmeans])
+@pytest.mark.parametrize("fit", FITS)
 def test_a_series_is_matched_by_its_index(fit):
     weights, shuffled = PEOPLE["age"] ** 2, PEOPLE.sample(frac=0.8, random_state=0)
     model = fit(shuffled, 4, weights=weights)

@@ -16,6 +16,7 @@ from bisectkm._bisect.fit import fit_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL, StartMaker
+from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import TOKEN_SHARE, Data, given_centers
 from bisectkm._rows.preparation import Preparation
 
@@ -83,6 +84,8 @@ def bisect(
     on_step
         Called with each `Step`, in the algorithm's order.
     """
+    if isinstance(init, Clustering):
+        raise TypeError("bisect cannot start from a model: use kmeans(X, init=model)")
     goal = read_goal(n_clusters, metric, select, max_size, max_radius, balanced)
     policy = read_policy(goal, init, n_init, max_iter, tol, seed)
     flag("progress", progress)

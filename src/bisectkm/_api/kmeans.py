@@ -9,10 +9,13 @@ import numpy as np
 
 from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
+from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._kmeans.fit import best_run
 from bisectkm._kmeans.options import read_options
+from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
+from bisectkm._rows.preparation import Preparation
 
 if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
@@ -20,10 +23,10 @@ if TYPE_CHECKING:
 
 def kmeans(
     X: Any,
-    n_clusters: int,
+    n_clusters: int | None = None,
     *,
     weights: Any = None,
-    metric: str = "euclidean",
+    metric: str | None = None,
     init: Any = "bisect",
     n_init: int = 1,
     max_iter: int = 300,
@@ -38,11 +41,14 @@ def kmeans(
     Args:
         X: An array-like or a SciPy sparse matrix, one row a point. It is never written to.
         n_clusters: If X has fewer distinct rows, there are fewer clusters, and a warning.
+            It may be left out if `init` is a model.
         weights: One non-negative number a row. Rows of weight 0 are only labelled.
-        metric: "euclidean", "cosine", or "haversine" for rows of latitude and longitude.
+        metric: "euclidean", "cosine", or "haversine" for rows of latitude and longitude. By
+            default the first, or that of a model given as `init`.
         init: "bisect" is deterministic, and one run usually beats ten from "k-means++".
-            Or "k-means++"; "random" for distinct rows; an array of centres, such as a tree's;
-            or a function `init(X, n_clusters, rng)` that returns one.
+            Or "k-means++"; "random" for distinct rows; an array of centres; a function
+            `init(X, n_clusters, rng)` that returns one; or a fitted model, whose cluster numbers,
+            columns and preparation the result keeps.
         n_init: Runs from a random or callable start; the one with the least SSE is kept.
         max_iter: The most iterations in a run. A small one also shortens the "bisect" start.
         tol: Stop once the centres' squared steps sum to at most `tol` times the mean variance
@@ -52,6 +58,9 @@ def kmeans(
         progress: Show a bar on standard error.
         on_step: Called with each start, assignment and update, as a `Step`.
     """
+    model = init if isinstance(init, Clustering) else None
+    if model is not None:
+        n_clusters, init = _start_from(model, n_clusters, metric)
     options = read_options(n_clusters, init, n_init, max_iter, tol)
     checks.flag("progress", progress)
     checks.callback("on_step", on_step)
@@ -59,8 +68,22 @@ def kmeans(
     rng = np.random.default_rng(bits) if options.random else None
     if callable(init):
         options = options._replace(init=lambda rng: init(X, options.k, rng))
-    data = Data(X, weights, metric, threads)
+    if model is None:
+        data = Data(X, weights, "euclidean" if metric is None else metric, threads)
+        preparation = Preparation(data.names)
+    else:
+        data = model._data(X, threads, weights)
+        preparation = model._preparation.named(data.names)
     rows = data.fitted_rows()
     run = best_run(data, rows, options, threads, rng, progress, on_step)
     checks.warn_fewer_clusters(len(run.weights), options.k)
-    return KMeansResult(data.metric, run.fields(data, rows))
+    return KMeansResult(data.metric, run.fields(data, rows) | {"_preparation": preparation})
+
+
+def _start_from(model: Clustering, n_clusters: Any, metric: str | None) -> tuple[int, Vectors]:
+    """The number of clusters and the centres of a model, if the other options agree with it."""
+    for name, value in ("n_clusters", n_clusters), ("metric", metric):
+        if value not in (None, own := getattr(model, name)):
+            raise ValueError(f"{name}={value!r}, but the model given as init has {name}={own!r}")
+    is_on_globe = model.metric == "haversine"
+    return model.n_clusters, model.centers if is_on_globe else model._vectors

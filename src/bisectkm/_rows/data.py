@@ -156,7 +156,7 @@ def row_vectors(data: Data, ids: NDArray[np.integer[Any]]) -> Vectors:
 
 def given_centers(data: Data, centers: Any, k: int) -> Vectors:
     """The user's centres, checked, in the engine's space."""
-    if not hasattr(centers, "tocsr"):
+    if not (hasattr(centers, "tocsr") or isinstance(centers, SparseRows)):
         centers = frames.select(centers, data.names, "init")
         centers = numeric_array("init", centers)
     if centers.shape != (k, data.n_features):
@@ -174,7 +174,7 @@ def given_centers(data: Data, centers: Any, k: int) -> Vectors:
     values = vectors.values if isinstance(vectors, SparseRows) else vectors
     if np.abs(values).max(initial=0) > math.sqrt(LARGEST_SSE):
         raise ValueError("init is too large: squared distances overflow; rescale")
-    return vectors
+    return vectors if isinstance(data.values, SparseRows) else dense(vectors)
 
 
 def _values(X: Any) -> Vectors:

@@ -117,6 +117,10 @@ class Preparation:
         names = tuple(header[place] for place in places)
         return cls(names if all(names) else None, header=tuple(header), places=tuple(places))
 
+    def named(self, names: tuple[Name, ...] | None) -> Preparation:
+        """With these names, if it has none of its own."""
+        return self if self.columns or names is None else replace(self, names=names)
+
     def fitted(
         self,
         table: NDArray[Any],
