@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bisectkm._base import frames
 from bisectkm._base.arrays import frozen
-from bisectkm._base.checks import flag, numeric_array
+from bisectkm._base.checks import flag, numeric_array, whole_number
 from bisectkm._base.files import StrPath
 from bisectkm._base.metrics import sse_unit, to_degrees, user_distances
 from bisectkm._base.sparse import SparseRows, Vectors, dense
@@ -20,6 +20,7 @@ from bisectkm._results import model_file
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.gaps import Gaps, fill_gaps
+from bisectkm._rows.n_nearest import CenterFinder
 from bisectkm._rows.preparation import Preparation, check_width
 
 
@@ -134,6 +135,29 @@ class Clustering(Immutable):
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The cluster of each row of X."""
         raise NotImplementedError
+
+    def nearest(self, X: Any, n: int = 1, *, threads: int | None = None) -> tuple[Labels, Floats]:
+        """The n nearest centres of each row of X, exactly.
+
+        Returns
+        -------
+        labels, distances
+            Two arrays of shape (rows, n). The nearest centre comes first, and among equals the
+            lowest label. Distances are in the units of `distances`.
+
+        Examples
+        --------
+        >>> fit = bisectkm.kmeans([[0], [10], [20]], 3, init=[[0], [10], [20]])
+        >>> fit.nearest([[12]], 2)
+        (array([[1, 2]], dtype=int32), array([[2., 8.]]))
+        """
+        n = whole_number("n", n, 1, self.n_clusters)
+        labels, squares = self._finder.n_nearest(self._data(X, threads), n, threads)
+        return labels, user_distances(self.metric, np.sqrt(squares, out=squares))
+
+    @cached_property
+    def _finder(self) -> CenterFinder:
+        return CenterFinder(self._vectors)
 
     def save(self, path: StrPath, *, labels: bool = True) -> None:
         """Write one file, atomically, that `bisectkm.load` reads.

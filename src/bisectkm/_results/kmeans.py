@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from bisectkm._base.types import Labels
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.nearest import nearest
 
 
 class FlatClustering(Clustering):
@@ -34,7 +33,7 @@ class FlatClustering(Clustering):
 
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The nearest centre of each row of X; the first, if several are as near."""
-        return self._labels(X, threads, lambda data: nearest(data, self._vectors, threads))
+        return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
 
     def _check_fields(self) -> None:
         if not self._vectors.shape[0] == len(self.sizes) == len(self.weights):

@@ -15,7 +15,6 @@ from bisectkm._base.sparse import Vectors, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._results.clustering import Clustering, Immutable, user_centers
 from bisectkm._results.history import MAX_CLUSTERS, size_lines
-from bisectkm._rows.nearest import nearest
 from bisectkm._rows.preparation import Preparation
 from bisectkm._rows.routes import Routes
 
@@ -175,7 +174,7 @@ class Hierarchy(Clustering):
         one_of("route", route, ("tree", "nearest"))
         if route == "tree":
             return self._labels(X, threads, lambda data: self._routes.descend(data, threads))
-        return self._labels(X, threads, lambda data: nearest(data, self._vectors, threads))
+        return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
 
     @cached_property
     def _routes(self) -> Routes:

@@ -90,6 +90,31 @@ cdef inline void score_row(
     store_float(out + FLOAT_WIDTH, scores[1])
 
 
+cdef inline void score_slots(
+    const Search* search, const Batch* batch, int64_t count, float* lines, int64_t pitch,
+    int packing,
+) noexcept nogil:
+    """A line of scores for each of the first slots, with the places rounded up to whole tiles."""
+    cdef int r, tile = 8 if WIDTH == 8 else 4  # As many rows as the registers hold.
+    cdef int64_t slot, place = 0
+    cdef uint16_t slots[8]
+    cdef vf scores[16]
+    while place < search.task.k:
+        slot = 0
+        while slot + tile <= count:
+            for r in range(tile):
+                slots[r] = <uint16_t>(slot + r)
+            _score_tile(search, place, 2, batch, slots, tile, packing, scores)
+            for r in range(tile):
+                store_float(lines + (slot + r) * pitch + place, scores[2 * r])
+                store_float(lines + (slot + r) * pitch + place + FLOAT_WIDTH, scores[2 * r + 1])
+            slot += tile
+        while slot < count:
+            score_row(search, place, batch, <uint16_t>slot, lines + slot * pitch + place, packing)
+            slot += 1
+        place += 2 * FLOAT_WIDTH
+
+
 cdef inline void _rank_tile(
     const Search* search, int64_t start, int32_t index, int panels, const Batch* batch,
     const uint16_t* slots, int count, int packing, int32_t* first, int32_t* second,

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, WIDTH
-from kernel.assign.estimate cimport rank_slots, score_row
+from kernel.assign.estimate cimport rank_slots, score_row, score_slots
 from kernel.assign.quantize cimport pack_rows
 from kernel.assign.types cimport Batch, Search
 
@@ -43,6 +43,17 @@ cdef inline void _score(
         score_row(search, place, batch, slot, out, 1)
 
 
+cdef inline void _score_all(
+    const Search* search, const Batch* batch, int64_t count, float* lines, int64_t pitch
+) noexcept nogil:
+    if WIDTH == 8 and search.packing == 4:
+        score_slots(search, batch, count, lines, pitch, 4)
+    elif WIDTH >= 4 and search.packing == 2:
+        score_slots(search, batch, count, lines, pitch, 2)
+    else:
+        score_slots(search, batch, count, lines, pitch, 1)
+
+
 cdef inline void set_packing(Search* search, int packing) noexcept nogil:
     cdef int64_t d = search.task.source.d
     cdef double error = (d // FLOAT_WIDTH + 32 + (d if packing == 1 else 0)) * 6.1e-8
@@ -50,4 +61,4 @@ cdef inline void set_packing(Search* search, int packing) noexcept nogil:
     search.words = (d + packing - 1) // packing
     search.pitch = padded(search.words, 16) | 16  # An odd number of cache lines.
     search.slack = <float>(error / (1 - error) if error < 0.25 else 1)
-    search.pack, search.rank, search.score = _pack, _rank, _score
+    search.pack, search.rank, search.score, search.score_all = _pack, _rank, _score, _score_all

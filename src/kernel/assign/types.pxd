@@ -66,6 +66,9 @@ cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     void (*score)(
         const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out
     ) noexcept nogil
+    void (*score_all)(
+        const Search* search, const Batch* batch, int64_t count, float* lines, int64_t pitch
+    ) noexcept nogil
     bint repack  # No panel is up to date.
     int64_t words, pitch  # Of a row, without and with padding.
     float slack
@@ -89,6 +92,14 @@ cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     int64_t batch  # Rows that are estimated together.
     char* scratch  # A Scratch for each worker.
     char* memory
+
+cdef struct Query:  # For the n nearest centres of each row: see n_nearest.pxd.
+    const Search* search  # Its centres are packed, and it is only read.
+    const Source* source
+    int64_t n
+    int32_t* labels  # Out: n for each row, the nearest first.
+    double* squares  # Out: their squared distances.
+    int64_t failed  # Set when a distance is not finite.
 
 cdef struct Box:  # Up to eight boxes of rows, one to a lane.
     double low[BOX_COLUMNS][8]
@@ -144,6 +155,7 @@ cdef struct AssignKernels:
     void (*free_boxes)(BoxTree* tree) noexcept nogil
     void (*assign_by_boxes)(BoxTree* tree, Crew* crew) noexcept nogil
     void (*search_postings)(Postings* postings, Crew* crew) noexcept nogil
+    bint (*find_n_nearest)(Query* query, Crew* crew) noexcept nogil
 
 
 cdef inline void relabel(Assignment* task, Span* span, int64_t row, int32_t label) noexcept nogil:
