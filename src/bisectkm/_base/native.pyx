@@ -29,6 +29,8 @@ def cpu_level():
     It is the fastest that the processor has, unless BISECTKM_CPU named another at import.
     """
     levels = cpu_levels()
+    if not levels:
+        raise ValueError("bisectkm was built with BISECTKM_NATIVE_ONLY for a newer processor")
     if requested_level and requested_level not in levels:
         raise ValueError(
             f"BISECTKM_CPU is {requested_level!r}, but this processor has {', '.join(levels)}"
@@ -91,6 +93,7 @@ cdef class Items:
     cdef void* context
     cdef readonly int64_t count
     cdef readonly int workers
+    cdef readonly int started  # How many threads the team would have started before this job.
     cdef readonly size_t address  # Of the job's function, by which its name can be looked up.
 
     def run(self, int64_t item):
@@ -114,7 +117,8 @@ cdef void _record(Crew* crew, Job job, void* context, int64_t count) noexcept no
             if not crew.cancelled:
                 items = Items()
                 items.job, items.context, items.address = job, context, <size_t>job
-                items.count, items.workers = count, crew.size
+                items.count, items.workers, items.started = count, crew.size, crew.started
+                crew.started = max(crew.started, min(count, crew.size) - 1)
                 recorder(items)
         except BaseException as error:
             (<Team>crew.owner).fail(error)
