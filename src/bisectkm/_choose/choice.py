@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from bisectkm._choose.scores import Scores
 from bisectkm._results.kmeans import FlatClustering
@@ -49,33 +50,47 @@ class Choice:
         """The next two by the same rule."""
         return [k for k in best_first(self.scores.values()) if k != self.k][:_RUNNERS_UP]
 
-    def _sentences(self) -> list[str]:
+    def _summary(self) -> dict[str, Any]:
+        """Plain values for JSON, with None for a score that is not finite."""
         others = ", ".join(map(str, self.runners_up))
         first = f"k = {self.k} has {RULE}" if self.k > 1 else "k = 1"
-        sentences = [f"{first}; next: {others}" if others else first]
+        notes = [f"{first}; next: {others}" if others else first]
         if not self.clustered:
-            sentences.append(f"{NOISE}: these clusters only divide it up")
+            notes.append(f"{NOISE}: clusters only divide it up")
         elif self.k == max(self.scores) and others and self.model.sse > 0:
-            sentences.append(f"{self.k} is the most that was tried, and more may fit better")
-        return sentences
-
-    def _cells(self) -> list[list[str]]:
-        marks = {self.k: "chosen"} | dict.fromkeys(self.runners_up, "runner-up")
-        rows = [["k", "SSE", "variance ratio", "silhouette", ""]]
-        for k, sse, ratio, silhouette in self.scores.values():
-            both = ["", ""] if math.isnan(ratio) else [f"{ratio:,.1f}", f"{silhouette:.3f}"]
-            rows.append([str(k), f"{sse:.6g}", *both, marks.get(k, "")])
-        return rows
+            notes.append(f"{self.k} is the most that was tried, and more may fit better")
+        scores = [
+            {name: x if math.isfinite(x) else None for name, x in each._asdict().items()}
+            for each in self.scores.values()
+        ]
+        verdict = {"k": self.k, "runners_up": self.runners_up, "clustered": self.clustered}
+        return verdict | {"notes": notes, "scores": scores}
 
     def __repr__(self) -> str:
-        rows = self._cells()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in rows]
-        return "\n".join([*self._sentences(), *lines])
+        return "\n".join(choice_lines(self._summary()))
 
     def _repr_html_(self) -> str:
-        head, *body = self._cells()
+        summary = self._summary()
+        head, *body = choice_cells(summary)
         rows = ["<th>" + "</th><th>".join(head) + "</th>"]
         rows += ["<td>" + "</td><td>".join(row) + "</td>" for row in body]
-        text = "<br>".join(map(html.escape, self._sentences()))
+        text = "<br>".join(map(html.escape, summary["notes"]))
         return f"<p>{text}</p><table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+
+
+def choice_cells(summary: Mapping[str, Any]) -> list[list[str]]:
+    """The scores of a choice's summary as a table of text, with its heading."""
+    marks = {summary["k"]: "chosen"} | dict.fromkeys(summary["runners_up"], "runner-up")
+    forms = {"k": "d", "sse": ".6g", "variance_ratio": ",.1f", "silhouette": ".3f"}
+    rows = [["k", "SSE", "variance ratio", "silhouette", ""]]
+    for each in summary["scores"]:
+        cells = ["-" if each[key] is None else f"{each[key]:{form}}" for key, form in forms.items()]
+        rows.append([*cells, marks.get(each["k"], "")])
+    return rows
+
+
+def choice_lines(summary: Mapping[str, Any]) -> list[str]:
+    rows = choice_cells(summary)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in rows]
+    return [*summary["notes"], *lines]

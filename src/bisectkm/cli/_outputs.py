@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bisectkm._base.files import atomic_write, replacing_together
+from bisectkm._choose.choice import choice_lines
 from bisectkm.cli._console import is_closed_pipe, note, results
 from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
@@ -20,7 +21,7 @@ from bisectkm.cli._names import label_name
 from bisectkm.cli._summary import Summary, describe
 from bisectkm.cli.tables.base import NO_LABEL, Labels
 from bisectkm.cli.tables.endings import check_ending, write_table
-from bisectkm.cli.tables.output import Output
+from bisectkm.cli.tables.output import Output, Zones
 
 
 def check_outputs(
@@ -88,7 +89,9 @@ def write_outputs(
         summary["notes"].append(f"the table has a column 'cluster', so the labels are in '{name}'")
     as_json = json.dumps(summary, indent=2).encode() + b"\n" if args.json else b""
 
-    output = Output(table, {name: np.ma.masked_equal(labels, NO_LABEL)})
+    output = Output(
+        table, {name: np.ma.masked_equal(labels, NO_LABEL)}, zones=_zones(data, summary)
+    )
     writers = dict(others)
     if args.output:
         in_place = is_in_place(args)
@@ -110,8 +113,17 @@ def write_outputs(
     if args.json == STDIN:
         (sys.stdout if args.output else sys.stderr).write(as_json.decode())
     if not args.quiet and (args.json != STDIN or args.output):
-        for line in describe(summary):
+        scores = choice_lines(summary["choice"]) if "choice" in summary else []
+        for line in (*scores, *describe(summary)):
             note(line)
+
+
+def _zones(data: Features, summary: Summary) -> Zones | None:
+    if summary["metric"] != "haversine":
+        return None
+    places = np.full((data.table.n_rows, 2), np.nan)
+    places[data.body] = data.X
+    return Zones(places, summary["clusters"])
 
 
 def _print_table(output: Output) -> OSError | None:

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
+from bisectkm._choose.choice import Choice
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.preparation import Preparation
 from bisectkm.cli._console import printable
@@ -32,7 +33,11 @@ def picture_paths(args: argparse.Namespace) -> dict[str, str]:
 
 
 def picture_writers(
-    args: argparse.Namespace, data: Features, X: NDArray[Any], model: Clustering
+    args: argparse.Namespace,
+    data: Features,
+    X: NDArray[Any],
+    model: Clustering,
+    choice: Choice | None,
 ) -> dict[str, Callable[[BinaryIO], object]]:
     """Return a function for each file that draws it. X is what the model was fitted on."""
     if not (paths := picture_paths(args)):
@@ -45,7 +50,7 @@ def picture_writers(
     X = model._preparation.encode(X)
     drawings = {
         "--plot": functools.partial(plot.clusters, X, result, names=names),
-        "--elbow": functools.partial(plot.elbow, result),
+        "--elbow": functools.partial(plot.elbow, choice or result),
         "--dendrogram": functools.partial(plot.dendrogram, result),
     }
     return {

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 import bisectkm
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.preparation import Preparation
+from bisectkm.cli._choosing import check_choosing, choose, cluster_counts, is_choosing
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import label_all_rows
@@ -24,6 +25,7 @@ from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._pictures import picture_paths, picture_writers
 from bisectkm.cli._summary import Summary, summarize
 from bisectkm.cli.tables.base import Table, nth
+from bisectkm.cli.tables.endings import check_places
 
 DESCRIPTION = """\
 Cluster the rows of a table. The same table is written with a last column 'cluster',
@@ -36,6 +38,7 @@ examples:
   bisectkm fit survey.xlsx -k 8 --columns age,income --method kmeans -o labelled.xlsx
   bisectkm fit vectors.npy -k 256 --metric cosine --elbow elbow.png -o labelled.npy"""
 
+_K_HELP = "how many; 'auto' or a range such as 2-12 scores each and takes the best"
 _STARTS = {
     "bisect": ("principal", "extremes", "k-means++", "random"),
     "kmeans": ("bisect", "k-means++", "random"),
@@ -51,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
 
     add = parser.add_argument_group("clusters").add_argument
-    add("-k", "--n-clusters", "--clusters", type=whole_number(1), metavar="K", help="how many")
+    add("-k", "--n-clusters", "--clusters", type=cluster_counts, metavar="K", help=_K_HELP)
     add("--max-size", type=_amount, metavar="LOAD", help="most rows, or weight, in a cluster")
     add("--max-radius", type=_amount, metavar="R", help="farthest from a centre; km for --latlon")
     add("--balanced", action="store_true", default=None, help="clusters of equal size or weight")
@@ -90,13 +93,19 @@ def run(args: argparse.Namespace) -> None:
     X = data.of_complete_rows(data.X)
     preparation = Preparation.of_header(data.table.names, data.columns)
     preparation = preparation.fitted(X, scale=args.scale, logs=(), levels={})
-    model = _cluster(preparation.encode(X), data, args)._with(_preparation=preparation)
+    rows = preparation.encode(X)
+    choice = choose(
+        args, rows, None if data.weights is None else data.of_complete_rows(data.weights)
+    )
+    model = _cluster(rows, data, args)._with(_preparation=preparation)
     labels = label_all_rows(data, model, model.labels, args.missing)
 
     summary = {"method": args.method, "sse": model.sse}
     summary |= summarize(data, model, labels, args.threads)
+    if choice:
+        summary["choice"] = choice._summary()
     _comment_on_limits(summary, args)
-    pictures = picture_writers(args, data, X, model)
+    pictures = picture_writers(args, data, X, model, choice)
     save = None if args.save is None else functools.partial(model.save, args.save)
     write_outputs(args, data, labels, summary, pictures, save)
 
@@ -115,9 +124,10 @@ def _flag(option: str) -> str:
 
 
 def _check_options(args: argparse.Namespace) -> None:
+    check_choosing(args)
     if args.method == "kmeans":
         for option in (*_BISECT_OPTIONS, "elbow", "dendrogram"):
-            if getattr(args, option) is not None:
+            if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):
                 raise ValueError(f"{_flag(option)} needs --method bisect")
     if args.n_clusters is None and args.max_size is None and args.max_radius is None:
         raise ValueError("say how many clusters with -k, or set --max-size or --max-radius")
@@ -129,6 +139,7 @@ def _check_options(args: argparse.Namespace) -> None:
                 "--latlon sets the columns and the metric: drop --columns and --metric"
             )
         args.metric = "haversine"
+    check_places(args.output, args.metric)
     if args.scale and args.metric not in (None, "euclidean"):
         raise ValueError("--scale would distort directions and positions: use the Euclidean metric")
 

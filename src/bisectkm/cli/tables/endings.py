@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
-from bisectkm.cli.tables.output import Output
+from bisectkm.cli.tables.output import NEEDS_PLACES, Output
 
 Writer = Callable[[BinaryIO, Output], None]
 
@@ -30,6 +30,7 @@ ENDINGS = {
     ".npy": Format("new_array"),
     ".parquet": Format("new_parquet"),
     ".xlsx": Format("new_workbook"),
+    ".geojson": Format("new_geojson"),
 }
 #: Other endings in use for those formats, which messages don't list.
 _SYNONYMS = {
@@ -58,6 +59,11 @@ def check_ending(path: str, source: str | None) -> None:
         found.writer()
     elif source is None or ending_of(source) != ending_of(path):
         raise ValueError(f"cannot write {ending_of(path)}: use one of {', '.join(ENDINGS)}")
+
+
+def check_places(path: str | None, metric: str | None) -> None:
+    if ending_of(path or "") == ".geojson" and metric != "haversine":
+        raise ValueError(NEEDS_PLACES)
 
 
 def write_table(file: BinaryIO, output: Output, path: str | None, in_place: bool = False) -> None:

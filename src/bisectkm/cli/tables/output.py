@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,16 @@ from bisectkm.cli._console import progress
 from bisectkm.cli.tables.base import NO_LABEL, Table
 from bisectkm.cli.tables.spelling import Spelling
 
+NEEDS_PLACES = "a .geojson file holds places: cluster them with --latlon LAT,LON"
+
 Added = np.ma.MaskedArray[Any, Any]  # A value for each row of the table, masked where it has none
+
+
+class Zones(NamedTuple):
+    """What a map needs beside the table."""
+
+    places: NDArray[np.float64]  # The latitude and longitude of each row of the table, or NaN
+    clusters: Sequence[dict[str, Any]]  # As the summary lists them
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Output:
     table: Table
     added: dict[str, Added]  # By name, the labels first
     keep: Sequence[int] | None = None  # None for the whole table
+    zones: Zones | None = None  # Only if places were clustered
 
     @property
     def kept(self) -> Sequence[int]:

@@ -1,0 +1,63 @@
+"""`-k auto` and `-k 2-12`."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+import warnings
+from typing import Any
+
+from numpy.typing import NDArray
+
+import bisectkm
+from bisectkm._base.types import Floats
+from bisectkm._choose.choice import NOISE
+from bisectkm.cli._console import quote
+
+_LONG_WORK = 1_000_000  # Values, from which the fits get a progress bar
+
+
+def cluster_counts(text: str) -> int | range | str:
+    """The argument of -k: one number, a range of them, or "auto"."""
+    if text.lower() == "auto":
+        return "auto"
+    if text.isdecimal() and int(text) >= 1:
+        return int(text)
+    span = re.fullmatch(r"(\d+)-(\d+)", text)
+    if span and 1 <= int(span[1]) <= int(span[2]) > 1:
+        return range(int(span[1]), int(span[2]) + 1)
+    raise argparse.ArgumentTypeError(
+        f"needs a whole number of 1 or more, a range such as 2-12, or 'auto', not {quote(text)}"
+    )
+
+
+def is_choosing(args: argparse.Namespace) -> bool:
+    return isinstance(args.n_clusters, range | str)
+
+
+def check_choosing(args: argparse.Namespace) -> None:
+    for option, value in [("--max-size", args.max_size), ("--max-radius", args.max_radius)]:
+        if value is not None and is_choosing(args):
+            raise ValueError(f"{option} and a choice by -k both set how many clusters: drop one")
+
+
+def choose(
+    args: argparse.Namespace, rows: NDArray[Any], weights: Floats | None
+) -> bisectkm.Choice | None:
+    """If -k asks for a choice, make it on the prepared rows, and set -k to the result."""
+    if not is_choosing(args):
+        return None
+    with warnings.catch_warnings():
+        if not args.quiet:  # The summary says it.
+            warnings.filterwarnings("ignore", NOISE)
+        choice = bisectkm.choose_k(
+            rows,
+            None if args.n_clusters == "auto" else args.n_clusters,
+            weights=weights,
+            metric=args.metric or "euclidean",
+            threads=args.threads,
+            progress=sys.stderr.isatty() and rows.size >= _LONG_WORK,
+        )
+    args.n_clusters = choice.k
+    return choice
