@@ -15,11 +15,13 @@ from bisectkm._base.native import cpu_level
 from bisectkm._base.steps import Step
 from bisectkm._bisect.reference import split_sizes
 from bisectkm._choose.choice import Choice
+from bisectkm._results.description import Description
 
 __version__ = "0.2.0"
 __all__ = [
     "Choice",
     "ClusteringWarning",
+    "Description",
     "KMeansResult",
     "Step",
     "Tree",

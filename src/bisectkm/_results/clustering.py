@@ -15,11 +15,14 @@ from bisectkm._base.checks import flag, numeric_array, whole_number
 from bisectkm._base.files import StrPath
 from bisectkm._base.metrics import sse_unit, to_degrees, user_distances
 from bisectkm._base.sparse import SparseRows, Vectors, dense
-from bisectkm._base.types import Floats, Labels
+from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._results import model_file
+from bisectkm._results.description import Description, describe, result_table
+from bisectkm._results.drift import warn_if_far
+from bisectkm._results.profiles import Groups, nearest_members
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
-from bisectkm._rows.gaps import Gaps, fill_gaps
+from bisectkm._rows.gaps import NO_LABEL, Gaps, fill_gaps
 from bisectkm._rows.n_nearest import CenterFinder
 from bisectkm._rows.preparation import Preparation, check_width
 
@@ -78,11 +81,18 @@ class Clustering(Immutable):
         """A result like this one, but for some fields. None removes an optional one."""
         return type(self)(self.metric, self._fields() | changes)
 
+    def _renumbered(self, numbers: Ids) -> Self:
+        """The same clusters, of which cluster c has the number numbers[c]."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}(n_clusters={self.n_clusters}, rows={self.sizes.sum()}, "
             f"n_features={self.n_features}, metric={self.metric!r}, sse={self.sse:.6g})"
         )
+
+    def _repr_html_(self) -> str:
+        return result_table(self)
 
     def _check_fields(self) -> None:
         """Raise ValueError unless fields of the right types, read from a file, fit together."""
@@ -122,15 +132,80 @@ class Clustering(Immutable):
 
     def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
         """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
-        data = self._data(X, threads)
+        return self._labelled(X, labels, threads)[1]
+
+    def exemplars(
+        self, X: Any, n: int = 1, labels: Any = None, *, threads: int | None = None
+    ) -> list[NDArray[np.intp]]:
+        """For each cluster, its n rows of X that are nearest its centre.
+
+        The rows' clusters are `labels`, or by default those of `predict`.
+
+        Returns
+        -------
+        list of arrays
+            For each cluster the places of those rows in X, nearest first. A cluster that has fewer
+            than n rows gives them all. Rows that lack values come last.
+
+        Examples
+        --------
+        >>> X = [[0], [1], [3], [10]]
+        >>> bisectkm.bisect(X, 2).exemplars(X, 2)
+        [array([1, 0]), array([3])]
+        """
+        n = whole_number("n", n, 1)
+        return nearest_members(*self._grouped(X, labels, None, threads), n)
+
+    def describe(
+        self, X: Any, labels: Any = None, *, weights: Any = None, threads: int | None = None
+    ) -> Description:
+        """What sets each cluster apart, judged by the rows of X and in their units.
+
+        The rows' clusters are `labels`, or by default those of `predict`. A table's other columns
+        are described too. With `weights`, shares and means are weighted.
+
+        Returns
+        -------
+        Description
+            It prints as a line a cluster, shows as a table in a notebook, and has `to_frame()`.
+
+        Examples
+        --------
+        >>> X = [[0], [1], [3], [10]]
+        >>> bisectkm.bisect(X, 2).describe(X).traits[1][0].text
+        'high column 0 (10.00)'
+        """
+        return describe(self, X, *self._grouped(X, labels, weights, threads))
+
+    def _grouped(
+        self, X: Any, labels: Any, weights: Any, threads: int | None
+    ) -> tuple[Groups, Floats]:
+        """The rows' clusters, and the distances of the rows that lack nothing; else NaN."""
+        labels, distances, data, gaps = self._labelled(X, labels, threads, weights)
+        if gaps is not None:
+            distances[gaps.rows] = np.nan
+        return Groups(labels, self.n_clusters, data.weights), distances
+
+    def _labelled(
+        self, X: Any, labels: Any, threads: int | None, weights: Any = None
+    ) -> tuple[Labels, Floats, Data, Gaps | None]:
+        """The checked labels of the rows, and their distances: NaN for a row without values."""
+        data, gaps = self._data_and_gaps(X, threads, weights)
         given = self.predict(X, threads=threads) if labels is None else labels
         given = numeric_array("labels", frames.aligned("labels", given, X))
         if given.shape != (data.n,) or given.dtype.kind not in "iu":
             raise ValueError(f"labels must be {data.n} whole numbers, one a row")
+        empty = np.empty(0, np.intp) if gaps is None else gaps.empty_rows
+        if len(empty):
+            given = given.astype(np.int64)
+            given[empty] = 0
         if data.n and not 0 <= given.min() <= given.max() < self.n_clusters:
             raise ValueError(f"labels must lie between 0 and {self.n_clusters - 1}")
-        squares = distances_to(data, self._vectors, given.astype(np.int32), threads)
-        return user_distances(self.metric, np.sqrt(squares))
+        given = given.astype(np.int32)
+        squares = distances_to(data, self._vectors, given, threads)
+        distances = user_distances(self.metric, np.sqrt(squares))
+        given[empty], distances[empty] = NO_LABEL, np.nan
+        return given, distances, data, gaps
 
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The cluster of each row of X."""
@@ -169,12 +244,17 @@ class Clustering(Immutable):
 
     def _data(self, X: Any, threads: int | None, weights: Any = None) -> Data:
         """New rows in the engine's space: their columns matched by name, and prepared."""
-        return self._data_and_gaps(X, threads, weights)[0]
+        data, gaps = self._data_and_gaps(X, threads, weights)
+        if gaps is not None and len(gaps.empty_rows):
+            raise ValueError(f"X has no values in row {gaps.empty_rows[0]}")
+        return data
 
     def _labels(self, X: Any, threads: int | None, search: Callable[[Data], Labels]) -> Labels:
         """The labels that `search` gives to new rows. A row with gaps has its nearest centre."""
         data, gaps = self._data_and_gaps(X, threads)
         labels = search(data)
+        if self.columns or self._preparation.header:
+            warn_if_far(self, data, labels)
         if gaps is not None:
             labels[gaps.rows] = gaps.labels
         return labels

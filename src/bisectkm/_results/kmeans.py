@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._base.types import Labels
+from bisectkm._base.sparse import take
+from bisectkm._base.types import Ids, Labels
 from bisectkm._results.clustering import Clustering
 
 
@@ -34,6 +35,13 @@ class FlatClustering(Clustering):
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The nearest centre of each row of X; the first, if several are as near."""
         return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
+
+    def _renumbered(self, numbers: Ids) -> Self:
+        order = np.argsort(numbers)
+        return self._with(
+            labels=numbers.astype(np.int32)[self.labels],
+            **{name: take(vars(self)[name], order) for name in ("sizes", "weights", "_vectors")},
+        )
 
     def _check_fields(self) -> None:
         if not self._vectors.shape[0] == len(self.sizes) == len(self.weights):

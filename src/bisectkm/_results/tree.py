@@ -27,7 +27,7 @@ class Nodes(Immutable):
 
     parent: Ids  #: -1 for the root.
     children: Ids  #: Two columns; -1 for a leaf.
-    #: The label of the node's rows in every cut where it is a leaf: the lowest label below it.
+    #: For a leaf its cluster's label, and for an inner node that of its first child.
     label: Ids
     size: Ids
     weight: Floats
@@ -44,7 +44,7 @@ class Nodes(Immutable):
         vars(self).update(
             parent=frozen(parent),
             children=frozen(children),
-            label=frozen(roots_of(np.where(ids % 2, parent, ids)) // 2),
+            label=frozen(tree._public_labels[roots_of(np.where(ids % 2, parent, ids)) // 2]),
             size=tree._node_sizes,
             weight=tree._node_weights,
             sse=frozen(tree._node_sse * sse_unit(tree.metric)),
@@ -68,6 +68,7 @@ class Hierarchy(Clustering):
     """Clusters made by splitting one at a time, and the record of those splits.
 
     Split s, counted from 0, leaves its first child the parent's label and gives the second s + 1.
+    Those labels may then be given other numbers, as when one column's are put in rising order.
     """
 
     _KIND = "tree"
@@ -82,6 +83,9 @@ class Hierarchy(Clustering):
         "_node_centers": ("vectors", 2),
     }
 
+    _OPTIONAL: ClassVar = {"_numbers": ("int64", 1)}
+
+    _numbers: Ids | None = None  # The numbers of the first labels, if they are not their own.
     _splits: Ids  # The node that each split divides.
     _offsets: Floats  # With two of `_pivots`, a split's side test: see common.distance.
     _pivots: Vectors
@@ -93,6 +97,17 @@ class Hierarchy(Clustering):
     @cached_property
     def nodes(self) -> Nodes:
         return Nodes(self)
+
+    @cached_property
+    def _public_labels(self) -> Ids:
+        labels = np.arange(len(self._splits) + 1, dtype=np.int64)
+        if self._numbers is not None:
+            labels[: len(self._numbers)] = self._numbers
+        return labels
+
+    def _renumbered(self, numbers: Ids) -> Self:
+        labels = self._relabelled(numbers.astype(np.int32))
+        return self._with(labels=labels, _numbers=numbers[self._public_labels])
 
     @cached_property
     def leaves(self) -> Ids:
@@ -129,11 +144,13 @@ class Hierarchy(Clustering):
     def cut(self, k: int) -> Self:
         """The tree of the first k - 1 splits."""
         k = whole_number("k", k, 1, self.n_clusters)
-        labels = np.arange(self.n_clusters, dtype=np.int32)
-        labels[k:] = self.nodes.label[self._splits[k - 1 :]]
+        labels, public = np.arange(self.n_clusters), self._public_labels
+        labels[public[k:]] = self.nodes.label[self._splits[k - 1 :]]
+        ranks = np.searchsorted(np.sort(public[:k]), roots_of(labels))
         nodes = np.arange(2 * k - 1)
         fields = {
-            "labels": self._relabelled(roots_of(labels)),
+            "labels": self._relabelled(ranks.astype(np.int32)),
+            "_numbers": None if self._numbers is None else ranks[public[:k]].astype(np.int64),
             "_splits": self._splits[: k - 1],
             "_offsets": self._offsets[: k - 1],
             "_pivots": take(self._pivots, nodes[:-1]),
@@ -199,6 +216,7 @@ class Hierarchy(Clustering):
             and len(self._offsets) == len(splits)
             and ((splits >= 0) & (splits <= 2 * np.arange(len(splits)))).all()
             and len(np.unique(splits)) == len(splits)
+            and (np.sort(self._public_labels) == np.arange(len(splits) + 1)).all()
             and (self._node_sizes == self._summed_upwards(self.sizes)).all()
         ):
             raise ValueError("its nodes do not form a tree")

@@ -18,6 +18,10 @@ class Gaps(NamedTuple):
     rows: NDArray[np.intp]  #: Those that lack a value.
     labels: Labels  #: Their nearest centres, or NO_LABEL for a row that has no value at all.
 
+    @property
+    def empty_rows(self) -> NDArray[np.intp]:
+        return np.compress(self.labels == NO_LABEL, self.rows)
+
 
 def fill_gaps(X: NDArray[Any], centers: Floats, metric: str) -> tuple[NDArray[Any], Gaps | None]:
     """Rows that have their nearest centre's values for their NaNs. X is not written to."""

@@ -156,14 +156,26 @@ class Preparation:
     def title(self, place: int, width: int) -> Name:
         return frames.title(self.names, place, width)
 
+    def encoded_names(self, n_features: int) -> list[Name]:
+        """The name of each column of a centre, such as "age" or "plan=monthly"."""
+        names: list[Name] = []
+        categories = self.categories
+        for place in range(n_features):
+            name = self.title(place, n_features)
+            if place in categories:
+                names += (f"{name}={level}" for level in categories[place].levels)
+            else:
+                names.append(name)
+        return names
+
     def select(self, X: Any) -> Any:
         """Of a table with names, the model's columns in the model's order. Nothing is read."""
         return frames.select(X, self.names)
 
     def rows(self, X: Any, n_features: int) -> Any:
         """What is clustered for the rows of X. If no value changes, X is not read."""
-        if not (self.steps or self.fills_gaps or isinstance(X, Numbered)):
-            return self.select(X)
+        if not (self.steps or self.fills_gaps):
+            return X.values if isinstance(X, Numbered) else self.select(X)
         table = self.table(X, n_features)
         wrong = np.isinf(table) if self.fills_gaps else ~np.isfinite(table)
         if wrong.any():

@@ -1,0 +1,199 @@
+"""What sets each cluster apart, as values, as text and as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base import frames, text
+from bisectkm._base.types import Floats
+from bisectkm._results import profiles
+from bisectkm._results.profiles import Groups, Measure, Mix, Trait, nearest_members, title
+
+MOST_ROWS, MOST_COLUMNS = 100, 24  # Of a table that is shown
+_MOST_TRAITS = 8
+_EXEMPLARS = 3
+_FEW_COLUMNS = 4  # With up to this many, a phrase also has the values that set nothing apart.
+
+
+class Description:
+    """The result of `describe`. It prints as a line a cluster, and is a table in a notebook.
+
+    Attributes
+    ----------
+    sizes, shares
+        Each cluster's rows, and its share of all rows, or of their weight.
+    traits
+        For each cluster, up to eight ways in which it differs from the others. Fitted columns come
+        first, and the strongest first among them.
+    measures, mixes
+        By name: each numeric column's `means`, and each category's `levels` and their `shares`.
+    exemplars
+        For each cluster, the places in X of the three rows nearest its centre.
+    """
+
+    __module__ = "bisectkm"
+
+    def __init__(
+        self,
+        groups: Groups,
+        columns: Iterable[Measure | Mix],
+        distances: Floats,
+        places: Floats | None = None,
+    ) -> None:
+        """`places` are the centres of clusters on the globe, where a mean longitude can mislead."""
+        bins = groups.labels + 1, groups.weights, groups.n_clusters + 1
+        loads = np.bincount(*bins)[1:]
+        self.sizes = np.bincount(bins[0], None, bins[2])[1:]
+        self.shares: Floats = loads / (loads.sum() or 1)
+        self.exemplars: list[NDArray[np.intp]] = nearest_members(groups, distances, _EXEMPLARS)
+        self._profiles = list(columns)
+        for place, means in enumerate(() if places is None else places.T):
+            profile = self._profiles[place]
+            assert isinstance(profile, Measure)
+            self._profiles[place] = profile._replace(means=means, scores=np.zeros(len(means)))
+        self._on_globe = places is not None
+        self.measures = {p.name: p for p in self._profiles if isinstance(p, Measure)}
+        self.mixes = {p.name: p for p in self._profiles if isinstance(p, Mix)}
+
+    @cached_property
+    def traits(self) -> list[list[Trait]]:
+        if not self._profiles:
+            return [[] for _ in self.sizes]
+        strengths = np.stack(
+            [np.abs(p.scores) if p.scores.ndim == 1 else p.scores.max(1) for p in self._profiles], 1
+        )
+        found = []
+        for cluster, own in enumerate(strengths):
+            strongest = np.argsort(-own, kind="stable")[: 4 * _MOST_TRAITS]
+            traits = [self._profiles[place].trait(cluster) for place in strongest]
+            ranked = sorted(filter(None, traits), key=lambda trait: (not trait.used, -trait.score))
+            found.append(ranked[:_MOST_TRAITS])
+        return found
+
+    def phrases(self, cluster: int) -> list[str]:
+        """What there is to say of a cluster, the most telling first."""
+        if not self.sizes[cluster]:
+            return ["no rows"]
+        traits = self.traits[cluster]
+        used = [profile for profile in self._profiles if profile.used]
+        named = {trait.column for trait in traits}
+        plain = [
+            f"{title(p.name)} {p.shown(p.means[cluster])}"
+            for p in used
+            if len(used) <= _FEW_COLUMNS and isinstance(p, Measure) and p.name not in named
+        ]
+        first = [trait.text for trait in traits if trait.used]
+        last = [trait.text for trait in traits if not trait.used]
+        if self._on_globe or not used:
+            return plain + last
+        if not first and len(self) > 1:
+            first = ["near the average"]
+        return first + last + plain
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """A record for each cluster, which pandas and polars take as the rows of a data frame."""
+        for cluster, size in enumerate(self.sizes.tolist()):
+            record = {"cluster": cluster, "size": size, "share": float(self.shares[cluster])}
+            record["traits"] = ", ".join(trait.text for trait in self.traits[cluster])
+            record["exemplars"] = self.exemplars[cluster].tolist()
+            for profile in self._profiles:
+                if isinstance(profile, Measure):
+                    cells = {str(profile.name): float(profile.means[cluster])}
+                else:
+                    pairs = zip(profile.levels, profile.shares[cluster].tolist(), strict=True)
+                    cells = {f"{profile.name}={level}": share for level, share in pairs}
+                for key, value in cells.items():
+                    while key in record:  # The user's column may itself be named "size".
+                        key += " (mean)"
+                    record[key] = value
+            yield record
+
+    def to_frame(self) -> Any:
+        """The description as a pandas DataFrame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each cluster: `size`, `share`, `traits`, `exemplars`, the mean of each numeric
+            column, and the share of each level of a category, under a name such as "plan=monthly".
+
+        Examples
+        --------
+        >>> model.describe(frame).to_frame().to_csv("segments.csv")  # doctest: +SKIP
+        """
+        import pandas
+
+        return pandas.DataFrame(list(self)).set_index("cluster")
+
+    def __repr__(self) -> str:
+        shown = range(min(len(self), MOST_ROWS))
+        heading, *starts = text.aligned_right(
+            [["cluster", "size", "share"], *map(self._counts, shown)]
+        )
+        room = text.LINE_WIDTH - len(heading) - 2
+        lines = [f"{heading}  what sets it apart"]
+        lines += [f"{starts[c]}  {text.fitting(self.phrases(c), room)}" for c in shown]
+        if len(self) > MOST_ROWS:
+            lines.append(f"... and {len(self) - MOST_ROWS:,} more")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        shown, clusters = self._profiles[:MOST_COLUMNS], range(min(len(self), MOST_ROWS))
+        header = ["cluster", "size", "share", "what sets it apart", *(p.name for p in shown)]
+        rows = (
+            [*self._counts(c), text.fitting(self.phrases(c), 120), *(_cell(p, c) for p in shown)]
+            for c in clusters
+        )
+        is_cut = len(self) > MOST_ROWS or len(self._profiles) > MOST_COLUMNS
+        return text.html_table("The first part; to_frame() has all" if is_cut else "", header, rows)
+
+    def _counts(self, cluster: int) -> list[str]:
+        return [str(cluster), str(self.sizes[cluster]), text.percent(self.shares[cluster])]
+
+
+def describe(model: Any, X: Any, groups: Groups, distances: Floats) -> Description:
+    """The description of a model's clusters by the rows of X."""
+    preparation = model._preparation
+    if hasattr(X, "tocsr") and not preparation.steps:
+        return Description(groups, profiles.of_sparse(groups, X), distances)
+    table = preparation.table(X, model.n_features)
+    known = model.columns or frames.column_names(preparation.select(X))
+    names = [frames.title(known, place, table.shape[1]) for place in range(table.shape[1])]
+    used = frames.column_names(preparation.select(X)) or ()
+    columns = (
+        *profiles.of_used(groups, table, names, preparation),
+        *profiles.of_frame(groups, X, used),
+    )
+    return Description(
+        groups, columns, distances, model.centers if model.metric == "haversine" else None
+    )
+
+
+def result_table(model: Any) -> str:
+    """A model's clusters as a table for a notebook."""
+    clusters = np.arange(min(model.n_clusters, MOST_ROWS))
+    columns = {"cluster": clusters, "size": model.sizes[clusters]}
+    if (model.weights != model.sizes).any():
+        columns["weight"] = model.weights[clusters]
+    header, values = list(columns), list(columns.values())
+    if model._vectors.shape[1] <= MOST_COLUMNS:
+        header += map(title, model._preparation.encoded_names(model.n_features))
+        values += list(model.centers[clusters].T)
+    rows = ([text.number(value) for value in row] for row in zip(*values, strict=True))
+    return text.html_table(repr(model), header, rows)
+
+
+def _cell(profile: Measure | Mix, cluster: int) -> str:
+    if isinstance(profile, Measure):
+        return "" if np.isnan(profile.means[cluster]) else profile.shown(profile.means[cluster])
+    shares = profile.shares[cluster]
+    commonest = np.argsort(-shares, kind="stable")[:3].tolist()
+    return ", ".join(profile.shown(cluster, place) for place in commonest if shares[place])
