@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,30 @@ def plain(cells: Any) -> Any:
 
 def is_number(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def leaf_types(kind: Any) -> Iterator[Any]:
+    """The plain types inside a type of lists or structs."""
+    kind = getattr(kind, "storage_type", kind)
+    if not kind.num_fields:
+        yield kind
+    elif hasattr(kind, "value_field"):
+        yield from leaf_types(kind.value_type)
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            yield from leaf_types(field.type)
+
+
+def leaves(cells: Any) -> Iterator[Any]:
+    """The plain arrays inside an array of lists, maps or structs."""
+    cells = getattr(cells, "storage", cells)
+    if pa.types.is_struct(cells.type):
+        for child in cells.flatten():
+            yield from leaves(child)
+    elif cells.type.num_fields:
+        yield from leaves(cells.values if pa.types.is_map(cells.type) else cells.flatten())
+    else:
+        yield cells
 
 
 def to_numbers(cells: Any) -> NDArray[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
-from bisectkm.cli._console import progress
+from bisectkm.cli._console import progress, quote
 from bisectkm.cli.tables.arrow_cells import is_number, plain_type, to_cells, to_numbers
 from bisectkm.cli.tables.base import (
     Labels,
@@ -20,10 +20,12 @@ from bisectkm.cli.tables.base import (
     Row,
     Table,
     as_text,
+    check_width,
     column_readers,
 )
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.parquet_files import ParquetFiles
+from bisectkm.cli.tables.parquet_vectors import VectorColumn, default_vectors, holds_vectors
 from bisectkm.cli.tables.shards import Shard
 
 with needs_extra("tables"):
@@ -33,6 +35,8 @@ _SAMPLE_ROWS = 1_000
 
 
 class ParquetTable(Table):
+    """A column of vectors that is to be clustered adds a column for each of their elements."""
+
     kind = "parquet"
     is_typed = True
 
@@ -44,18 +48,53 @@ class ParquetTable(Table):
         self.n_rows = self.files.n_rows
         self._matrices: dict[tuple[int, ...], NDArray[Any]] = {}  # By their columns
         self._last_batch: tuple[int, list[Any]] = 0, [[]]
+        self._vectors: dict[int, VectorColumn] = {}
+        self._elements: dict[int, tuple[int, int]] = {}  # The stored column, and the place in it
+
+    def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
+        index_names = (self.files.schema.pandas_metadata or {}).get("index_columns", [])
+        reasons = {
+            i: "the data frame's index" for i in candidates if self.full_header[i] in index_names
+        }
+        reasons |= {i: "from the folders' names" for i in candidates if i >= self.files.n_stored}
+        rest = [index for index in candidates if index not in reasons]
+        if (chosen := default_vectors(self.files, rest)) is not None:
+            reason = f"beside the vectors in {quote(self.names[chosen])}"
+            reasons |= {index: reason for index in rest if index != chosen}
+        return reasons
+
+    def spread(self, columns: Sequence[int]) -> list[int]:
+        found = []
+        for index in columns:
+            if not holds_vectors(self._types[index]):
+                found.append(index)
+                continue
+            vectors = self._vectors[index] = VectorColumn(self.files, index, False)
+            check_width(len(self.names) + vectors.width)
+            for place in range(vectors.width):
+                found.append(len(self.names))
+                self._elements[len(self.names)] = index, place
+                self.names.append(f"{self.title(index)}[{place}]")
+                self.spellings.append(self.spellings[index])
+        return found
+
+    def stored(self, column: int) -> int:
+        return self._elements[column][0] if column in self._elements else column
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         columns = dict.fromkeys(wanted, Column.of_text(self.n_rows))
-        by_type = defaultdict(list)
+        by_type, texts = defaultdict(list), []
         for index in wanted:
-            if is_number(self._types[index]) or pa.types.is_null(self._types[index]):
-                by_type[self._types[index]].append(index)
+            kind = self._types[self.stored(index)]
+            if index in self._elements or is_number(kind) or pa.types.is_null(kind):
+                by_type[kind].append(index)
+            elif _may_spell_numbers(kind):
+                texts.append(index)
         groups = list(map(tuple, by_type.values()))
         self._matrices = dict(zip(groups, self._load(groups), strict=True))
         for group, matrix in self._matrices.items():
             columns.update(zip(group, map(Column, matrix.T), strict=True))
-        return columns | self._read_texts([i for i in wanted if _may_spell_numbers(self._types[i])])
+        return columns | self._read_texts(texts)
 
     def stack(self, columns: dict[int, Column]) -> NDArray[Any]:
         matrices, self._matrices = self._matrices, {}
@@ -75,15 +114,21 @@ class ParquetTable(Table):
         matrices = [np.empty((0, len(group))) for group in groups]
         if not groups:
             return matrices
+        sources = [list(dict.fromkeys(map(self.stored, group))) for group in groups]
         with progress("reading", self.n_rows) as advance:
-            for start, arrays in self.files.batches(list(itertools.chain(*groups))):
-                numbers = map(to_numbers, arrays)
-                for number, group in enumerate(groups):
-                    block = np.array([next(numbers) for _ in group]).T
+            for start, arrays in self.files.batches(list(itertools.chain(*sources))):
+                cells = iter(arrays)
+                for number, stored in enumerate(sources):
+                    block = _side_by_side([self._numbers(i, next(cells), start) for i in stored])
                     block = without_sentinels(block, self._options.na)
                     matrices[number] = _placed(block, start, matrices[number], self.n_rows)
                 advance(len(arrays[0]))
         return matrices
+
+    def _numbers(self, index: int, cells: Any, start: int) -> NDArray[Any]:
+        if index in self._vectors:
+            return self._vectors[index].rows(cells, start)
+        return to_numbers(cells)[:, None]
 
     def _read_texts(self, wanted: Sequence[int]) -> dict[int, Column]:
         """Read the columns whose numbers are written in digits, as in a text file."""
@@ -110,12 +155,23 @@ class ParquetTable(Table):
         return {index: reader.finish(self.n_rows) for index, reader in readers.items()}
 
     def row(self, index: int) -> Row:
+        cells = (to_cells(array).tolist()[0] for array in self._arrays_of_row(index))
+        return Row(index + 1, list(map(as_text, cells)))
+
+    def _arrays_of_row(self, index: int) -> list[Any]:
         start, arrays = self._last_batch
         if not start <= index < start + len(arrays[0]):
             everything = range(len(self.full_header))
             start, arrays = self._last_batch = next(self.files.batches(everything, index))
-        cells = (to_cells(array.slice(index - start, 1)).tolist()[0] for array in arrays)
-        return Row(index + 1, list(map(as_text, cells)))
+        return [array.slice(index - start, 1) for array in arrays]
+
+    def describe_cell(self, index: int, column: int) -> str:
+        if column in self._elements:
+            stored, place = self._elements[column]
+            cell = str(self._numbers(stored, self._arrays_of_row(index)[stored], index)[0, place])
+        else:
+            cell = self.row(index).cell(column)
+        return f"{self.files.place(index)}, column {quote(self.title(column))}: {quote(cell)}"
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
         raise NotImplementedError
@@ -131,8 +187,16 @@ class ParquetTable(Table):
         return self.files.batches(columns)
 
     def parts(self, labels: Labels) -> Iterator[Part]:
-        for start, arrays in self.whole_batches(range(len(self.full_header))):
+        return self.parts_of(range(len(self.full_header)), labels)
+
+    def parts_of(self, columns: Sequence[int], labels: Labels) -> Iterator[Part]:
+        for start, arrays in self.whole_batches(columns):
             yield Part(list(map(to_cells, arrays)), labels[start : start + len(arrays[0])])
+
+
+def _side_by_side(blocks: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Single columns are copied whole, which is quicker than a value to each row."""
+    return blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
 
 
 def _placed(block: NDArray[Any], start: int, matrix: NDArray[Any], n_rows: int) -> NDArray[Any]:

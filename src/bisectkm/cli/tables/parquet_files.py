@@ -15,6 +15,7 @@ import numpy as np
 
 from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import quote
+from bisectkm.cli.tables.arrow_cells import leaves
 from bisectkm.cli.tables.base import check_width
 from bisectkm.cli.tables.shards import Shard
 
@@ -162,18 +163,6 @@ def _ticks(file: Any, path: str) -> Iterator[Any]:
             for leaf in leaves(cells):
                 if pa.types.is_timestamp(leaf.type):
                     yield np.asarray(leaf.drop_null().cast(pa.int64()))
-
-
-def leaves(cells: Any) -> Iterator[Any]:
-    """The plain arrays inside an array of lists, maps or structs."""
-    cells = getattr(cells, "storage", cells)
-    if pa.types.is_struct(cells.type):
-        for child in cells.flatten():
-            yield from leaves(child)
-    elif pa.types.is_nested(cells.type) or pa.types.is_fixed_size_list(cells.type):
-        yield from leaves(cells.values)
-    else:
-        yield cells
 
 
 def _common_schema(schemas: Sequence[Any], shards: Sequence[Shard]) -> Any:
