@@ -17,6 +17,7 @@ from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.spelling import Spelling
 
 _EXACT = 2**53  # Doubles hold every whole number below this.
+_UNEVEN = "a .npy file cannot hold lists that are missing or uneven: write a .parquet file"
 
 
 def write(file: BinaryIO, output: Output) -> None:
@@ -35,11 +36,14 @@ def write(file: BinaryIO, output: Output) -> None:
 
 
 def _write_blocks(file: BinaryIO, blocks: Iterable[NDArray[Any]], n_rows: int) -> None:
-    for number, block in enumerate(blocks):
-        if number == 0:
+    shape = None
+    for block in blocks:
+        if shape is None:
             shape = (n_rows, block.shape[1])
             header = {"descr": block.dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
+        if block.shape[1] != shape[1]:
+            raise ValueError(_UNEVEN)
         file.write(block.tobytes())
 
 
@@ -71,6 +75,13 @@ def _largest_whole_number(array: NDArray[Any], kept: Any) -> int:
 
 def _numbers(cells: NDArray[Any], spelling: Spelling) -> NDArray[np.float64]:
     """Refuse words, leading zeros, and whole numbers that a double would round."""
+    if cells.dtype == object and isinstance(cells[0], list):
+        try:
+            vectors = np.array(cells.tolist())
+        except ValueError:
+            raise ValueError(_UNEVEN) from None
+        values = vectors.ravel() if vectors.dtype.kind in "fiu" else vectors.astype(object).ravel()
+        return _numbers(values, spelling).reshape(len(cells), -1)
     if cells.dtype == object:
         mark, reader = spelling.decimal, ColumnReader(spelling._replace(unit=""), (), ())
         texts = [c if type(c) is str else as_text(c).replace(".", mark) for c in cells.tolist()]
