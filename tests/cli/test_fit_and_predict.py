@@ -81,8 +81,8 @@ def test_summary_as_text(run):
         "left out: id (an id or code, by its name)",
         "left out: name (text, such as 'a')",
         "1 row with missing values (x: 1): 1 without a label (see --missing nearest)",
-        "cluster  size  load  radius  centre:  x",
-        "      0     2     2       2           2",
+        "cluster  size  share  radius  from  to  what sets it apart",
+        "      0     2   100%    2.00     0   4  x 2.00",
     ]
     assert run("fit", "-k", 1, "-q", stdin=content).err == ""
     assert json.loads(run("fit", "-k", 1, "--json", stdin=content).err)["unlabelled"] == 1

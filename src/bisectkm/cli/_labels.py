@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.gaps import fill_gaps
-from bisectkm._rows.preparation import Preparation
+from bisectkm._rows.preparation import Numbered
 from bisectkm.cli._data import Features
 from bisectkm.cli.tables.base import NO_LABEL, Labels
 
 
-def label_all_rows(data: Features, model: Clustering, known: Labels, missing: str) -> Labels:
-    """Extend the labels of the complete rows, as `--missing` asks."""
-    if not data.gaps:
-        return known
+def predicted_labels(data: Features, model: Clustering, **options: Any) -> Labels:
+    """Rows with missing values get no label, unless the model places them by their other values."""
+    if not data.gaps or model._preparation.fills_gaps:
+        return model.predict(Numbered(data.X), **options)
     labels = np.full(len(data.X), NO_LABEL, np.int32)
-    labels[data.complete] = known
-    if missing == "nearest":
-        rows = np.flatnonzero(~data.complete)
-        X, gaps = fill_gaps(
-            model._preparation.encode(data.X[rows]), model._prepared_centers, model.metric
-        )
-        labels[rows] = model._with(_preparation=Preparation()).predict(X)
-        if gaps is not None:
-            labels[rows[gaps.rows]] = gaps.labels
+    labels[data.complete] = model.predict(Numbered(data.X[data.complete]), **options)
+    return labels
+
+
+def fitted_labels(
+    data: Features, fitted: Features, model: Clustering, threads: int | None, *, limited: bool
+) -> Labels:
+    """The labels of the fit, and those of `predict` for the rows with missing values.
+
+    Under limits, such a row that took part in the fit keeps its label, so that the limits hold.
+    """
+    if not data.gaps:
+        return model.labels
+    labels = np.full(len(data.X), NO_LABEL, np.int32)
+    labels[fitted.complete] = model.labels
+    if model._preparation.fills_gaps:
+        others = ~(fitted if limited else data).complete
+        labels[others] = model.predict(Numbered(data.X[others]), threads=threads)
     return labels

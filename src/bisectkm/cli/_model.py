@@ -2,10 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from bisectkm._rows.preparation import Preparation
 from bisectkm.cli._console import count
+from bisectkm.cli._data import Features, read_data
 from bisectkm.cli._names import Names
 from bisectkm.cli.tables.base import Table
+
+
+def read_for(
+    preparation: Preparation,
+    width: int,
+    table: Table,
+    named: Sequence[int] | None,
+    *,
+    na: Sequence[str],
+    **options: Any,
+) -> Features:
+    """Read a model's columns, or those `named` in their place. The options are `read_data`'s."""
+    named = locate(preparation, table) if named is None else named
+    data = read_data(table, named, **options)
+    if data.X.shape[1] != width:
+        raise ValueError(
+            f"the model takes {count(width, 'column')}, not {data.X.shape[1]}: "
+            "list them in the order of the fit with --columns"
+        )
+    return data
 
 
 def locate(preparation: Preparation, table: Table) -> list[int] | None:

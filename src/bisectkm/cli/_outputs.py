@@ -18,7 +18,8 @@ from bisectkm.cli._console import is_closed_pipe, note, results
 from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
 from bisectkm.cli._names import label_name
-from bisectkm.cli._summary import Summary, describe
+from bisectkm.cli._summary import Summary
+from bisectkm.cli._summary_text import describe
 from bisectkm.cli.tables.base import NO_LABEL, Labels
 from bisectkm.cli.tables.endings import check_ending, write_table
 from bisectkm.cli.tables.output import Output, Zones

@@ -6,6 +6,7 @@ import argparse
 import functools
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from numpy.typing import NDArray
@@ -39,15 +40,15 @@ def picture_writers(
     model: Clustering,
     choice: Choice | None,
 ) -> dict[str, Callable[[BinaryIO], object]]:
-    """Return a function for each file that draws it. X is what the model was fitted on."""
+    """Return a function for each file that draws it. X is the prepared rows of the fit."""
     if not (paths := picture_paths(args)):
         return {}
     from bisectkm import plot
 
-    suffix = " (scaled)" if model._preparation.scaled else ""
-    names = [printable(data.table.title(index)) + suffix for index in data.columns]
+    preparation = replace(model._preparation, names=tuple(map(data.table.title, data.columns)))
+    suffix = " (scaled)" if preparation.steps else ""
+    names = [printable(str(name)) + suffix for name in preparation.encoded_names(model.n_features)]
     result: Any = model._with(_preparation=Preparation())
-    X = model._preparation.encode(X)
     drawings = {
         "--plot": functools.partial(plot.clusters, X, result, names=names),
         "--elbow": functools.partial(plot.elbow, choice or result),

@@ -1,48 +1,57 @@
-"""What was read and what was found, as plain values for JSON, and as text."""
+"""What was read and what was found, as plain values for JSON."""
 
 from __future__ import annotations
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import argparse
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from bisectkm._base.types import Floats
+from bisectkm._results import profiles
 from bisectkm._results.clustering import Clustering
-from bisectkm.cli._console import count, printable
+from bisectkm._results.description import Description
+from bisectkm._results.profiles import Groups, Measure, Mix
+from bisectkm._rows.preparation import Category, Number, Numbered
+from bisectkm.cli._breaks import breaks, has_breaks, ranges
+from bisectkm.cli._categories import read_texts
 from bisectkm.cli._data import Features
 from bisectkm.cli._names import has_undecoded_names
-from bisectkm.cli.tables.base import NO_LABEL, Labels
+from bisectkm.cli.tables.base import NO_LABEL, Labels, nth
 
 Summary = dict[str, Any]
 
-_MOST_CLUSTERS = 256
-_MOST_COLUMNS = 16
+_MOST_PROFILES = 200  # More columns than this are the coordinates of vectors.
+_MOST_CELLS = 500_000  # A larger table is read again for its unused columns only for a report.
 
 
-def summarize(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Summary:
-    table = data.table
-    k = model.n_clusters
+def summarize(
+    data: Features, model: Clustering, labels: Labels, args: argparse.Namespace
+) -> Summary:
+    table, preparation, k = data.table, model._preparation, model.n_clusters
+    titles = [table.title(index) for index in data.columns]
     shifted = labels - NO_LABEL  # Bin 0 takes the rows without a label.
     unlabelled, *sizes = np.bincount(shifted, minlength=k + 1).tolist()
-    loads = sizes
-    if data.weights is not None:
-        loads = np.bincount(shifted, np.nan_to_num(data.weights), k + 1)[1:].tolist()
-    X, known = data.of_complete_rows(data.X), data.of_complete_rows(labels)
-    radii = np.zeros(k)
-    if len(X):
-        np.maximum.at(radii, known, model.distances(X, known, threads=threads))
-    clusters = zip(sizes, loads, radii.tolist(), model.centers.tolist(), strict=True)
+    weights = None if data.weights is None else np.nan_to_num(data.weights)
+    loads = sizes if weights is None else np.bincount(shifted, weights, k + 1)[1:].tolist()
+    distances = _distances(data, model, labels, args.threads)
+    radii = np.zeros(k + 1)
+    np.fmax.at(radii, shifted, distances)
+    clusters = zip(sizes, loads, radii[1:].tolist(), _centers(model), strict=True)
     notes = list(table.notes)
     if has_undecoded_names(table):
         notes.append("the column names are not UTF-8: to see them, add --encoding")
-    return {
+    steps = list(zip(titles, preparation.steps, strict=False))
+    summary: Summary = {
         "rows": len(labels),
         "unlabelled": unlabelled,
-        "incomplete": len(labels) - len(X),
+        "incomplete": int(np.count_nonzero(~data.complete)),
         "missing": {table.title(index): n for index, n in data.gaps.items()},
-        "columns": [table.title(index) for index in data.columns],
+        "columns": titles,
+        "logarithms": [name for name, step in steps if isinstance(step, Number) and step.log_unit],
+        "categories": [name for name, step in steps if isinstance(step, Category)],
         "weight": None if data.weight_column is None else table.title(data.weight_column),
         "left_out": [
             {"column": table.title(index), "reason": reason}
@@ -50,69 +59,86 @@ def summarize(data: Features, model: Clustering, labels: Labels, threads: int | 
         ],
         "notes": notes,
         "metric": model.metric,
-        "scaled": model._preparation.scaled,
+        "scaled": preparation.scaled,
         "n_clusters": k,
         "clusters": [
             {"cluster": label, "size": size, "load": load, "radius": radius, "center": center}
             for label, (size, load, radius, center) in enumerate(clusters)
         ],
     }
+    if args.json or _has_report(args) or not args.quiet:
+        groups = Groups(labels, k, weights)
+        places = model.centers if model.metric == "haversine" else None
+        found = _profiles(data, model, groups, args)
+        _add_description(summary, Description(groups, found, distances, places), data)
+        if has_breaks(model):
+            spans = ranges(data.X[:, 0], labels, k)
+            summary["breaks"] = breaks(model, spans)
+            for entry, span in zip(summary["clusters"], spans.tolist(), strict=True):
+                entry["range"] = span if entry["size"] else None
+    return summary
 
 
-def describe(summary: Summary) -> Iterator[str]:
-    """Yield the lines of the summary as people read it."""
-    heading = f"{count(summary['rows'], 'row')}, {count(summary['n_clusters'], 'cluster')}"
-    if "sse" in summary:
-        heading += f", SSE {_number(summary['sse'])}" + " in scaled units" * summary["scaled"]
-    yield heading
-    yield f"columns{' (scaled)' * summary['scaled']}: {_list(summary['columns'])}"
-    if summary["weight"] is not None:
-        yield f"weight: {summary['weight']}"
-    by_reason = defaultdict(list)
-    for entry in summary["left_out"]:
-        by_reason[entry["reason"]].append(entry["column"])
-    for reason, names in by_reason.items():
-        yield f"left out: {_list(names)} ({reason})"
-    if summary["incomplete"]:
-        yield _describe_gaps(summary)
-    yield from (f"note: {note}" for note in summary["notes"])
-    yield from _cluster_table(summary)
+def _has_report(args: argparse.Namespace) -> bool:
+    return getattr(args, "report", None) is not None
 
 
-def _describe_gaps(summary: Summary) -> str:
-    where = _list([f"{name}: {n:,}" for name, n in summary["missing"].items()])
-    nearest = summary["incomplete"] - summary["unlabelled"]
-    fates = [f"{nearest:,} labelled by the nearest centre"] * bool(nearest)
-    fates += [f"{summary['unlabelled']:,} without a label"] * bool(summary["unlabelled"])
-    advice = "" if nearest else " (see --missing nearest)"
-    rows = count(summary["incomplete"], "row")
-    return f"{rows} with missing values ({where}): {', '.join(fates)}{advice}"
+def _distances(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Floats:
+    """Each complete row's distance from its centre, in the units of --max-radius; else NaN."""
+    distances = np.full(len(labels), np.nan)
+    X, known = data.of_complete_rows(data.X), data.of_complete_rows(labels)
+    if len(X):
+        distances[data.complete] = model.distances(Numbered(X), known, threads=threads)
+    return distances
 
 
-def _cluster_table(summary: Summary) -> Iterator[str]:
-    names = summary["columns"][:_MOST_COLUMNS]
-    radius = "radius (km)" if summary["metric"] == "haversine" else "radius"
-    rows = [["cluster", "size", "load", radius, "centre:", *map(printable, names)]]
-    for entry in summary["clusters"][:_MOST_CLUSTERS]:
-        counts = map(_number, (entry[key] for key in ("size", "load", "radius")))
-        center = map(_number, entry["center"][:_MOST_COLUMNS])
-        rows.append([str(entry["cluster"]), *counts, "", *center])
-    widths = [max(map(_width, cells)) for cells in zip(*rows, strict=True)]
-    for cells in rows:
-        yield "  ".join(" " * (w - _width(c)) + c for w, c in zip(widths, cells, strict=True))
-    if summary["n_clusters"] > _MOST_CLUSTERS or len(summary["columns"]) > _MOST_COLUMNS:
-        yield "... --json gives every cluster and column"
+def _centers(model: Clustering) -> list[list[Any]]:
+    """The centres with one value for each column: for a category, its commonest level."""
+    preparation, centers = model._preparation, model.centers
+    if not preparation.categories:
+        return list(centers.tolist())
+    columns = [
+        [step.levels[place] for place in centers[:, span].argmax(axis=1)]
+        if isinstance(step, Category)
+        else centers[:, span.start].tolist()
+        for step, span in zip(preparation.steps, preparation.spans, strict=True)
+    ]
+    return [list(center) for center in zip(*columns, strict=True)]
 
 
-def _list(names: Sequence[str]) -> str:
-    more = len(names) - 2 * _MOST_COLUMNS
-    return ", ".join(names[: 2 * _MOST_COLUMNS]) + f" and {more:,} more" * (more > 0)
+def _profiles(
+    data: Features, model: Clustering, groups: Groups, args: argparse.Namespace
+) -> Iterator[Measure | Mix]:
+    """Those of the used columns, then those of the unused ones that have few distinct values."""
+    table, width = data.table, data.X.shape[1]
+    if width == len(data.columns) <= _MOST_PROFILES:
+        names = [table.title(index) for index in data.columns]
+        yield from profiles.of_used(groups, data.X, names, model._preparation)
+    if _has_report(args) or table.n_rows * (width + len(data.left_out)) <= _MOST_CELLS:
+        most = dict.fromkeys(sorted(data.left_out), min(profiles.MOST_LEVELS, len(data.X) // 2))
+        for index, (levels, numbers) in read_texts(table, most, data.body, args.na).items():
+            if levels:
+                yield groups.mix(table.title(index), numbers, levels, used=False)
 
 
-def _number(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+def _add_description(summary: Summary, description: Description, data: Features) -> None:
+    measures, mixes = description.measures, description.mixes
+    summary["overall"] = {
+        "means": {name: _finite(each.overall) for name, each in measures.items()},
+        "mix": {name: _shares(each, each.overall) for name, each in mixes.items()},
+    }
+    for cluster, entry in enumerate(summary["clusters"]):
+        entry["share"] = float(description.shares[cluster])
+        entry["description"] = description.phrases(cluster)
+        entry["traits"] = [trait._asdict() for trait in description.traits[cluster]]
+        entry["means"] = {name: _finite(each.means[cluster]) for name, each in measures.items()}
+        entry["mix"] = {name: _shares(each, each.shares[cluster]) for name, each in mixes.items()}
+        entry["exemplars"] = [nth(data.body, row) for row in description.exemplars[cluster]]
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+def _shares(mix: Mix, shares: Floats) -> dict[str, float]:
+    return dict(zip(mix.levels, shares.tolist(), strict=True))
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -14,16 +14,19 @@ from numpy.typing import NDArray
 
 import bisectkm
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.preparation import Preparation
+from bisectkm.cli._breaks import has_breaks, in_rising_order
 from bisectkm.cli._choosing import check_choosing, choose, cluster_counts, is_choosing
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Features, check_positions, read_data
-from bisectkm.cli._labels import label_all_rows
+from bisectkm.cli._labels import fitted_labels
+from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._pictures import picture_paths, picture_writers
-from bisectkm.cli._summary import Summary, summarize
+from bisectkm.cli._prepare import prepare, prepared_rows, rows_to_fit
+from bisectkm.cli._start import STARTS, set_start, start_file, start_model
+from bisectkm.cli._summary import summarize
 from bisectkm.cli.tables.base import Table, nth
 from bisectkm.cli.tables.endings import check_places
 
@@ -39,10 +42,6 @@ examples:
   bisectkm fit vectors.npy -k 256 --metric cosine --elbow elbow.png -o labelled.npy"""
 
 _K_HELP = "how many; 'auto' or a range such as 2-12 scores each and takes the best"
-_STARTS = {
-    "bisect": ("principal", "extremes", "k-means++", "random"),
-    "kmeans": ("bisect", "k-means++", "random"),
-}
 _SHARED_OPTIONS = ("metric", "init", "n_init", "max_iter", "tol", "seed", "threads")
 _BISECT_OPTIONS = ("select", "max_size", "max_radius", "balanced")
 _LONG_WORK = 50_000_000  # Values times passes over them, from which a fit gets a progress bar
@@ -58,20 +57,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-size", type=_amount, metavar="LOAD", help="most rows, or weight, in a cluster")
     add("--max-radius", type=_amount, metavar="R", help="farthest from a centre; km for --latlon")
     add("--balanced", action="store_true", default=None, help="clusters of equal size or weight")
-    add("--method", choices=list(_STARTS), default="bisect", help="default: bisect")
+    add("--method", choices=list(STARTS), help="default: bisect, or kmeans with --init FILE")
 
     add = parser.add_argument_group("columns, by name or by number from 1").add_argument
-    add("--columns", metavar="A,B", help="cluster on these; ranges such as 2-5 work too")
+    add(
+        "--columns",
+        metavar="A,B",
+        help="cluster on these, or on a range such as 2-5",
+    )
     add("--exclude", metavar="A,B", help="leave these out")
     add("--latlon", metavar="LAT,LON", help="cluster positions on the globe, in degrees")
     add("--weight", "--weights", metavar="COLUMN", help="each row's load (default: 1)")
     add("--scale", action="store_true", help="give each column mean 0 and standard deviation 1")
+    add("--log", metavar="A,B", help="take the logarithms of these skewed amounts")
 
     add = parser.add_argument_group("algorithm").add_argument
     add("--metric", choices=["euclidean", "cosine", "haversine"], help="default: euclidean")
     add("--select", choices=["sse", "gain", "size"], help="which cluster to split (default: sse)")
-    starts = "; ".join(f"for {method}: {', '.join(names)}" for method, names in _STARTS.items())
-    add("--init", metavar="START", help=f"{starts} (default: the first)")
+    starts = "; ".join(f"for {method}: {', '.join(names)}" for method, names in STARTS.items())
+    add("--init", metavar="START", help=f"a saved model or a table of centres; or {starts}")
     add("--n-init", type=whole_number(1), metavar="N", help="keep the best of N starts")
     add("--max-iter", type=whole_number(1), metavar="N", help="most iterations from one start")
     add("--tol", type=_amount, help="relative tolerance; 0 runs until the labels repeat")
@@ -82,30 +86,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", metavar="IMAGE", help="draw the clusters")
     add("--elbow", metavar="IMAGE", help="draw the SSE for each number of clusters up to K")
     add("--dendrogram", metavar="IMAGE", help="draw the tree of splits")
+    parser.set_defaults(missing=None)  # A model to start from may set it.
 
 
 def run(args: argparse.Namespace) -> None:
-    _check_options(args)
+    start = start_file(args)
+    earlier = start_model(start, args)
+    _check_options(args, has_start=start is not None)
     check_outputs(args, {"--save": args.save, **picture_paths(args)})
     with open_input(args) as table:
-        data = _read(table, args)
+        data = _read(table, args, earlier)
 
-    X = data.of_complete_rows(data.X)
-    preparation = Preparation.of_header(data.table.names, data.columns)
-    preparation = preparation.fitted(X, scale=args.scale, logs=(), levels={})
-    rows = preparation.encode(X)
-    choice = choose(
-        args, rows, None if data.weights is None else data.of_complete_rows(data.weights)
-    )
-    model = _cluster(rows, data, args)._with(_preparation=preparation)
-    labels = label_all_rows(data, model, model.labels, args.missing)
+    fitted = rows_to_fit(data, args)
+    preparation = prepare(fitted, args, earlier)
+    if start is not None:
+        set_start(start, earlier, preparation, data.X.shape[1], args)
+    rows = prepared_rows(fitted, preparation, args)
+    weights = None if data.weights is None else fitted.of_complete_rows(data.weights)
+    choice = choose(args, rows, weights)
+    model = _cluster(rows, fitted, args)._with(_preparation=preparation)
+    if has_breaks(model) and start is None:
+        model = in_rising_order(model)
+    labels = fitted_labels(data, fitted, model, args.threads, limited=_is_limited(args))
 
     summary = {"method": args.method, "sse": model.sse}
-    summary |= summarize(data, model, labels, args.threads)
+    summary |= summarize(data, model, labels, args)
     if choice:
         summary["choice"] = choice._summary()
-    _comment_on_limits(summary, args)
-    pictures = picture_writers(args, data, X, model, choice)
+    if _is_limited(args) and summary["rows"] - summary["unlabelled"] > len(rows):
+        note("warning: rows labelled by --missing nearest may take a cluster past its limits")
+    pictures = picture_writers(args, data, rows, model, choice)
     save = None if args.save is None else functools.partial(model.save, args.save)
     write_outputs(args, data, labels, summary, pictures, save)
 
@@ -123,16 +133,14 @@ def _flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def _check_options(args: argparse.Namespace) -> None:
+def _check_options(args: argparse.Namespace, *, has_start: bool) -> None:
     check_choosing(args)
     if args.method == "kmeans":
         for option in (*_BISECT_OPTIONS, "elbow", "dendrogram"):
             if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):
                 raise ValueError(f"{_flag(option)} needs --method bisect")
-    if args.n_clusters is None and args.max_size is None and args.max_radius is None:
+    if not has_start and (args.n_clusters, args.max_size, args.max_radius) == (None, None, None):
         raise ValueError("say how many clusters with -k, or set --max-size or --max-radius")
-    if args.init not in (None, *_STARTS[args.method]):
-        raise ValueError(f"--init for {args.method} is one of {', '.join(_STARTS[args.method])}")
     if args.latlon is not None:
         if args.columns is not None or args.metric not in (None, "haversine"):
             raise ValueError(
@@ -144,7 +152,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise ValueError("--scale would distort directions and positions: use the Euclidean metric")
 
 
-def _read(table: Table, args: argparse.Namespace) -> Features:
+def _read(table: Table, args: argparse.Namespace, earlier: Clustering | None) -> Features:
     named, exclude, weight = (
         None if spec is None else Names(table).find_all(spec, option)
         for option, spec in [
@@ -155,21 +163,19 @@ def _read(table: Table, args: argparse.Namespace) -> Features:
     )
     if weight and len(weight) > 1:
         raise ValueError("--weight takes one column")
-    data = read_data(
-        table,
-        named,
-        exclude=exclude or (),
-        weight=weight[0] if weight else None,
-        totals=not args.no_totals,
-    )
+    options: dict[str, Any] = {
+        "exclude": exclude or (),
+        "weight": weight[0] if weight else None,
+        "totals": not args.no_totals,
+    }
+    if earlier is None:
+        data = read_data(table, named, **options)
+    else:
+        data = read_for(
+            earlier._preparation, earlier.n_features, table, named, na=args.na, **options
+        )
     if args.metric == "haversine":
         check_positions(data)
-    if not data.complete.any():
-        worst = max(data.gaps, key=data.gaps.__getitem__)
-        raise ValueError(
-            f"every row has a missing value, {data.gaps[worst]:,} of them in "
-            f"{quote(table.title(worst))}: choose other columns with --columns or --exclude"
-        )
     return data
 
 
@@ -199,7 +205,5 @@ def _in_table_terms(message: str, data: Features) -> str:
     return re.sub(r"\b(max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message)
 
 
-def _comment_on_limits(summary: Summary, args: argparse.Namespace) -> None:
-    is_limited = args.max_size is not None or args.max_radius is not None or args.balanced
-    if is_limited and summary["incomplete"] > summary["unlabelled"]:
-        note("warning: rows labelled by --missing nearest may take a cluster past its limits")
+def _is_limited(args: argparse.Namespace) -> bool:
+    return args.max_size is not None or args.max_radius is not None or bool(args.balanced)

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import argparse
-
-import numpy as np
+from dataclasses import replace
 
 import bisectkm
-from bisectkm._results.clustering import Clustering
-from bisectkm.cli._console import count
-from bisectkm.cli._data import Features, check_positions, read_data
-from bisectkm.cli._labels import label_all_rows
-from bisectkm.cli._model import locate
+from bisectkm._rows.preparation import Preparation
+from bisectkm.cli._data import check_positions
+from bisectkm.cli._labels import predicted_labels
+from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._summary import summarize
-from bisectkm.cli.tables.base import Table
 
 DESCRIPTION = """\
 Label the rows of a table with a saved model. The model's columns are found by name, in
-any order, and scaled as they were in the fit. The same table is written with a last
+any order, and prepared as they were in the fit. The same table is written with a last
 column 'cluster', and a summary goes to standard error."""
 EXAMPLES = """\
 examples:
@@ -42,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="follow the splits (default; repeats the fit's labels), or take the nearest centre",
     )
     add_table_arguments(parser)
+    parser.set_defaults(missing=None)  # As in the fit
 
 
 def run(args: argparse.Namespace) -> None:
@@ -51,28 +49,17 @@ def run(args: argparse.Namespace) -> None:
     if args.route == "tree" and not is_tree:
         raise ValueError("--route tree needs a model from --method bisect")
     with open_input(args) as table:
-        data = _read(table, args, model)
-
-    known = np.empty(0, np.int32)
-    if data.complete.any():
-        route = {"route": args.route} if args.route and is_tree else {}
-        X = data.of_complete_rows(data.X)
-        known = model.predict(X, threads=args.threads, **route)
-    labels = label_all_rows(data, model, known, args.missing)
-    write_outputs(args, data, labels, summarize(data, model, labels, args.threads), {})
-
-
-def _read(table: Table, args: argparse.Namespace, model: Clustering) -> Features:
-    if args.columns is None:
-        named = locate(model._preparation, table)
-    else:
-        named = Names(table).find_all(args.columns, "--columns")
-    data = read_data(table, named, totals=not args.no_totals)
-    if len(data.columns) != model.n_features:
-        raise ValueError(
-            f"the model takes {count(model.n_features, 'column')}, not "
-            f"{len(data.columns)}: list them in the order of the fit with --columns"
-        )
+        named = None if args.columns is None else Names(table).find_all(args.columns, "--columns")
+        options = {"totals": not args.no_totals, "na": args.na}
+        data = read_for(model._preparation, model.n_features, table, named, **options)
     if model.metric == "haversine":
         check_positions(data)
-    return data
+
+    # With this table's names, a warning speaks of the columns as the user has them.
+    old, own = model._preparation, Preparation.of_header(table.names, data.columns)
+    fills_gaps = old.fills_gaps if args.missing is None else args.missing == "nearest"
+    own = replace(own, steps=old.steps, scaled=old.scaled, fills_gaps=fills_gaps)
+    model = model._with(_preparation=own)
+    route = {"route": args.route} if args.route and is_tree else {}
+    labels = predicted_labels(data, model, threads=args.threads, **route)
+    write_outputs(args, data, labels, summarize(data, model, labels, args), {})

@@ -1,0 +1,51 @@
+"""A table's columns of text, as categories."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bisectkm._base.types import Floats
+from bisectkm._rows.levels import UNSEEN, find_levels, renumbered
+from bisectkm.cli.tables.base import NO_LABEL, Rows, Table
+from bisectkm.cli.tables.spelling import is_missing
+
+
+class Texts(NamedTuple):
+    levels: list[str]  # The distinct values, sorted
+    numbers: Floats  # Each row's place among them, or NaN if it has no value
+
+
+def read_texts(
+    table: Table, most: Mapping[int, int], body: Rows, na: Collection[str]
+) -> dict[int, Texts]:
+    """Read columns as text. One that has more than its `most` distinct values is dropped."""
+    rows = np.arange(table.n_rows)[body]
+    places = np.full(table.n_rows, NO_LABEL, np.int32)  # As labels, they come back with the cells.
+    places[rows] = np.arange(len(rows))
+    found = {index: Texts([], np.full(len(rows), np.nan)) for index in most}
+    for part in table.parts(places) if found else ():
+        is_data = part.labels != NO_LABEL
+        for index, (levels, numbers) in list(found.items()):
+            try:
+                seen, own = find_levels(part.columns[index][is_data])
+            except TypeError:  # Its cells are lists or records.
+                del found[index]
+                continue
+            known = set(levels)
+            levels += [
+                text for text in seen if not (text in known or text in na or is_missing(text))
+            ]
+            numbers[part.labels[is_data]] = renumbered(own, seen, levels)
+            if len(levels) > most[index]:
+                del found[index]
+        if not found:
+            break
+    for _, numbers in found.values():
+        numbers[numbers == UNSEEN] = np.nan
+    return {
+        index: Texts(sorted(levels), renumbered(numbers, levels, sorted(levels)))
+        for index, (levels, numbers) in found.items()
+    }

@@ -1,0 +1,101 @@
+"""The summary as people read it: a few lines on the table, then a line for each cluster."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bisectkm._base import text
+from bisectkm.cli._console import count, printable
+from bisectkm.cli._summary import Summary
+
+_MOST_CLUSTERS = 256
+_MOST_NAMES = 32
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    """Yield lines that fit 100 columns."""
+    for line in _about_the_table(summary):
+        yield from text.wrapped(printable(line))
+    yield from _cluster_table(summary)
+
+
+def _about_the_table(summary: Summary) -> Iterator[str]:
+    heading = f"{count(summary['rows'], 'row')}, {count(summary['n_clusters'], 'cluster')}"
+    if "sse" in summary:
+        heading += f", SSE {text.number(summary['sse'])}"
+    if _is_prepared(summary):
+        heading += f" ({'SSE and radii' if 'sse' in summary else 'radii'} in scaled units)"
+    yield heading
+    kinds = dict.fromkeys(summary["logarithms"], " (log)")
+    kinds |= dict.fromkeys(summary["categories"], " (category)")
+    names = _list([name + kinds.get(name, "") for name in summary["columns"]])
+    yield f"columns (scaled): {names}" if summary["scaled"] else f"columns: {names}"
+    if summary["weight"] is not None:
+        yield f"weight: {summary['weight']}"
+    yield from _left_out(summary)
+    if summary["incomplete"]:
+        yield _gaps(summary)
+    yield from (f"note: {note}" for note in summary["notes"])
+    if breaks := summary.get("breaks"):
+        yield f"breaks: {_list([f'{value:.15g}' for value in breaks])}"
+
+
+def _is_prepared(summary: Summary) -> bool:
+    return bool(summary["scaled"] or summary["logarithms"] or summary["categories"])
+
+
+def _left_out(summary: Summary) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    texts = [entry for entry in summary["left_out"] if entry["reason"].startswith("text")]
+    for entry in summary["left_out"]:
+        if len(texts) > 1 and entry["reason"].startswith("text"):
+            by_reason["text; named in --columns, it is a category"].append(entry["column"])
+        else:
+            by_reason[entry["reason"]].append(entry["column"])
+    for reason, names in by_reason.items():
+        yield f"left out: {_list(names)} ({reason})"
+
+
+def _gaps(summary: Summary) -> str:
+    where = _list([f"{name}: {n:,}" for name, n in summary["missing"].items()])
+    nearest, fates = summary["incomplete"] - summary["unlabelled"], []
+    if nearest > 0:
+        fates.append(f"{nearest:,} labelled by the nearest centre")
+    if summary["unlabelled"]:
+        fates.append(f"{summary['unlabelled']:,} without a label")
+    advice = "" if nearest > 0 else " (see --missing nearest)"
+    rows = count(summary["incomplete"], "row")
+    return f"{rows} with missing values ({where}): {', '.join(fates)}{advice}"
+
+
+def _cluster_table(summary: Summary) -> Iterator[str]:
+    clusters = summary["clusters"][:_MOST_CLUSTERS]
+    columns = {key: [str(entry[key]) for entry in clusters] for key in ("cluster", "size")}
+    if summary["weight"] is not None:
+        columns["load"] = [text.number(entry["load"]) for entry in clusters]
+    columns["share"] = [text.percent(entry["share"]) for entry in clusters]
+    largest = max(entry["radius"] for entry in clusters)
+    radius = "radius (km)" if summary["metric"] == "haversine" else "radius"
+    columns[radius] = [text.number(entry["radius"], largest) for entry in clusters]
+    if "range" in clusters[0]:
+        for end, name in enumerate(["from", "to"]):
+            spans = (entry["range"] for entry in clusters)
+            columns[name] = [text.number(span[end]) if span else "" for span in spans]
+    heading, *starts = text.aligned_right([list(columns), *zip(*columns.values(), strict=True)])
+    room = text.LINE_WIDTH - len(heading) - 2
+    if any(entry["description"] for entry in clusters if entry["size"]):
+        heading += "  centre" if summary["metric"] == "haversine" else "  what sets it apart"
+    yield heading
+    for start, entry in zip(starts, clusters, strict=True):
+        phrases = list(map(printable, entry["description"]))
+        yield f"{start}  {text.fitting(phrases, room)}".rstrip()
+    if summary["n_clusters"] > _MOST_CLUSTERS:
+        yield "... --json gives every cluster"
+
+
+def _list(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMES])
+    return (
+        listed if len(names) <= _MOST_NAMES else f"{listed} and {len(names) - _MOST_NAMES:,} more"
+    )
