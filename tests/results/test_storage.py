@@ -62,6 +62,88 @@ def test_version_1_kmeans_still_opens():
     assert fit.predict([[14, 0], [16, 0]]).tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_the_commands_models_open_with_their_columns_and_scaling(version, tmp_path):
+    pd = pytest.importorskip("pandas")
+    people = pd.DataFrame(
+        {"income": [1000, 9000, 1500, 9500, 1200, 9100], "age": [20, 22, 60, 62, 21, 61]}
+    )
+    bisectkm.load(SAVED / f"scaled-tree-{version}.npz").save(tmp_path / "again")
+    for path in SAVED / f"scaled-tree-{version}.npz", tmp_path / "again":
+        tree = bisectkm.load(path)
+        assert tree.columns == ["age", "income"]
+        assert tree.predict(people).tolist() == tree.labels.tolist()
+        assert tree.centers[tree.labels[0]] == pytest.approx([20.5, 1100])
+        assert tree.nodes.center[0] == pytest.approx([41, 31300 / 6])
+        assert (tree.cut(2).predict(people) == tree.cut(2).labels).all()
+    fit = bisectkm.load(SAVED / f"headerless-kmeans-{version}.npz")
+    assert fit.columns is None
+    assert fit.predict(people.to_numpy()).tolist() == fit.labels.tolist() == [1, 2, 3, 0, 1, 0]
+
+
+def test_a_version_1_model_on_the_globe():
+    zones = bisectkm.load(SAVED / "globe-tree-v1.npz")
+    assert zones.columns == ["lat", "lon"]
+    assert zones.predict([[49, 180], [-30, 21]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"header": None},
+        {"header": ["a", 1]},
+        {"columns": [0]},
+        {"columns": [0, 0]},
+        {"columns": [0, 2]},
+        {"columns": [-1, 0]},
+        {"columns": [0.0, 1.0]},
+        {"scale": []},
+        {"scale": [[0.0, 0.0], [1.0]]},
+        {"scale": [[0.0, 0.0], [1.0, 0.0]]},
+        {"scale": [[0.0, "0"], [1.0, 1.0]]},
+        {"names": ["a", "b", "c"]},
+        {"steps": [{"mean": 0.0, "deviation": 1.0}]},
+        {"steps": [{"levels": ["a", "a"], "deviation": 1.0}]},
+        {"steps": [{"log_unit": 0.0}, {}]},
+        {"unknown": True},
+    ],
+)
+def test_bad_columns_or_scaling_are_refused(change, tmp_path):
+    extra = {"header": ["a", "b"], "columns": [0, 1], "scale": None}
+    header = {"preparation": {"steps": []} | change}
+    if change.keys() <= extra.keys():
+        header = {"version": 1, "extra": extra | change}
+    arrays = with_header(arrays_of(bisectkm.kmeans(X, 2), tmp_path), **header)
+    np.savez(tmp_path / "bad.npz", **arrays)
+    with pytest.raises(ValueError, match="damaged"):
+        bisectkm.load(tmp_path / "bad.npz")
+
+
+def test_an_unknown_field_is_not_passed_over(tmp_path):
+    np.savez(tmp_path / "m.npz", later=[1], **arrays_of(bisectkm.kmeans(X, 2), tmp_path))
+    with pytest.raises(ValueError, match=r"field 'later'.*upgrade"):
+        bisectkm.load(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize(
+    ("fit", "options"),
+    [(bisectkm.kmeans, {}), (bisectkm.bisect, {}), (bisectkm.bisect, {"tol": 0})],
+)
+def test_without_labels_a_file_is_the_size_of_its_distinct_vectors(fit, options, tmp_path):
+    rows = blobs(3000, 48)
+    model = fit(rows, 64, **options)
+    model.save(tmp_path / "m", labels=False)
+    loaded = bisectkm.load(tmp_path / "m")
+    assert (len(loaded.labels), loaded.sse) == (0, model.sse)
+    assert (loaded.sizes == model.sizes).all()
+    assert (loaded.predict(rows) == model.labels).all()
+    vectors = [model.centers] if fit is bisectkm.kmeans else [model.nodes.center, model._pivots]
+    distinct = np.unique(np.concatenate(vectors), axis=0)
+    assert (tmp_path / "m").stat().st_size <= 1.2 * distinct.nbytes
+    if fit is bisectkm.bisect:
+        assert (loaded.cut(5).sizes == model.cut(5).sizes).all()
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def fail(file, *_, **__):
         file.write(b"half")

@@ -17,6 +17,7 @@ from bisectkm._results.profiles import Groups, Measure, Mix, Trait, nearest_memb
 MOST_ROWS, MOST_COLUMNS = 100, 24  # Of a table that is shown
 _MOST_TRAITS = 8
 _EXEMPLARS = 3
+_MOSTLY = 0.8  # Of the rows of a cluster
 _FEW_COLUMNS = 4  # With up to this many, a phrase also has the values that set nothing apart.
 
 
@@ -93,7 +94,10 @@ class Description:
             return plain + last
         if not first and len(self) > 1:
             first = ["near the average"]
-        return first + last + plain
+        # A known kind, such as a species, may say more of a cluster than its second number does.
+        kinds = [t for t in traits if not t.used and t.level is not None and t.value >= _MOSTLY]
+        kind = [trait.text for trait in kinds[:1]]
+        return first[:1] + kind + first[1:] + [each for each in last if each not in kind] + plain
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -93,7 +93,8 @@ def run(args: argparse.Namespace) -> None:
     start = start_file(args)
     earlier = start_model(start, args)
     _check_options(args, has_start=start is not None)
-    check_outputs(args, {"--save": args.save, **picture_paths(args)})
+    renews = earlier is not None and args.save == start  # A refit may replace its model.
+    check_outputs(args, {"--save": None if renews else args.save, **picture_paths(args)}, start)
     with open_input(args) as table:
         data = _read(table, args, earlier)
 
