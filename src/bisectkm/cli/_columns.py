@@ -1,4 +1,4 @@
-"""Which columns to leave out unless they are named: text, ids and row numbers."""
+"""What a column's name and values say about it: text, an id, a row number, or a measurement."""
 
 from __future__ import annotations
 
@@ -8,33 +8,65 @@ import numpy as np
 
 from bisectkm.cli._console import quote
 from bisectkm.cli._names import name_key
-from bisectkm.cli.tables.base import Rows, Table, nth
-from bisectkm.cli.tables.column import Column
+from bisectkm.cli.tables.base import Row, Rows, Table, nth
+from bisectkm.cli.tables.column import ZERO_PADDED, Column
+from bisectkm.cli.tables.spelling import dissect
 
 ROW_NUMBER = "a row number"
 
-_LABELS = re.compile(r"cluster(_\d+)?")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+|#")
-_ID_WORDS = frozenset(
-    "id ids uuid guid sku zip zipcode postcode plz phone fips code date 编号 序号 学号 番号".split()  # noqa: SIM905
+# These patterns match a name as `_plain` gives it.
+_DATE = re.compile(r"(.* )?(date|datetime|timestamp)")
+_ID = re.compile(
+    r"""id\ .* | (.*\ )?(ids?|sku|zip|plz|phone|fips|isbn|ssn|编号|序号|学号|番号)
+    | .*(code|id) | .+\ (no|nr|nbr|key|\#)
+    | (.*\ )?(account|acct|card|cust|customer|emp|employee|invoice|phone|serial|store|ticket)
+      \ ?(no|nr|num|number)""",
+    re.VERBOSE,
 )
-_SERIAL_WORDS = frozenset(["no", "nr", "number", "idx", "key", "#"])
-_PREPOSITIONS = frozenset(["of", "to", "on", "per", "by", "since"])
-_INDEX_NAMES = re.compile(r"unnamed:_\d+|__index_level_\d+__|index|row(.?(index|names|num))?")
-_WORDS_ENDING_IN_ID = re.compile(r".*(aid|acid|oid|lipid|[lm]id|uid|grid|hybrid|bid|covid|rapid)")
-_COORDINATES = frozenset("xyz")
+_ID_IF_DISTINCT = re.compile(
+    r".*(no|nr|num|number|idx|key|#)|unnamed|index( level)?|row ?(index|names)?|(.* )?[klm]id"
+)
+_NO_ID = re.compile(
+    r"""(has|is|n|num)\ .* | (.*\ )?(of|to|on|per|by|since)\ \S+ | (.*\ )?([abklm]id|avoid|void)
+    | .*(paid|[cr]aid|acid|valid|lipid|fluid|liquid|solid|humid|grid|hybrid|covid|rapid|pyramid)
+    | .*([lnr]oid|oxid|chlorid|glycerid)""",
+    re.VERBOSE,
+)
+_QUANTITY = re.compile(
+    r"[xyz]|(.* )?(age|year|hour|depth|height|weight|length|distance|size|speed|temp|temperature"
+    r"|dose|price|score|wavelength|frequency)s?( .*)?"
+)
+_LATITUDE = re.compile(r"(.* )?(lat|breite|breitengrad)( .*)?|.*(latitud|纬度|緯度|широта).*")
+_LONGITUDE = re.compile(
+    r"(.* )?(lon|lng|long|länge|längengrad)( .*)?|.*(longitud|经度|経度|долгота).*"
+)
+
+_LABELS = re.compile(r"cluster(_\d+)?")
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-zà-ÿ]+|[^\W\d_]+|#")
+_PACKING = re.compile(r"""^[A-Za-z ]+\(|"?\w+"?\s*[:=]|[][(){}<>,;|"\s]""")
+_TIME = re.compile(r"\b\d\d?:[0-5]\d\b")
 _FEWEST_ROWS = 5  # With fewer, 1, 2, 3 may well be data.
 _FEWEST_ROWS_ANYWHERE = 20
+_WIDEST_WITH_CODES = 200  # Looking up a row for each column of a wider table would be slow.
+_LONGEST_PHONE_NUMBER = 7  # In groups of digits
+
+
+def _plain(name: str) -> str:
+    """Return a name's words in lower case, without digits: "customer id" for CustomerID2."""
+    return " ".join(_WORD.findall(name)).lower()
 
 
 def is_named_as_id(name: str) -> bool:
-    words = _words(name)
-    is_phrase = _PREPOSITIONS.intersection(words[-2:-1])  # Lines of code, sales to date
-    return words[0] == "id" or (words[-1] in _ID_WORDS and not is_phrase)
+    name = _plain(name)
+    return bool(_ID.fullmatch(name) or _DATE.fullmatch(name)) and not _NO_ID.fullmatch(name)
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)] or [""]
+def are_named_as_swapped(latitude: str, longitude: str) -> bool:
+    first, second = (
+        (bool(_LATITUDE.fullmatch(name)), bool(_LONGITUDE.fullmatch(name)))
+        for name in (_plain(latitude), _plain(longitude))
+    )
+    return first == (False, True) or second == (True, False)
 
 
 def why_not_numeric(table: Table, index: int, column: Column, body: Rows) -> str | None:
@@ -47,49 +79,65 @@ def why_not_numeric(table: Table, index: int, column: Column, body: Rows) -> str
     return None
 
 
-def why_an_id(table: Table, index: int, column: Column) -> str | None:
+def why_an_id(table: Table, index: int, column: Column, body: Rows) -> str | None:
     """The reason to leave out a numeric column whose numbers only name things."""
-    name = table.names[index]
-    if _LABELS.fullmatch(name_key(name)):
+    if _LABELS.fullmatch(name_key(table.names[index])):
         return "labels of an earlier run"
-    if not _is_whole(column.values[:_FEWEST_ROWS_ANYWHERE]):
+    name, values = _plain(table.names[index]), column.values
+    if not (_is_whole(values[:_FEWEST_ROWS_ANYWHERE]) and _is_whole(values)):
         return None
-    words = _words(name)
-    if is_named_as_id(name) and _is_whole(column.values):
-        return "a date" if words[-1] == "date" else "an id or code, by its name"
-    if column.zero_padded and _is_whole(column.values):
+    if is_named_as_id(name) and (name.endswith("id") or not _is_flag(values)):
+        return "a date" if _DATE.fullmatch(name) else "an id or code, by its name"
+    if column.zero_padded or _smallest_is_zero_padded(table, index, values, body):
         return "a code with leading zeros"
-    is_serial = (
-        words[-1] in _SERIAL_WORDS
-        or _INDEX_NAMES.fullmatch(name_key(name))
-        or (not name and index == 0 and table.header is not None)
-        or (words[-1].endswith("id") and not _WORDS_ENDING_IN_ID.fullmatch(words[-1]))
-    )
-    if is_serial and _is_whole(column.values) and _is_distinct(column.values):
+    is_corner = not table.names[index] and index == 0 and table.header is not None
+    is_serial = _ID_IF_DISTINCT.fullmatch(name) and not name.startswith(("n ", "num "))
+    if (is_corner or is_serial) and _is_distinct(values):
         return "an id, by its name"
-    if name_key(name) not in _COORDINATES and _counts_rows(column.values, is_first=index == 0):
+    if not _QUANTITY.fullmatch(name) and _counts_rows(values, index == 0, bool(name)):
         return ROW_NUMBER
     return None
+
+
+def count_packed_numbers(row: Row, index: int) -> int:
+    """How many numbers a text cell holds, if it has nothing else: [1.5, 2], 7:0.25, <0.1."""
+    cell = row.cell(index)
+    pieces = _PACKING.sub(" ", cell).split()
+    has_marks = any(mark in cell for mark in ".:=[{") and not _TIME.search(cell)
+    is_packed = (has_marks or len(pieces) > _LONGEST_PHONE_NUMBER) and all(map(dissect, pieces))
+    return len(pieces) if is_packed else 0
 
 
 def _is_whole(values: np.ndarray) -> bool:
     return bool(np.all((values == np.rint(values)) | np.isnan(values)))
 
 
+def _is_flag(values: np.ndarray) -> bool:
+    return bool(np.fmin.reduce(values) == 0 and np.fmax.reduce(values) == 1)
+
+
 def _is_distinct(values: np.ndarray) -> bool:
     return not np.any(np.diff(np.sort(values)) == 0)
 
 
-def _counts_rows(values: np.ndarray, is_first: bool) -> bool:
+def _smallest_is_zero_padded(table: Table, index: int, values: np.ndarray, body: Rows) -> bool:
+    """In a sorted list of codes, those with leading zeros may all come late."""
+    if table.kind == "npy" or len(table.names) > _WIDEST_WITH_CODES:
+        return False
+    place = np.argmax(values == np.fmin.reduce(values))
+    return bool(ZERO_PADDED.fullmatch(table.row(nth(body, place)).cell(index)))
+
+
+def _counts_rows(values: np.ndarray, is_first: bool, is_named: bool) -> bool:
     """Whether the values go up by one; or are 1 to n in any order, as after sorting a table."""
     n = len(values)
     if n < _FEWEST_ROWS or not _is_distinct(values[:_FEWEST_ROWS_ANYWHERE]):
         return False
-    is_long = n >= _FEWEST_ROWS_ANYWHERE
-    if not (is_first or is_long) or values.max() != float(values.min()) + n - 1:
+    is_long, start = n >= _FEWEST_ROWS_ANYWHERE, float(values.min())
+    if not (is_first or is_long) or values.max() != start + n - 1:
         return False
-    if values.min() in (0, 1):
+    if start in (0, 1):
         values = np.sort(values) if is_long else values
-    elif not (is_first and is_long):
+    elif not (is_first and is_long) or (is_named and start < 100):  # 1001, 1002 but not 20, 21
         return False
     return bool(np.all(np.diff(values) == 1))

@@ -16,6 +16,10 @@ from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.margins import find_body
 from bisectkm.cli.tables.spelling import dissect
 
+_SAMPLE_ROWS = 9
+_SAMPLE_VALUES = 1 << 18
+_NEARLY_ALL = 0.95
+
 
 @dataclass
 class Features:
@@ -82,6 +86,9 @@ def read_data(
     used = [index for index in candidates if index not in left_out]
     if not used:
         raise ValueError(_why_no_columns(table, left_out))
+    if named is None:
+        texts = [index for index in candidates if columns[index].is_text]
+        _refuse_packed_numbers(table, body, texts, len(used))
     for index, column in columns.items():
         if index not in left_out:
             _refuse_words(table, index, column, body, may_exclude=named is None)
@@ -105,13 +112,52 @@ def check_positions(data: Features) -> None:
     advice = "is not a latitude, from -90 to 90 (latitude comes first)"
     data.refuse_any(np.abs(data.X[:, 0]) > 90, latitude, advice)
     data.refuse_any(np.abs(data.X[:, 1]) > 360, longitude, "is not a longitude in degrees")
+    first, second = map(data.table.title, data.columns)
+    if _columns.are_named_as_swapped(first, second):
+        raise ValueError(
+            f"by their names, {quote(first)} and {quote(second)} are swapped: "
+            f"latitude comes first, as in --latlon {second},{first}"
+        )
+
+
+def note_dominant_column(data: Features) -> None:
+    """Say so if one column, in its own units, all but decides the clusters."""
+    rows = np.flatnonzero(data.complete)
+    step = 1 + len(rows) // max(100, _SAMPLE_VALUES // len(data.columns))
+    with np.errstate(over="ignore", invalid="ignore"):
+        variances = data.X[rows[::step]].var(axis=0, dtype=np.float64)
+        is_dominant = variances.max() > _NEARLY_ALL * variances.sum()
+    if is_dominant and np.count_nonzero(variances) > 1:
+        name = quote(data.table.title(data.columns[variances.argmax()]))
+        data.table.notes.append(
+            f"{name} holds nearly all the variance, so the other columns hardly count: "
+            "--scale gives each the same weight"
+        )
+
+
+def _refuse_packed_numbers(table: Table, body: Rows, texts: Sequence[int], n_used: int) -> None:
+    """Stop if the columns that are left out as text hold more numbers than those that are used."""
+    texts = [index for index in texts if not _columns.is_named_as_id(table.names[index])]
+    if not texts:
+        return
+    n = body.stop - body.start if isinstance(body, slice) else len(body)
+    rows = [table.row(nth(body, place)) for place in range(min(n, _SAMPLE_ROWS))]
+    counts = {i: sum(_columns.count_packed_numbers(row, i) for row in rows) for i in texts}
+    if sum(counts.values()) > n_used * len(rows):
+        worst = max(counts, key=counts.__getitem__)
+        place = next(i for i, row in enumerate(rows) if _columns.count_packed_numbers(row, worst))
+        raise ValueError(
+            f"{table.describe_cell(nth(body, place), worst)} is not one number, and such cells "
+            "(lists, index:value pairs) hold most of the table's numbers: give each number a "
+            "column of its own, check --sep, or choose other columns with --columns or --exclude"
+        )
 
 
 def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: Rows) -> dict[int, str]:
     reasons = {}
     for index, column in columns.items():
         reason = _columns.why_not_numeric(table, index, column, body)
-        if reason := reason or _columns.why_an_id(table, index, column):
+        if reason := reason or _columns.why_an_id(table, index, column, body):
             reasons[index] = reason
     if len(table.names) == 1:  # Nothing else is there.
         return {index: why for index, why in reasons.items() if why != _columns.ROW_NUMBER}
@@ -120,7 +166,9 @@ def _reasons_to_leave_out(table: Table, columns: dict[int, Column], body: Rows) 
 
 def _why_no_columns(table: Table, left_out: dict[int, str]) -> str:
     reasons = "; ".join(f"{table.title(i)[:40]}: {why}" for i, why in sorted(left_out.items())[:8])
-    advice = "--columns" + ", or check --sep, --header and --encoding" * (table.kind == "text")
+    advice = "--columns"
+    if table.kind == "text":
+        advice += ", or check --sep, --header and --encoding"
     return f"no numeric column to cluster on ({reasons}): name one with {advice}"
 
 
@@ -139,9 +187,12 @@ def _refuse_words(table: Table, index: int, column: Column, body: Rows, may_excl
         )
     else:
         remedies = ["correct it", "call it missing with --na"]
-        remedies += [f"leave the {table.line_word} out with --skip {line}"] * (not table.is_typed)
-        remedies += [f"name the header with --header {line}"] * (row < 3 and not table.is_typed)
-        remedies += ["leave the column out with --exclude"] * may_exclude
+        if not table.is_typed:
+            remedies.append(f"leave the {table.line_word} out with --skip {line}")
+            if row < 3 or not any(map(dissect, table.row(row).cells)):
+                remedies.append(f"name the header with --header {line}")
+        if may_exclude:
+            remedies.append("leave the column out with --exclude")
         fault = "has another unit than the rest of its column" if written else "is not a number"
         complaint = f"{fault}: {', '.join(remedies[:-1])}, or {remedies[-1]}"
     raise ValueError(f"{table.describe_cell(row, index)} {complaint}")
