@@ -15,7 +15,7 @@ from bisectkm._results import profiles
 from bisectkm._results.profiles import Groups, Measure, Mix, Trait, nearest_members, title
 
 MOST_ROWS, MOST_COLUMNS = 100, 24  # Of a table that is shown
-_MOST_TRAITS = 8
+_MOST_TRAITS, _MOST_UNUSED = 8, 4
 _EXEMPLARS = 3
 _MOSTLY = 0.8  # Of the rows of a cluster
 _FEW_COLUMNS = 4  # With up to this many, a phrase also has the values that set nothing apart.
@@ -29,8 +29,8 @@ class Description:
     sizes, shares
         Each cluster's rows, and its share of all rows, or of their weight.
     traits
-        For each cluster, up to eight ways in which it differs from the others. Fitted columns come
-        first, and the strongest first among them.
+        For each cluster, the ways in which it differs from the others: in up to eight fitted
+        columns, then in up to four unused ones, the strongest first.
     measures, mixes
         By name: each numeric column's `means`, and each category's `levels` and their `shares`.
     exemplars
@@ -63,18 +63,11 @@ class Description:
 
     @cached_property
     def traits(self) -> list[list[Trait]]:
-        if not self._profiles:
-            return [[] for _ in self.sizes]
-        strengths = np.stack(
-            [np.abs(p.scores) if p.scores.ndim == 1 else p.scores.max(1) for p in self._profiles], 1
+        used, unused = (
+            _strongest([p for p in self._profiles if p.used == kind], len(self), most)
+            for kind, most in [(True, _MOST_TRAITS), (False, _MOST_UNUSED)]
         )
-        found = []
-        for cluster, own in enumerate(strengths):
-            strongest = np.argsort(-own, kind="stable")[: 4 * _MOST_TRAITS]
-            traits = [self._profiles[place].trait(cluster) for place in strongest]
-            ranked = sorted(filter(None, traits), key=lambda trait: (not trait.used, -trait.score))
-            found.append(ranked[:_MOST_TRAITS])
-        return found
+        return [first + last for first, last in zip(used, unused, strict=True)]
 
     def phrases(self, cluster: int) -> list[str]:
         """What there is to say of a cluster, the most telling first."""
@@ -161,6 +154,19 @@ class Description:
 
     def _counts(self, cluster: int) -> list[str]:
         return [str(cluster), str(self.sizes[cluster]), text.percent(self.shares[cluster])]
+
+
+def _strongest(columns: list[Measure | Mix], n_clusters: int, most: int) -> list[list[Trait]]:
+    if not columns:
+        return [[] for _ in range(n_clusters)]
+    strengths = [np.abs(p.scores) if isinstance(p, Measure) else p.scores.max(1) for p in columns]
+    found = []
+    for cluster, own in enumerate(np.stack(strengths, axis=1)):
+        # A category's trait may be weaker than its strongest level, so more are tried.
+        places = np.argsort(-own, kind="stable")[: 2 * most]
+        traits = filter(None, (columns[place].trait(cluster) for place in places))
+        found.append(sorted(traits, key=lambda trait: -trait.score)[:most])
+    return found
 
 
 def describe(model: Any, X: Any, groups: Groups, distances: Floats) -> Description:
