@@ -41,6 +41,15 @@ cdef class DenseMeans:
             sums.partials = <double*>self.arrays.zeros(
                 "partials", 8 * PARTIALS * partial_size(k, sums.stride))
 
+    def anchor(self, points, weights):
+        """Give each cluster one more weighted row, which never leaves it. Call before `tally`."""
+        cdef int64_t k = len(points), d = points.shape[1]
+        self.sums.anchors = <double*>self.arrays.zeros("anchors", 8 * k * self.sums.stride)
+        self.sums.anchor_weights = <double*>self.arrays.zeros("anchor weights", 8 * k)
+        rows = self.arrays.named["anchors"].view(np.float64).reshape(k, -1)
+        rows[:, :d], rows[:, d] = points, 1
+        self.arrays.named["anchor weights"].view(np.float64)[:] = weights
+
     def tally(self):
         with nogil:
             self.kernels.tally(&self.sums, &self.team.crew)

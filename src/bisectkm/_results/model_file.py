@@ -98,7 +98,7 @@ def _result(archive: Mapping[str, NDArray[Any]], classes: Mapping[str, Any]) -> 
     in_range = 0 <= labels.min(initial=0) <= labels.max(initial=0) < k
     if (metric == "haversine" and width != 3) or not in_range:
         raise ValueError("its arrays do not fit together")
-    if len(labels) and (np.bincount(labels, minlength=k) != result.sizes).any():
+    if (np.bincount(labels, minlength=k) > result.sizes).any():  # Not every row need have one.
         raise ValueError("its labels and sizes disagree")
     return result
 

@@ -213,6 +213,16 @@ cdef inline int64_t _parts(const Sums* sums, const Crew* crew, int64_t rows) noe
     return max(1, min(<int64_t>crew.size, sums.task.k, 32, rows * (sums.stride + 32) // 16384))
 
 
+cdef inline void _add_anchors(Sums* sums) noexcept nogil:
+    cdef int64_t c, stride = sums.stride
+    cdef double* totals
+    cdef double weight
+    for c in range(sums.task.k):
+        totals, weight = sums.totals + 2 * c * stride, sums.anchor_weights[c]
+        add_row(totals, totals + stride, sums.anchors + c * stride, stride, weight, False)
+        sums.counts[c] += weight > 0
+
+
 cdef inline void tally(Sums* sums, Crew* crew) noexcept nogil:
     """Bring the totals up to date with the labels; `changes` is 0 if there was nothing to do."""
     cdef Tally work = Tally(sums, crew)
@@ -227,6 +237,8 @@ cdef inline void tally(Sums* sums, Crew* crew) noexcept nogil:
             memset(sums.totals, 0, 16 * task.k * sums.stride)
             memset(sums.counts, 0, 8 * task.k)
             memset(sums.peaks, 0, 16 * task.k)
+            if sums.anchors:
+                _add_anchors(sums)
         sums.imprecise = 0
         sums.parts = (_parts(sums, crew, task.source.n if task.fresh else moves) - 1) // copies + 1
         run(crew, _tally_part, &work, sums.parts * copies)

@@ -17,6 +17,10 @@ cdef struct Sums:  # See means.pxd.
     double* shifts  # The squared length of each centre's last step.
     double* centers
     bint spherical
+    # NULL, or for each centre one more row that is always in its cluster, laid out like the leading
+    # parts of `totals` but with a 1 for the weight, and then those rows' weights.
+    const double* anchors
+    const double* anchor_weights
     double* partials  # NULL, or PARTIALS times `partial_size` zeros.
     int64_t parts, changes, imprecise
     double* scratch  # For each worker, (TALLY_ROWS + 2) * stride.
