@@ -1,0 +1,1 @@
+"""k-means under limits on the clusters' sizes and radii."""

@@ -1,0 +1,137 @@
+# Bringing loads within the limits when rows have unequal sizes and may not be split.
+#
+# That is bin packing, so this is a search that can fail. It looks for a chain of centres that
+# starts at one outside the limits. Each link moves one row either way, or swaps two. A chain is
+# made if it lowers the total by which loads miss the limits, so the mending always ends.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from bisectkm._kmeans.limits.network cimport (
+    Edge, Move, Network, begin_search, cheapest, place_row, reach, settle_next, size_of,
+)
+from common.team cimport interrupted
+
+
+cdef enum:
+    WIDEST = 64  # The most rows that are tried on each side of a link.
+
+cdef struct Option:  # One row's move; or none, with size 0.
+    double size, cost
+    int32_t row, target
+
+cdef struct Link:  # The last link of the best chain to some centre.
+    double arriving  # What it adds to that centre's load.
+    double cost, gain  # Of the whole chain; the gain is that of the centres before this one.
+    Option sent, returned
+    int32_t origin
+
+cdef struct Mending:
+    Link* links  # By centre.
+    int width  # Rows that are tried on each side of a link.
+    int64_t most_settled  # In one search.
+    double toll  # What a chain pays for each unit of load that it still has to place.
+    Link last  # Of the best whole chain so far.
+    double score  # Its cost for each unit of gain.
+
+
+cdef inline double miss(const Network* net, double load) noexcept nogil:
+    return max(load - net.high, net.low - load, 0)
+
+
+cdef inline int _options(
+    Network* net, Edge* edge, double prices, int32_t taken, int width, Option* out
+) noexcept nogil:
+    """No move, and then moves from the front of the edge's heap, where the cheap ones are."""
+    cdef int count = 1
+    cdef int64_t place
+    cdef int32_t row
+    cdef Move move
+    out[0] = Option(0, 0, -1, -1)
+    cheapest(net, edge)
+    for place in range(edge.moves.size):
+        move = edge.moves.items[place]
+        row = net.arcs[move.source].row
+        if net.arcs[move.source].flow > 0 and row != taken:
+            out[count] = Option(
+                size_of(net, row), size_of(net, row) * max(move.cost + prices, 0), row, move.target)
+            count += 1
+            if count > width:
+                break
+    return count
+
+
+cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t e) noexcept nogil:
+    """Try the links along one edge. Return how many there were."""
+    cdef Option sent[WIDEST + 1]
+    cdef Option returned[WIDEST + 1]
+    cdef int32_t head = net.edges[e].head
+    cdef Link before = job.links[center]
+    cdef double load = net.nodes[center].load, other = net.nodes[head].load
+    cdef double prices = net.nodes[head].price - net.nodes[center].price
+    cdef double amount, gain, cost, left, distance
+    cdef int i, j
+    cdef int n_sent = _options(net, &net.edges[e], prices, before.returned.row, job.width, sent)
+    cdef int n_returned = _options(net, &net.edges[e ^ 1], -prices, -1, job.width, returned)
+    for i in range(n_sent):
+        for j in range(n_returned):
+            amount = sent[i].size - returned[j].size
+            gain = before.gain + miss(net, load) - miss(net, load + before.arriving - amount)
+            if amount == 0 or gain <= net.rounding:
+                continue
+            cost = before.cost + sent[i].cost + returned[j].cost
+            left = miss(net, other + amount) - miss(net, other)
+            cost += job.toll * max(left, 0)
+            if gain - left > net.rounding and cost < job.score * (gain - left):
+                job.score = cost / (gain - left)
+                job.last = Link(amount, cost, gain, sent[i], returned[j], center)
+            distance = cost / gain
+            if left > 0 and distance < min(net.nodes[head].distance, job.score):
+                job.links[head] = Link(amount, cost, gain, sent[i], returned[j], center)
+                reach(net, head, distance, e)
+    return n_sent * n_returned
+
+
+cdef inline bint _make_chain(Network* net, Mending* job, int32_t start) noexcept nogil:
+    """Make the chain from `start` that costs least for its gain. False if none was found."""
+    cdef Option nothing = Option(0, 0, -1, -1)
+    cdef int32_t center, e
+    cdef int64_t _, work = 0
+    cdef Link link
+    job.links[start], job.score = Link(0, 0, 0, nothing, nothing, -1), INFINITY
+    begin_search(net, start)
+    for _ in range(job.most_settled):
+        center = settle_next(net, job.score)
+        if center < 0:
+            break
+        e = net.nodes[center].first_edge
+        while e >= 0:
+            if not net.nodes[net.edges[e].head].settled:
+                work += _extend(net, job, center, e)
+            e = net.edges[e].next
+    if interrupted(net.crew, 0, 8 * work) or job.score == INFINITY:
+        return False
+    link = job.last
+    while link.origin >= 0:
+        if link.sent.row >= 0:
+            place_row(net, link.sent.target)
+        if link.returned.row >= 0:
+            place_row(net, link.returned.target)
+        link = job.links[link.origin]
+    return True
+
+
+cdef inline void mend(Network* net, Mending* job) noexcept nogil:
+    """No row may be split."""
+    cdef int32_t center
+    cdef int _
+    cdef bint moved
+    for _ in range(4):  # One centre's chains may open the way for another's.
+        moved = False
+        for center in range(net.k):
+            while miss(net, net.nodes[center].load) > 0 and not net.out_of_memory:
+                if not _make_chain(net, job, center):
+                    break
+                moved = True
+        if not moved:
+            return
