@@ -46,12 +46,20 @@ cdef class PackedCenters:
     def __dealloc__(self):
         free(self.search.memory)
 
-    def find(self, Matrix matrix, Team team, int32_t[:, ::1] labels, double[:, ::1] squares):
-        """Fill in the nearest centres of each row. Return whether the distances were finite."""
+    def find(
+        self, Matrix matrix, Team team, int32_t[:, ::1] labels, double[:, ::1] squares,
+        const double[::1] prices=None,
+    ):
+        """Fill in the nearest centres of each row. Return whether the distances were finite.
+
+        A centre's price, which may not be negative, is added to every squared distance from it.
+        """
         cdef Query query = Query(
-            &self.search, &matrix.source, labels.shape[1], &labels[0, 0], &squares[0, 0], 0
+            &self.search, &matrix.source, labels.shape[1], &labels[0, 0], &squares[0, 0], 0, NULL
         )
         cdef bint done
+        if prices is not None:
+            query.prices = &prices[0]
         with nogil:
             done = self.kernels.find_n_nearest(&query, &team.crew)
         team.check()

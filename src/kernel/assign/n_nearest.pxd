@@ -31,6 +31,7 @@ cdef struct Job:
     int64_t buckets
     char* scratch
     int64_t scratch_size
+    float* prices  # By place, in the frame of the scores and rounded down; NULL without prices.
 
 cdef struct Scratch:
     Batch* batch
@@ -90,9 +91,10 @@ cdef inline void _sort(Heap* heap) noexcept nogil:
 
 
 cdef inline void _measure(
-    const Search* search, const double* row, const int32_t* labels, int count, Heap* heap
+    const Query* query, const double* row, const int32_t* labels, int count, Heap* heap
 ) noexcept nogil:
     """Offer up to TOGETHER centres, each with its common.distance.squared_distance."""
+    cdef const Search* search = query.search
     cdef const double* centers[TOGETHER]
     cdef double totals[TOGETHER]
     cdef double step
@@ -106,7 +108,7 @@ cdef inline void _measure(
             step = row[j] - centers[i][j]
             totals[i] += step * step
     for i in range(count):
-        _offer(heap, totals[i], labels[i])
+        _offer(heap, totals[i] + (query.prices[labels[i]] if query.prices else 0), labels[i])
 
 
 cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogil:
@@ -115,10 +117,11 @@ cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogi
 
 
 cdef inline void _measure_between(
-    const Search* search, const Scratch* scratch, const float* line, float floor, float ceiling,
+    const Query* query, const Scratch* scratch, const float* line, float floor, float ceiling,
     Heap* heap,
 ) noexcept nogil:
     """Offer the centres whose scores are above `floor`, and not above `ceiling`."""
+    cdef const Search* search = query.search
     cdef int32_t labels[TOGETHER]
     cdef int64_t start = 0, place, k = search.task.k
     cdef int count = 0, part
@@ -137,13 +140,13 @@ cdef inline void _measure_between(
                 labels[count] = search.member[place]
                 count += 1
             if count == TOGETHER:
-                _measure(search, scratch.row, labels, TOGETHER, heap)
+                _measure(query, scratch.row, labels, TOGETHER, heap)
                 count = 0
                 if heap.size == heap.room:
                     ceiling = min(ceiling, _ceiling(search, heap))
         start += 32
     if count:
-        _measure(search, scratch.row, labels, count, heap)
+        _measure(query, scratch.row, labels, count, heap)
 
 
 cdef inline float _threshold(const Job* job, const float* line, int32_t* minima) noexcept nogil:
@@ -193,13 +196,16 @@ cdef inline void _answer_row(
         return
     if search.floats_overflow or not scratch.batch.norms[slot] < VAST:
         memset(line, 0, 4 * k)  # Without estimates, every centre is measured.
+    if job.prices:
+        for i in range(k):
+            line[i] += job.prices[i]
     for i in range(k, padded(k, 32)):
         line[i] = 1024 * VAST
     load_tile(query.source, Tile(&row, 1, 0, NULL, scratch.row, 0, 1))
     threshold = _threshold(job, line, scratch.minima)
-    _measure_between(search, scratch, line, -INFINITY, threshold, &heap)
+    _measure_between(query, scratch, line, -INFINITY, threshold, &heap)
     if _ceiling(search, &heap) > threshold:
-        _measure_between(search, scratch, line, threshold, _ceiling(search, &heap), &heap)
+        _measure_between(query, scratch, line, threshold, _ceiling(search, &heap), &heap)
     if not heap.squares[0] < INFINITY:
         atomic_set(&query.failed, 1)
     _sort(&heap)
@@ -244,6 +250,15 @@ cdef inline void _answer_rows(void* context, int64_t item, int worker) noexcept 
     interrupted(job.crew, worker, count * (d + 8) * (query.n + search.task.k // 16))
 
 
+cdef inline void _scale_prices(const Query* query, float* out) noexcept nogil:
+    cdef const Search* search = query.search
+    cdef double price
+    cdef int64_t place
+    for place in range(search.task.k):
+        price = query.prices[search.member[place]] * search.scale * search.scale
+        out[place] = <float>min(price / UP, <double>VAST)
+
+
 cdef inline bint find_n_nearest(Query* query, Crew* crew) noexcept nogil:
     """There must be rows, and n must lie between 1 and k."""
     cdef int64_t rows = query.source.n, places = padded(query.search.task.k, 32)
@@ -255,10 +270,15 @@ cdef inline bint find_n_nearest(Query* query, Crew* crew) noexcept nogil:
     job.buckets = min(places, padded(4 * query.n, 32))
     job.scratch_size = _lay_out(&job, NULL, &unplaced)
     cdef int64_t items = (rows + job.rows - 1) // job.rows
-    cdef void* memory = calloc((crew.size if items > 1 else 1) * job.scratch_size + 64, 1)
+    cdef int64_t size = (crew.size if items > 1 else 1) * job.scratch_size
+    cdef void* memory = calloc(size + 4 * places + 64, 1)
     if not memory:
         return False
     job.scratch = <char*>aligned(memory)
+    job.prices = NULL
+    if query.prices:
+        job.prices = <float*>(job.scratch + size)
+        _scale_prices(query, job.prices)
     run(crew, _answer_rows, &job, items)
     free(memory)
     return True

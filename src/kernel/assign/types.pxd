@@ -100,6 +100,7 @@ cdef struct Query:  # For the n nearest centres of each row: see n_nearest.pxd.
     int32_t* labels  # Out: n for each row, the nearest first.
     double* squares  # Out: their squared distances.
     int64_t failed  # Set when a distance is not finite.
+    const double* prices  # NULL, or for each centre 0 or more that is added to its squares.
 
 cdef struct Box:  # Up to eight boxes of rows, one to a lane.
     double low[BOX_COLUMNS][8]
