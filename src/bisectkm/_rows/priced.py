@@ -36,7 +36,7 @@ class PricedCenters:
         return labels, squares
 
     def cheapest_within(self, data: Data, prices: Floats, reach: float) -> Labels:
-        """The cheapest centre at a squared distance of at most `reach`; without one, the nearest."""
+        """The cheapest centre within the squared distance `reach`; without one, the nearest."""
         labels = np.zeros(data.n, np.int32)
         if data.n and not isinstance(data.values, SparseRows):
             labels = self.cheapest(data, 1, prices)[0].reshape(-1)
@@ -69,4 +69,11 @@ def blocks(data: Data, rows: Ids, n: int) -> Iterator[tuple[Ids, Data]]:
     """Dense copies of some rows in the engine's space, few enough to find n centres for each."""
     step = max(1, _BLOCK // max(data.d, n))
     for start in range(0, len(rows), step):
-        yield rows[start : start + step], Data(data.rows(rows[start : start + step]))
+        yield rows[start : start + step], subset(data, rows[start : start + step])
+
+
+def subset(data: Data, rows: Ids) -> Data:
+    """A dense copy of some rows in the engine's space, without their weights."""
+    if data.scale is None and not isinstance(data.values, SparseRows):
+        return Data(data.values.take(rows, axis=0))
+    return Data(data.rows(rows))

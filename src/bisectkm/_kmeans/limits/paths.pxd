@@ -81,7 +81,8 @@ cdef inline void _augment(Network* net, int32_t start, int32_t end, int sign) no
     """Send as much as the path of the last search can carry."""
     cdef const Node* first = &net.nodes[start]
     cdef const Node* last = &net.nodes[end]
-    cdef double amount = min(-room(net, first, sign, first.price), room(net, last, sign, last.price))
+    cdef double surplus = -room(net, first, sign, first.price)
+    cdef double amount = min(surplus, room(net, last, sign, last.price))
     cdef int32_t center = end
     cdef int64_t i, count = 0
     cdef Move move

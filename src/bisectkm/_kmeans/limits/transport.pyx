@@ -99,15 +99,16 @@ cdef class Transport:
             raise MemoryError
         return 0
 
-    def reset(self, const double[::1] prices):
-        """Forget all arcs. Prices near the final ones save time."""
+    def reset(self, const double[::1] prices, const double[::1] loads=None):
+        """Forget all arcs. Prices near the final ones save time. `loads` are of other rows."""
         cdef int64_t i
         clear_moves(&self.net)
         self.net.n_arcs, self.net.heaviest = 0, INFINITY
         for i in range(self.net.n):
             self.net.first_arc[i] = -1
         for i in range(self.net.k):
-            self.net.nodes[i].price, self.net.nodes[i].load = prices[i], 0
+            self.net.nodes[i].price = prices[i]
+            self.net.nodes[i].load = 0 if loads is None else loads[i]
 
     def offer(
         self, const int64_t[::1] rows, const int32_t[:, ::1] centers, const double[:, ::1] costs,
@@ -202,6 +203,22 @@ cdef class Transport:
 
     def prices(self):
         return np.array([self.net.nodes[center].price for center in range(self.net.k)])
+
+    def margins(self):
+        """For each row: by how much its second cheapest arc is dearer than its cheapest."""
+        cdef double[::1] margins = np.empty(self.net.n)
+        cdef double first, second, cost
+        cdef int64_t row
+        cdef int32_t arc
+        with nogil:
+            for row in range(self.net.n):
+                first, second, arc = INFINITY, INFINITY, self.net.first_arc[row]
+                while arc >= 0:
+                    cost = priced(&self.net, arc)
+                    first, second = min(first, cost), min(second, max(first, cost))
+                    arc = self.net.arcs[arc].next
+                margins[row] = second - first if second < INFINITY else INFINITY
+        return margins.base
 
     def assignment(self):
         """For each row: the centre that has the most of it, and its cost there; or -1 and inf."""
