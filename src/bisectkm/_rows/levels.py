@@ -32,11 +32,6 @@ def renumbered(numbers: Floats, found: Sequence[str], levels: Sequence[str]) -> 
     return np.array([*new, np.nan])[np.nan_to_num(numbers, nan=len(found)).astype(np.intp)]
 
 
-def level_numbers(values: NDArray[Any], levels: Sequence[str]) -> Floats:
-    found, numbers = find_levels(values)
-    return renumbered(numbers, found, levels)
-
-
 def _text(cell: Any) -> str:
     is_missing = cell is None or type(cell).__name__ == "NAType" or cell != cell
     return "" if is_missing else str(cell).strip()

@@ -19,7 +19,7 @@ from bisectkm._base import frames
 from bisectkm._base.checks import numeric_array, warn
 from bisectkm._base.frames import Name
 from bisectkm._base.types import Floats
-from bisectkm._rows.levels import UNSEEN, level_numbers
+from bisectkm._rows.levels import UNSEEN, find_levels, renumbered
 
 
 class Number(NamedTuple):
@@ -205,20 +205,21 @@ class Preparation:
         for place in range(n_features):
             values = X[:, place] if names is None else frames.column(X, place)
             if place in categories:
-                table[:, place] = self._level_numbers(values, place)
+                table[:, place] = self.level_numbers(place, *find_levels(values))
             else:
                 table[:, place] = frames.numbers(values, self.title(place, n_features))
         return table
 
-    def _level_numbers(self, values: NDArray[Any], place: int) -> Floats:
-        numbers = level_numbers(values, self.categories[place].levels)
-        if (unseen := numbers == UNSEEN).any():
-            name, value = self.title(place, len(self.steps)), str(values[unseen.argmax()])
+    def level_numbers(self, place: int, found: Sequence[str], numbers: Floats) -> Floats:
+        """Places among the texts `found`, as the numbers of a category's levels."""
+        own = renumbered(numbers, found, self.categories[place].levels)
+        if (unseen := own == UNSEEN).any():
+            name, value = self.title(place, len(self.steps)), found[int(numbers[unseen.argmax()])]
             warn(
-                f"column {name!r} has values that the fit did not see, such as {value!r}; "
+                f"column {name!r} has values that the fit did not see, such as {value[:40]!r}; "
                 "their rows are placed by the other columns"
             )
-        return numbers
+        return own
 
     def encode(self, table: NDArray[Any]) -> NDArray[Any]:
         """The rows that are clustered, with NaN for a missing value or a new level."""

@@ -9,13 +9,37 @@ import numpy as np
 
 from bisectkm._base.types import Floats
 from bisectkm._rows.levels import UNSEEN, find_levels, renumbered
-from bisectkm.cli.tables.base import NO_LABEL, Rows, Table
+from bisectkm.cli.tables.base import NO_LABEL, Rows, Table, nth
+from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.spelling import is_missing
+
+_MOST_LEVELS = 256  # Each takes a column of doubles.
 
 
 class Texts(NamedTuple):
     levels: list[str]  # The distinct values, sorted
     numbers: Floats  # Each row's place among them, or NaN if it has no value
+
+
+def find_categories(
+    table: Table, columns: Mapping[int, Column], body: Rows, na: Collection[str]
+) -> dict[int, Texts]:
+    """Read those of the columns that hold text. Refuse one that holds names, dates or the like."""
+    most = {index: _MOST_LEVELS for index, column in columns.items() if column.is_text}
+    found = read_texts(table, most, body, na)
+    for index in most:
+        if index not in found:
+            reason = f"it has over {_MOST_LEVELS} distinct values"
+        elif len(found[index].levels) == np.count_nonzero(~np.isnan(found[index].numbers)):
+            reason = "no value occurs twice"
+        else:
+            continue
+        cell = table.describe_cell(nth(body, columns[index].first_word or 0), index)
+        raise ValueError(
+            f"{cell} is not a number, and this column of text is no category either, since "
+            f"{reason}: leave it out of --columns"
+        )
+    return found
 
 
 def read_texts(

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm.cli import _columns
+from bisectkm.cli._categories import find_categories, read_texts
 from bisectkm.cli._console import quote
 from bisectkm.cli.tables.base import NO_LABEL, Labels, Rows, Table, nth, row_slices
 from bisectkm.cli.tables.column import Column
@@ -34,6 +35,8 @@ class Features:
     weights: NDArray[np.float64] | None
     complete: NDArray[np.bool_]  # The rows that lack nothing
     gaps: dict[int, int]  # How many values are missing, by column
+    # For each category, by its place in X: its texts, of which X has the numbers
+    levels: dict[int, list[str]] = field(default_factory=dict)
 
     def of_complete_rows(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self.complete] if self.gaps else values
@@ -57,8 +60,13 @@ def read_data(
     exclude: Sequence[int] = (),
     weight: int | None = None,
     totals: bool = True,
+    categories: Collection[int] | None = (),
+    na: Collection[str] = (),
 ) -> Features:
-    """Read the named columns, or choose columns if none are named."""
+    """Read the named columns, or choose columns if none are named.
+
+    `categories` are places among the named columns. With None, they are those that hold text.
+    """
     everything = range(len(table.names))
     left_out = dict.fromkeys(exclude, "--exclude")
     if named is None:
@@ -89,12 +97,21 @@ def read_data(
     if named is None:
         texts = [index for index in candidates if columns[index].is_text]
         _refuse_packed_numbers(table, body, texts, len(used))
+    if categories is None:
+        found = find_categories(table, {index: columns[index] for index in used}, body, na)
+    else:
+        most = {index: table.n_rows for place, index in enumerate(used) if place in categories}
+        found = read_texts(table, most, body, na)
+    columns |= {index: Column(each.numbers) for index, each in found.items()}
     for index, column in columns.items():
         if index not in left_out:
             _refuse_words(table, index, column, body, may_exclude=named is None)
 
-    X = table.stack({index: columns[index] for index in used})
+    # A format's own way of stacking takes the file's values, not the numbers of levels.
+    stack = Table.stack if found else type(table).stack
+    X = stack(table, {index: columns[index] for index in used})
     data = Features(table, body, used, left_out, X, weight, None, np.ones(len(X), np.bool_), {})
+    data.levels = {used.index(index): each.levels for index, each in found.items()}
     _find_gaps(data, X, used)
     if weight is not None:
         data.weights = np.array(columns[weight].values, np.float64)

@@ -17,18 +17,19 @@ def read_for(
     width: int,
     table: Table,
     named: Sequence[int] | None,
-    *,
-    na: Sequence[str],
     **options: Any,
 ) -> Features:
     """Read a model's columns, or those `named` in their place. The options are `read_data`'s."""
     named = locate(preparation, table) if named is None else named
-    data = read_data(table, named, **options)
+    data = read_data(table, named, categories=preparation.categories, **options)
     if data.X.shape[1] != width:
         raise ValueError(
             f"the model takes {count(width, 'column')}, not {data.X.shape[1]}: "
             "list them in the order of the fit with --columns"
         )
+    for place, found in data.levels.items():
+        data.X[:, place] = preparation.level_numbers(place, found, data.X[:, place])
+        data.levels[place] = list(preparation.categories[place].levels)
     return data
 
 

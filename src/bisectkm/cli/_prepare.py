@@ -44,10 +44,10 @@ def rows_to_fit(data: Features, args: argparse.Namespace) -> Features:
 
 def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) -> Preparation:
     """Learn the preparation of the columns, or take that of the model that the fit starts from."""
-    levels: dict[int, list[str]] = {}
-    logs = _logarithms(data, args.log)
+    logs, levels = _logarithms(data, args.log), data.levels
     if (logs or levels) and args.metric not in (None, "euclidean"):
-        what = "--log" if logs else "a text column in --columns is a category, which"
+        names = [quote(data.table.title(data.columns[place])) for place in levels]
+        what = "--log" if logs else f"the text column {names[0]} is a category, which"
         raise ValueError(f"{what} needs the Euclidean metric")
     own = Preparation.of_header(data.table.names, data.columns)
     own = replace(own, fills_gaps=args.missing == "nearest")
@@ -66,7 +66,7 @@ def _logarithms(data: Features, spec: str | None) -> list[int]:
     """The places among the used columns of those that --log names."""
     places = []
     for index in [] if spec is None else Names(data.table).find_all(spec, "--log"):
-        if index not in data.columns:
+        if index not in data.columns or data.columns.index(index) in data.levels:
             name = quote(data.table.title(index))
             raise ValueError(f"--log: {name} is not among the numeric columns that are clustered")
         places.append(data.columns.index(index))

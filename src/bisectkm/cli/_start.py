@@ -82,7 +82,7 @@ def set_start(
 
 def _read_centers(path: str, preparation: Preparation, width: int) -> Floats:
     with open_table(path, ReadOptions()) as table:
-        data = read_for(preparation, width, table, None, totals=False, na=())
+        data = read_for(preparation, width, table, None, totals=False)
     centers = preparation.encode(data.X).astype(np.float64)
     if (unknown := np.isnan(centers).any(axis=1)).any():
         line = table.row(nth(data.body, unknown.argmax())).line
