@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+from bisectkm._base.checks import warn, whole_number
+from bisectkm._bisect.graft import split_fields
+from bisectkm._bisect.options import MOST_CLUSTERS
 from bisectkm._kmeans.online import updated_fields
 from bisectkm._results.kmeans import FlatClustering
 from bisectkm._results.tree import Hierarchy
@@ -13,6 +16,34 @@ class Tree(Hierarchy):
     """The result of `bisect`: clusters, and the record of the splits that made them."""
 
     __module__ = "bisectkm"  # A pickle holds the public name.
+
+    def split(
+        self, X: Any, label: int, n: int = 2, *, weights: Any = None, threads: int | None = None
+    ) -> Self:
+        """A new tree in which one cluster is divided into n, as `bisect` would divide its rows.
+
+        X and `weights` must be those that the tree was fitted on.
+
+        Returns
+        -------
+        Tree
+            One part keeps `label`, and the others get the next free labels. No other row's label
+            changes, and `cut` gives the old tree back.
+
+        Examples
+        --------
+        >>> X = [[0], [1], [50], [60]]
+        >>> bisectkm.bisect(X, 2).split(X, 0).labels.tolist()
+        [0, 2, 1, 1]
+        """
+        label = whole_number("label", label, 0, self.n_clusters - 1)
+        n = whole_number("n", n, 1, MOST_CLUSTERS)
+        labels = self.labels if len(self.labels) else self.predict(X, threads=threads)
+        data = self._data(X, threads, weights)
+        tree = self._with(**split_fields(self, data, labels, label, n, threads))
+        if (parts := tree.n_clusters - self.n_clusters + 1) < n:
+            warn(f"{n} parts were asked for, but cluster {label} has only {parts} distinct rows")
+        return tree
 
 
 class KMeansResult(FlatClustering):

@@ -57,11 +57,19 @@ class Nodes(Immutable):
     def center(self) -> Floats:
         return frozen(self._preparation.decode(user_centers(self._metric, self._centers)))
 
+    @cached_property
+    def depth(self) -> Ids:
+        """The splits between each node and the root."""
+        depth, above = (self.parent >= 0).astype(np.int64), np.maximum(self.parent, 0)
+        while above.any():  # Each round doubles the steps from a node to the one `above` it.
+            depth, above = depth + depth[above], above[above]
+        return frozen(depth)
+
     def __len__(self) -> int:
         return len(self.parent)
 
     def __repr__(self) -> str:
-        return f"Nodes({len(self)}: parent, children, label, size, weight, sse, center)"
+        return f"Nodes({len(self)}: parent, children, depth, label, size, weight, sse, center)"
 
 
 class Hierarchy(Clustering):
@@ -161,6 +169,27 @@ class Hierarchy(Clustering):
 
     def _relabelled(self, new_labels: Labels) -> Any:
         return new_labels[self.labels]
+
+    def members(self, node: int) -> Ids:
+        """The fitted rows below a node. Those of cluster c are `members(leaves[c])`.
+
+        Returns
+        -------
+        array
+            Their places in X, in rising order.
+
+        Examples
+        --------
+        >>> bisectkm.bisect([[0], [50], [1], [4]], 3).members(1)
+        array([0, 2, 3])
+        """
+        node = whole_number("node", node, 0, len(self.nodes) - 1)
+        if not len(self.labels):
+            raise ValueError("this tree was saved without labels: use predict to find rows")
+        links = self.nodes.parent.copy()
+        links[[0, node]] = 0, node
+        below = roots_of(links)[self.leaves] == node
+        return np.flatnonzero(below[self.labels]).astype(np.int64, copy=False)
 
     def size_history(self) -> list[list[int]]:
         """After each split, the sizes of all the clusters, largest first."""

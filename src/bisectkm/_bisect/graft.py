@@ -1,0 +1,70 @@
+"""Dividing one cluster of a finished tree: a tree of its rows takes the place of its leaf."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from bisectkm._base.sparse import stack, take
+from bisectkm._base.types import Ids, Labels
+from bisectkm._bisect.fit import grow_tree
+from bisectkm._results.tree import Hierarchy
+from bisectkm._rows.data import Data
+from bisectkm._rows.distances import weighted_squares
+
+_SAME = 1e-4  # A cluster's weight and SSE agree at least this well with those of its own rows.
+_OTHER_ROWS = "X must be the rows that the tree was fitted on, in the same order"
+
+
+def split_fields(
+    tree: Hierarchy, data: Data, labels: Labels, label: int, n: int, threads: int | None
+) -> dict[str, Any]:
+    """The arrays that change when a cluster is divided into n. `labels` are those of `data`."""
+    if data.n != tree.sizes.sum():
+        raise ValueError(f"X has {data.n} rows, but the tree was fitted on {tree.sizes.sum()}")
+    members = np.flatnonzero(labels == label).astype(np.int64, copy=False)
+    if len(members) != tree.sizes[label]:
+        raise ValueError(_OTHER_ROWS)
+    fitted = data.fitted_rows()
+    rows = members if fitted is None else np.intersect1d(members, fitted, assume_unique=True)
+    _check_rows(tree, data, labels, label, rows, threads)
+    if not len(rows):
+        return {}
+    branch = grow_tree(data, n, rows=rows, threads=threads)
+
+    parts = branch.labels[members]
+    new_labels = labels.copy()
+    new_labels[members] = np.where(parts, parts + tree.n_clusters - 1, label)
+    new_nodes = np.arange(1, len(branch.nodes))
+    places = np.append(tree.leaves[label], new_nodes + len(tree.nodes) - 1)
+    sizes = branch._summed_upwards(np.bincount(parts, minlength=branch.n_clusters))
+    return {
+        "labels": new_labels,
+        "_splits": np.append(tree._splits, places[branch._splits]),
+        "_offsets": np.append(tree._offsets, branch._offsets),
+        "_pivots": stack(tree._pivots, branch._pivots),
+        "_node_sizes": np.append(tree._node_sizes, sizes[1:]),
+        "_node_weights": np.append(tree._node_weights, branch._node_weights[1:]),
+        "_node_sse": np.append(tree._node_sse, branch._node_sse[1:]),
+        "_node_centers": stack(tree._node_centers, take(branch._node_centers, new_nodes)),
+    }
+
+
+def _check_rows(
+    tree: Hierarchy, data: Data, labels: Labels, label: int, rows: Ids, threads: int | None
+) -> None:
+    """Refuse rows other than the fitted ones, whose parts would not add up to the cluster."""
+    weight = len(rows) if data.weights is None else data.weights[rows].sum()
+    if not math.isclose(
+        weight, tree.weights[label], rel_tol=_SAME, abs_tol=1e-20 * tree.weights.sum()
+    ):
+        raise ValueError(
+            f"cluster {label} weighs {tree.weights[label]:g}, but its rows here weigh {weight:g}: "
+            "give the weights that the tree was fitted with"
+        )
+    sse = weighted_squares(data, tree._vectors, labels, threads)[rows].sum()
+    rounding = 1e-12 * tree._node_sse[0] + 1e-24 * weight * data.spherical
+    if not math.isclose(sse, tree._node_sse[tree.leaves[label]], rel_tol=_SAME, abs_tol=rounding):
+        raise ValueError(_OTHER_ROWS)
