@@ -100,7 +100,7 @@ def test_more_columns_are_projected_on_principal_components(ax, container, metri
     drawn = np.vstack([places(ax, "rows"), places(ax, "centers")])
     assert_allclose(drawn * np.sign(drawn[0] * expected[0]), expected, atol=1e-6)
     share = lengths[1] ** 2 / (lengths**2).sum()
-    assert ax.get_ylabel() == f"projection of {d} columns: PC 2 ({share:.0%} of variance)"
+    assert f"projection of {d} columns: PC 2 ({share:.0%} of variance)\n" in ax.get_ylabel()
 
 
 @pytest.mark.parametrize("shape", [(200,), (200, 1)])

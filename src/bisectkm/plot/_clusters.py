@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from bisectkm._base.types import Floats
 from bisectkm._results.clustering import Clustering
+from bisectkm.plot._colors import colors_apart
 from bisectkm.plot._plane import Plane
 from bisectkm.plot._style import (
     MOST_NAMED,
     axes_or_new,
-    colors,
     counted,
     draw_centers,
     draw_rows,
-    write_beside,
+    name_centers,
+    ring_far_rows,
+    size_by_load,
 )
 
 
@@ -31,55 +33,70 @@ def clusters(
     names: Sequence[object] | None = None,
     centers: Any = None,
     metric: str | None = None,
+    weights: Any = None,
 ) -> Axes:
     """Draw the rows of X in the colours of their clusters, and the centres as triangles.
 
     Parameters
     ----------
     X
-        The rows that were clustered. More than two columns are projected on their first two
-        principal components.
+        The rows that were clustered, in their own units if the model scales them. More than two
+        columns are projected on their first two principal components.
     result
         What `bisect` or `kmeans` returned, a fitted estimator, or one label for each row.
     ax
         By default, that of a new figure.
     names
-        One for each column. By default, those of a DataFrame.
+        One for each column. By default, those of the model or of a DataFrame.
     centers
         One for each label from 0. By default the result's, or the mean of each label's rows.
     metric
         By default the result's. "haversine" draws a map.
+    weights
+        Each row's load, which the area of its dot then shows.
+
+    Returns
+    -------
+    The Axes.
     """
     own_metric = getattr(result, "metric", None)
-    default_metric = own_metric if own_metric in ("cosine", "haversine") else "euclidean"
-    plane = Plane(X, metric or default_metric, names)
+    metric = metric or (own_metric if own_metric in ("cosine", "haversine") else "euclidean")
     is_ours = isinstance(result, Clustering)
+    model = result if is_ours and centers is None and metric == own_metric else None
+    plane = Plane(X, metric, names, model, weights)
     given = np.asarray(result.labels if is_ours else getattr(result, "labels_", result))
     plane.check_labels(given)
     labels, titles = _numbered(given)
     if centers is None:
-        centers = getattr(result, "cluster_centers_", None)
-    if centers is None and not is_ours:
+        centers = (
+            result.centers if is_ours and not model else getattr(result, "cluster_centers_", None)
+        )
+    if model is None and centers is None:
         numbers, places = _means(plane, labels)
-    else:
-        if centers is None and plane.data.metric == result.metric:
-            plane.check_width(result.n_features)
-            places = plane.place(result._vectors)  # Sparse centres stay sparse.
-        else:
-            places = plane.place(plane.vectors(result.centers if centers is None else centers))
+    else:  # A model's own vectors stay sparse if they are.
+        places = plane.place(plane.vectors(centers) if model is None else model._vectors)
         numbers = np.arange(len(places))
 
     ax = axes_or_new(ax)
+    far, places = plane.pull_in_far_rows(places)
     shown = plane.visible()
-    draw_rows(ax, plane.points[shown], colors(labels[shown]))
+    rgba = colors_apart(np.concatenate([numbers, labels]), numbers, plane.evenly(places))
+    center_colors, row_colors = np.split(rgba, [len(numbers)])
+    dots = draw_rows(ax, plane.points[shown], row_colors[shown])
+    if plane.data.weights is not None:
+        size_by_load(
+            ax, dots, plane.data.weights[shown], str(getattr(weights, "name", "") or "load")
+        )
+    if far.any():
+        ring_far_rows(ax, plane.points[far])
     if len(places):
-        draw_centers(ax, places, colors(numbers))
+        draw_centers(ax, places, center_colors)
     if len(places) <= MOST_NAMED:
-        for number, place in zip(numbers.tolist(), places, strict=True):
-            write_beside(ax, place, titles.get(number, str(number)))
+        name_centers(ax, places, [titles.get(number, str(number)) for number in numbers.tolist()])
     plane.name_axes(ax)
     if aspect := plane.aspect():
-        ax.set_aspect(aspect, adjustable="box" if _shares_an_axis(ax) else "datalim")
+        keeps_limits = _shares_an_axis(ax) or plane.nears_a_pole()
+        ax.set_aspect(aspect, adjustable="box" if keeps_limits else "datalim")
     ax.set_title(f"{counted(plane.data.n, 'row')} in {counted(len(places), 'cluster')}")
     return ax
 
@@ -98,6 +115,8 @@ def _means(plane: Plane, labels: NDArray[np.int64]) -> tuple[NDArray[np.int64], 
     rows = plane.data.rows(np.arange(len(labels))) if plane.is_map else plane.points
     means = np.column_stack([np.bincount(groups, column) / sizes for column in rows.T])
     places = plane.place(means) if plane.is_map else means
+    if plane.data.d == 1:
+        places[:, 1] = 0
     return numbers[numbers >= 0], places[numbers >= 0]
 
 

@@ -11,7 +11,9 @@ from matplotlib.collections import LineCollection
 from bisectkm._api.models import Tree
 from bisectkm._base.checks import whole_number
 from bisectkm._base.types import Floats
-from bisectkm.plot._style import INK, as_tree, axes_or_new, colors, counted, sse_title
+from bisectkm.plot._captions import write_beside
+from bisectkm.plot._colors import colors
+from bisectkm.plot._style import INK, as_tree, axes_or_new, counted, sse_title
 
 _MOST_SIZED = 7  # Splits that are labelled with the rows that they divide.
 _WIDEST_LINEAR = 20
@@ -40,15 +42,9 @@ def dendrogram(tree: Any, *, ax: Axes | None = None, max_leaves: int = 25) -> Ax
     ax.add_collection(LineCollection(forks, colors=INK, linewidths=1.2, gid="splits"))
     rgba = colors(np.arange(len(leaves)))
     ax.scatter(x[leaves], y[leaves], c=rgba, s=45, zorder=3, clip_on=False, gid="leaves")
-    for node in splits[:_MOST_SIZED]:
-        ax.annotate(
-            f"{nodes.size[node]:,}",
-            (x[node], y[node]),
-            xytext=(-3, 2),
-            textcoords="offset points",
-            ha="right",
-            fontsize="small",
-        )
+    sized = splits[:_MOST_SIZED]
+    sizes = [f"{size:,}" for size in nodes.size[sized]]
+    write_beside(ax, np.column_stack([x, y])[sized], sizes, 2, left=True, fontsize="small")
     below = whole._summed_upwards(np.ones(whole.n_clusters, np.int64))
     titles = [
         f"{label}: {counted(nodes.size[node], 'row')}"

@@ -11,16 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from bisectkm._base.steps import Step
+from bisectkm.plot._colors import colors
 from bisectkm.plot._dividers import dividers
 from bisectkm.plot._plane import Plane
 from bisectkm.plot._style import (
     INK,
     MOST_NAMED,
     NO_CLUSTER,
-    colors,
     draw_centers,
     draw_rows,
-    write_beside,
+    name_centers,
 )
 
 _FADED = 0.22  # The opacity of the clusters that wait while another is split.
@@ -78,8 +78,8 @@ class Frames:
             *self._draw_lines(ax, index),
         ]
         if step.kind != "start" and (sizes := step.sizes) is not None:
-            named = active if len(active) <= MOST_NAMED else step.pair or ()
-            artists += [write_beside(ax, centers[n], f"{sizes[n]:,}", scale) for n in named]
+            named = active.tolist() if len(active) <= MOST_NAMED else list(step.pair or ())
+            artists += name_centers(ax, centers[named], [f"{sizes[n]:,}" for n in named], scale)
         ax.set_title(f"{index + 1}. {_caption(step)}", fontsize=None if scale == 1 else "medium")
         return artists
 

@@ -11,34 +11,54 @@ from numpy.typing import NDArray
 
 from bisectkm._base.metrics import to_degrees
 from bisectkm._base.sparse import Vectors, dense
+from bisectkm._base.text import clipped, fitting
 from bisectkm._base.types import Floats
+from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
-from bisectkm.plot._projection import Projection
+from bisectkm._rows.preparation import Category, Number, Numbered, Preparation
+from bisectkm.plot._projection import Projection, reach
+from bisectkm.plot._style import counted, make_logarithmic
 
 ALL_DRAWN = 50_000  # Beyond this many rows, those that others would hide are left out.
 _CELLS = 450  # Along each axis: a cell is smaller than the dot that is drawn in it.
+_HEAVIEST = 5000
+_LONGEST_NAME, _TITLE_WIDTH = 28, 64  # In characters
 
 
 class Plane:
     """One column is a strip, two are themselves or a map, and more are projected."""
 
-    def __init__(self, X: Any, metric: str, names: Sequence[object] | None) -> None:
-        if names is None:
-            names = getattr(X, "columns", None)
-        self.data = data = Data(np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X, None, metric)
+    def __init__(
+        self,
+        X: Any,
+        metric: str,
+        names: Sequence[object] | None,
+        model: Clustering | None = None,
+        weights: Any = None,
+    ) -> None:
+        """A model picks its columns from X and prepares them."""
+        if not isinstance(X, Numbered) and np.ndim(X) == 1:
+            X = np.reshape(X, (-1, 1))
+        self._preparation = Preparation() if model is None else model._preparation
+        self.data = data = (
+            Data(X, weights, metric) if model is None else model._data(X, None, weights)
+        )
         if data.n == 0:
             raise ValueError("X has no rows")
         data.check_finite()
-        if names is not None and (isinstance(names, str) or len(names) != data.n_features):
-            raise ValueError(f"names must have one entry for each of {data.n_features} columns")
+        width = data.n_features if model is None else model.n_features
+        if names is None:
+            names = self._preparation.columns or data.names
+        if names is not None and (isinstance(names, str) or len(names) != width):
+            raise ValueError(f"names must have one entry for each of {width} columns")
         self.is_map = metric == "haversine"
         self.projection = Projection(data) if data.n_features > 2 else None
-        self._west = _western_edge(np.asarray(X, np.float64)[:, 1]) if self.is_map else 0
+        self._west = _western_edge(to_degrees(dense(data.values))[:, 1]) if self.is_map else 0
         # By column, along which NumPy finds extremes many times as fast.
         self.points = np.asfortranarray(self.place(data.values, data.scale))
         if data.d == 1:
             self.points[:, 1] = np.random.default_rng(0).uniform(-1, 1, data.n)
-        self._titles = self._axis_titles(names)
+        self._titles = self._axis_titles(names, width)
 
     def place(self, vectors: Vectors, scale: Floats | None = None) -> Floats:
         """The x and y of vectors in the engine's space."""
@@ -49,18 +69,46 @@ class Plane:
             latitude, longitude = to_degrees(array).T
             return np.column_stack([(longitude - self._west) % 360 + self._west, latitude])
         points = np.zeros((len(array), 2))
-        points[:, : self.data.d] = array if scale is None else array * scale[:, None]
+        points[:, : self.data.d] = self._preparation.decode(
+            array if scale is None else array * scale[:, None]
+        )
         return points
+
+    def evenly(self, points: Floats) -> Floats:
+        """Points in units that are about as long across the page as up it."""
+        points = points.copy()
+        for axis, step in self._logarithmic().items():
+            points[:, axis] = step.encode(points[:, axis])
+        if aspect := self.aspect():
+            return points * (1, aspect)
+        return points / [np.ptp(column) or 1 for column in points.T] if len(points) else points
+
+    def _logarithmic(self) -> dict[int, Number]:
+        steps = () if self.projection else self._preparation.steps
+        return {axis: s for axis, s in enumerate(steps) if isinstance(s, Number) and s.log_unit}
+
+    def pull_in_far_rows(self, centers: Floats) -> tuple[NDArray[np.bool_], Floats]:
+        """Move a projection's outliers to the edge of the other rows, which they would squash.
+
+        Returns which rows moved, and the centres within the same edge.
+        """
+        far = np.zeros(self.data.n, np.bool_)
+        if self.projection:
+            distances = np.hypot(*self.points.T)
+            far = distances > reach(distances)
+        if not far.any():
+            return far, centers
+        low, high = self.points[~far].min(axis=0), self.points[~far].max(axis=0)
+        edges = low - 0.1 * (high - low), high + 0.1 * (high - low)
+        self.points[far] = np.clip(self.points[far], *edges)
+        return far, np.clip(centers, *edges)
 
     def vectors(self, centers: Any) -> Floats:
         """The user's centres in the engine's space."""
         given = Data(centers, None, self.data.metric)
-        self.check_width(given.n_features)
-        return given.rows(np.arange(given.n))
-
-    def check_width(self, width: int) -> None:
-        if width != self.data.n_features:
+        if (width := given.n_features) != self.data.n_features:
             raise ValueError(f"X has {self.data.n_features} columns, but the centres have {width}")
+        return given.rows(np.arange(given.n))
 
     def check_labels(self, labels: NDArray[Any]) -> None:
         if labels.shape != (self.data.n,):
@@ -74,7 +122,11 @@ class Plane:
         if self.data.n <= ALL_DRAWN:
             return np.arange(self.data.n)
         shuffled = np.random.default_rng(0).permutation(self.data.n)
-        shares = (self.points - self.points.min(axis=0)) / self.spans()
+        if self.data.weights is not None:  # The largest dots are never hidden.
+            weights = self.data.weights[shuffled]
+            shuffled = shuffled[np.argsort(weights > np.sort(weights)[-_HEAVIEST], kind="stable")]
+        points = self.evenly(self.points)
+        shares = (points - points.min(axis=0)) / [np.ptp(column) or 1 for column in points.T]
         x, y = (shares * (_CELLS - 1)).astype(np.intp).T
         owners = np.full(_CELLS**2, -1)
         owners[(x * _CELLS + y)[shuffled]] = np.arange(self.data.n)  # The last in a cell stays.
@@ -91,29 +143,59 @@ class Plane:
         if self.is_map:
             middle = (self.points[:, 1].min() + self.points[:, 1].max()) / 2
             return 1 / max(float(np.cos(np.radians(middle))), 0.2)
+        if self._preparation.steps and not self.projection:  # The axes have different units.
+            return None
         spans = self.spans()
         return 1 if self.data.d > 1 and spans.max() <= 4 * spans.min() else None
+
+    def nears_a_pole(self) -> bool:
+        """Whether a map that was padded to fill its axes might show latitudes beyond 90."""
+        return bool(self.is_map and np.abs(self.points[:, 1]).max() + self.spans()[0] / 2 > 90)
 
     def name_axes(self, ax: Axes) -> None:
         for axis, title in zip((ax.xaxis, ax.yaxis), self._titles, strict=True):
             axis.set_label_text(title, parse_math=False, usetex=False)
+        for index, step in self._logarithmic().items():
+            make_logarithmic(ax, index, self.points[:, index], step.log_unit or 1)
         if self.data.d == 1:
             ax.set_yticks([])
         if self.is_map and self._west > -180:
             ax.xaxis.set_major_formatter(lambda x, _: f"{x - 360 if x > 180 else x:g}")
 
-    def _axis_titles(self, names: Sequence[object] | None) -> list[str]:
-        width = self.data.n_features
+    def _axis_titles(self, names: Sequence[object] | None, width: int) -> list[str]:
         if self.projection:
-            return [
-                f"projection of {width:,} columns: PC {number} ({share:.0%} of variance)"
-                for number, share in enumerate(self.projection.shares, 1)
-            ]
-        if names is None:
-            names = ["latitude", "longitude"] if self.is_map else ["column 0", "column 1"][:width]
+            return [self._component_title(self.projection, axis, names, width) for axis in (0, 1)]
+        if names is None and self.is_map:
+            names = ["latitude", "longitude"]
         suffix = " (rows at unit length)" if self.data.metric == "cosine" else ""
-        titles = [f"{name}{suffix}" for name in names]
+        titles = [self._name(column, names) + suffix for column in range(self.data.n_features)]
         return titles[::-1] if self.is_map else [*titles, "rows, spread at random"][:2]
+
+    def _component_title(
+        self, projection: Projection, axis: int, names: Sequence[object] | None, width: int
+    ) -> str:
+        share = projection.shares[axis]
+        lines = [
+            f"projection of {counted(width, 'column')}: PC {axis + 1} ({share:.0%} of variance)"
+        ]
+        main = [
+            f"{'more' if rises else 'less'} {clipped(self._name(column, names), _LONGEST_NAME)}"
+            for column, rises in projection.main_columns(axis)
+        ]
+        if main and share > 0:
+            lines.append(fitting(main, _TITLE_WIDTH) + " →")
+        return "\n".join(lines)
+
+    def _name(self, column: int, names: Sequence[object] | None) -> str:
+        """Of a prepared column, which may be one level of a category."""
+        level, steps = "", self._preparation.steps
+        if steps:
+            spans = self._preparation.spans
+            place = next(place for place, span in enumerate(spans) if column < span.stop)
+            if isinstance(step := steps[place], Category):
+                level = " = " + repr(step.levels[column - spans[place].start])[1:-1]
+            column = place
+        return (f"column {column}" if names is None else str(names[column])) + level
 
 
 def _western_edge(longitudes: Floats) -> float:

@@ -1,41 +1,29 @@
-"""What the pictures share: colours, marks and a few words."""
+"""What the pictures share: marks and a few words."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, to_rgba_array
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bisectkm._api.models import Tree
 from bisectkm._base.types import Floats
 from bisectkm._results.clustering import Clustering
+from bisectkm.plot._captions import write_beside
 
 NO_CLUSTER = -1
 INK = "0.2"
 MOST_NAMED = 30  # With more clusters than this, text beside each would hide the rows.
 
 _FEW_ROWS = 20  # So few can be counted, and must not be hidden by a centre.
-_GREY = (0.6, 0.6, 0.6, 1.0)
-_FIRST = to_rgba_array([colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 9, 6, 8, 5)])
-_STRIDES = 1.2207440846 ** -np.arange(1, 4)  # Their multiples fill the unit cube evenly.
-
-
-def colors(labels: Any) -> Floats:
-    """The RGBA colour of each label, the same in every picture. Negative labels are grey."""
-    labels = np.asarray(labels, np.int64)
-    hue, saturation, value = np.moveaxis(labels[..., None] * _STRIDES[[1, 0, 2]] % 1, -1, 0)
-    rgba = np.ones((*labels.shape, 4))
-    rgba[..., :3] = hsv_to_rgb(np.stack([hue, 0.4 + 0.55 * saturation, 0.55 + 0.4 * value], -1))
-    early = (labels >= 0) & (labels < len(_FIRST))
-    rgba[early] = _FIRST[labels[early]]
-    rgba[labels < 0] = _GREY
-    return rgba
+_LOAD_AREAS = 1.5, 250  # Of the smallest and the largest dot, in square points
 
 
 def new_figure(size: tuple[float, float] | None = None) -> Figure:
@@ -48,7 +36,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return new_figure().add_subplot() if ax is None else ax
 
 
-def draw_rows(ax: Axes, points: Floats, rgba: Floats, scale: float = 1) -> Artist:
+def draw_rows(ax: Axes, points: Floats, rgba: Floats, scale: float = 1) -> PathCollection:
     area = scale * np.clip(1500 / max(len(points), 1) ** 0.8, 2.5, 36)
     style: dict[str, Any] = {"linewidths": 0, "rasterized": len(points) > 10_000}
     if len(points) <= _FEW_ROWS:
@@ -65,23 +53,70 @@ def draw_centers(ax: Axes, points: Floats, rgba: Floats, scale: float = 1) -> Ar
     return ax.scatter(x, y, s=area, c=rgba, zorder=3, gid="centers", **style)
 
 
-def write_beside(ax: Axes, point: Any, text: str, scale: float = 1) -> Artist:
-    """Text that stays legible on top of rows."""
-    note = ax.annotate(
-        text,
-        point,
-        xytext=(6 * scale**0.5, 5 * scale**0.5),
-        textcoords="offset points",
-        fontsize="medium" if scale == 1 else "small",
-        fontweight="bold",
-        parse_math=False,
-        usetex=False,
-        path_effects=[withStroke(linewidth=2.5, foreground="white")],
-        color="black",
-        zorder=4,
+def name_centers(ax: Axes, points: Floats, texts: Sequence[str], scale: float = 1) -> list[Artist]:
+    size = "medium" if scale == 1 else "small"
+    return write_beside(ax, points, texts, 6 * scale**0.5, fontsize=size, fontweight="bold")
+
+
+def size_by_load(ax: Axes, dots: PathCollection, loads: Floats, title: str) -> None:
+    """Give the dots areas in proportion to their loads, and add a key."""
+    least, most = _LOAD_AREAS
+    heaviest = loads.max() or 1
+    shares = loads / heaviest
+    most = min(most, 4 * dots.get_sizes()[0] / (shares.mean() or 1))  # Equal loads stay small.
+    dots.set(sizes=np.maximum(most * shares, least), alpha=0.75)
+    top = float(f"{heaviest:.0e}")
+    keys = [
+        Line2D(
+            [],
+            [],
+            marker="o",
+            markersize=(most * load / heaviest) ** 0.5,
+            color="0.6",
+            lw=0,
+            mew=0,
+            label=f"{load:,.12g}",
+        )
+        for load in (top, top / 5, top / 25)
+    ]
+    key = ax.legend(
+        handles=keys,
+        title=title,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        labelspacing=1,
     )
-    note.set_in_layout(False)
-    return note
+    key.get_title().set(parse_math=False, usetex=False)
+
+
+def ring_far_rows(ax: Axes, points: Floats) -> None:
+    x, y = points.T
+    ax.scatter(x, y, s=220, facecolors="none", edgecolors=INK, linestyles="dotted", gid="far rows")
+    text = f"ringed: {counted(len(points), 'row')} far beyond the edge"
+    ax.annotate(
+        text,
+        (1, 0),
+        (3, 0),
+        "axes fraction",
+        "offset points",
+        rotation=90,
+        va="bottom",
+        fontsize="small",
+    )
+
+
+def make_logarithmic(ax: Axes, index: int, values: Floats, unit: float) -> None:
+    """Give the x or the y axis a logarithmic scale, with plain numbers at its ticks."""
+    axis, set_scale = [(ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale)][index]
+    if values.min() <= 0:
+        set_scale("symlog", linthresh=unit)
+    else:
+        set_scale("log")
+        if values.max() < 300 * values.min():
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:,.12g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def counted(number: int, noun: str) -> str:
