@@ -193,7 +193,7 @@ def test_output_may_replace_a_text_input(run, people):
 def test_pictures(run, people):
     flags = ["--plot", "a.svg", "--elbow", "b.png", "--dendrogram", "c.PDF"]
     assert run("fit", *people, "-k", 3, "--scale", *flags).code == 0
-    assert "income (scaled)" in Path("a.svg").read_text()
+    assert "<!-- income -->" in Path("a.svg").read_text()
     assert Path("b.png").read_bytes().startswith(b"\x89PNG")
     assert Path("c.PDF").read_bytes().startswith(b"%PDF")
 

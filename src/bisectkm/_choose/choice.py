@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bisectkm._base.text import html_table
 from bisectkm._choose.scores import Scores
 from bisectkm._results.kmeans import FlatClustering
 
@@ -72,10 +72,7 @@ class Choice:
     def _repr_html_(self) -> str:
         summary = self._summary()
         head, *body = choice_cells(summary)
-        rows = ["<th>" + "</th><th>".join(head) + "</th>"]
-        rows += ["<td>" + "</td><td>".join(row) + "</td>" for row in body]
-        text = "<br>".join(map(html.escape, summary["notes"]))
-        return f"<p>{text}</p><table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+        return html_table(". ".join(summary["notes"]), head, body)
 
 
 def choice_cells(summary: Mapping[str, Any]) -> list[list[str]]:

@@ -1,22 +1,24 @@
-"""The pictures that `fit` can write."""
+"""The pictures and the report that `fit` can write."""
 
 from __future__ import annotations
 
 import argparse
 import functools
+import importlib
 import os
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, BinaryIO
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, BinaryIO
 
 from bisectkm._base.extras import needs_extra
+from bisectkm._base.text import clipped
 from bisectkm._choose.choice import Choice
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.preparation import Preparation
+from bisectkm._rows.preparation import Numbered
 from bisectkm.cli._console import printable
 from bisectkm.cli._data import Features
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
 
@@ -33,30 +35,47 @@ def picture_paths(args: argparse.Namespace) -> dict[str, str]:
     return paths
 
 
-def picture_writers(
-    args: argparse.Namespace,
-    data: Features,
-    X: NDArray[Any],
-    model: Clustering,
-    choice: Choice | None,
-) -> dict[str, Callable[[BinaryIO], object]]:
-    """Return a function for each file that draws it. X is the prepared rows of the fit."""
-    if not (paths := picture_paths(args)):
-        return {}
+def report_writer(path: str | None) -> Callable[..., None] | None:
+    """Return what writes the report, if one is asked for. This too fails before the work."""
+    if path is None:
+        return None
+    if _format(path) not in ("html", "htm"):
+        raise ValueError(f"--report {path}: the name must end in .html")
+    return importlib.import_module("bisectkm.cli.report").write_report  # type: ignore[no-any-return]
+
+
+def drawings(
+    data: Features, model: Clustering, choice: Choice | None
+) -> dict[str, Callable[..., object]]:
+    """Return a function that draws on an `ax` for each option. The complete rows were fitted."""
     from bisectkm import plot
 
-    preparation = replace(model._preparation, names=tuple(map(data.table.title, data.columns)))
-    suffix = " (scaled)" if preparation.steps else ""
-    names = [printable(str(name)) + suffix for name in preparation.encoded_names(model.n_features)]
-    result: Any = model._with(_preparation=Preparation())
-    drawings = {
-        "--plot": functools.partial(plot.clusters, X, result, names=names),
-        "--elbow": functools.partial(plot.elbow, choice or result),
-        "--dendrogram": functools.partial(plot.dendrogram, result),
-    }
+    def draw_clusters(ax: Axes) -> None:
+        names = [printable(data.table.title(index)) for index in data.columns]
+        plot.clusters(
+            Numbered(data.of_complete_rows(data.X)),
+            model,
+            ax=ax,
+            names=names if len(names) == model.n_features else None,
+            weights=None if data.weights is None else data.of_complete_rows(data.weights),
+        )
+        if data.weight_column is not None and (key := ax.get_legend()):
+            key.set_title(clipped(printable(data.table.title(data.weight_column)), 20))
+
     return {
-        path: functools.partial(write_picture, drawings[option], _format(path))
-        for option, path in paths.items()
+        "--plot": draw_clusters,
+        "--elbow": functools.partial(plot.elbow, choice or model),
+        "--dendrogram": functools.partial(plot.dendrogram, model),
+    }
+
+
+def picture_writers(
+    args: argparse.Namespace, data: Features, model: Clustering, choice: Choice | None
+) -> dict[str, Callable[[BinaryIO], object]]:
+    """Return a function for each file that draws it."""
+    return {
+        path: functools.partial(write_picture, drawings(data, model, choice)[option], _format(path))
+        for option, path in picture_paths(args).items()
     }
 
 

@@ -23,7 +23,7 @@ from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
-from bisectkm.cli._pictures import picture_paths, picture_writers
+from bisectkm.cli._pictures import drawings, picture_paths, picture_writers, report_writer
 from bisectkm.cli._prepare import prepare, prepared_rows, rows_to_fit
 from bisectkm.cli._start import STARTS, set_start, start_file, start_model
 from bisectkm.cli._summary import summarize
@@ -83,6 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = add_table_arguments(parser).add_argument
     add("--save", metavar="MODEL", help="save the model, for 'bisectkm predict'")
+    add("--report", metavar="FILE.html", help="one page with the clusters, for people to read")
     add("--plot", metavar="IMAGE", help="draw the clusters")
     add("--elbow", metavar="IMAGE", help="draw the SSE for each number of clusters up to K")
     add("--dendrogram", metavar="IMAGE", help="draw the tree of splits")
@@ -94,7 +95,9 @@ def run(args: argparse.Namespace) -> None:
     earlier = start_model(start, args)
     _check_options(args, has_start=start is not None)
     renews = earlier is not None and args.save == start  # A refit may replace its model.
-    check_outputs(args, {"--save": None if renews else args.save, **picture_paths(args)}, start)
+    write_report = report_writer(args.report)
+    files = {"--save": None if renews else args.save, "--report": args.report}
+    check_outputs(args, files | picture_paths(args), start)
     with open_input(args) as table:
         data = _read(table, args, earlier)
 
@@ -116,7 +119,10 @@ def run(args: argparse.Namespace) -> None:
         summary["choice"] = choice._summary()
     if _is_limited(args) and summary["rows"] - summary["unlabelled"] > len(rows):
         note("warning: rows labelled by --missing nearest may take a cluster past its limits")
-    pictures = picture_writers(args, data, rows, model, choice)
+    pictures = picture_writers(args, fitted, model, choice)
+    if write_report:
+        parts = args.file, data, summary, drawings(fitted, model, choice)
+        pictures[args.report] = functools.partial(write_report, *parts)
     save = None if args.save is None else functools.partial(model.save, args.save)
     write_outputs(args, data, labels, summary, pictures, save)
 
