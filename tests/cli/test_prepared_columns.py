@@ -182,3 +182,54 @@ def test_a_radius_covers_rows_of_weight_0_and_a_load_needs_weights(run):
     found = summary(run, "fit", "-k", 2, "--weight", "w", "--save", "m", stdin=table)
     assert max(entry["radius"] for entry in found["clusters"]) == 99
     assert "load" not in run("predict", "m", stdin=table).err
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
+def test_a_category_weighs_like_one_scaled_column(run, ending):
+    table = SHOP.assign(town=np.array(["Oslo", "Rome", "Rome", "Lima"])[np.arange(240) % 4])
+    write = {"csv": table.to_csv, "parquet": table.to_parquet, "xlsx": table.to_excel}[ending]
+    write(f"t.{ending}", index=False)
+    found = summary(run, "fit", f"t.{ending}", "-k", 1, "--columns", "town,age,plan", "--scale")
+    assert found["sse"] == pytest.approx(3 * 240)
+    assert found["categories"] == ["town", "plan"]
+    assert found["clusters"][0]["center"] == ["Rome", pytest.approx(SHOP["age"].mean()), "free"]
+
+
+@pytest.mark.parametrize("method", ["bisect", "kmeans"])
+def test_categories_are_kept_in_the_model(run, method):
+    flags = "-k", 3, "--columns", "plan,age", "--scale", "--method", method, "--save", "m"
+    found = labels(run("fit", "shop.csv", *flags))
+    assert agreement(found) == 1
+    model, gold = bisectkm.load("m"), SHOP[TRUTH == 1]
+    assert model.centers[found[gold.index[0]]] == pytest.approx([0, 1, gold["age"].mean()])
+    for rows in SHOP, SHOP.astype({"plan": "category"}), SHOP[["plan", "age"]].to_numpy():
+        assert (model.predict(rows) == found).all()
+    assert (labels(run("predict", "m", stdin=gold.to_csv(index=False))) == found[gold.index]).all()
+    assert (labels(run("fit", "shop.csv", "--init", "m")) == found).all()
+    assert (bisectkm.kmeans(SHOP, init=model).labels == found).all()
+    assert model.describe(SHOP).mixes["plan"].used
+
+    new = SHOP.assign(plan="silver")
+    with pytest.warns(bisectkm.ClusteringWarning, match="'plan' has values .* 'silver'"):
+        assert (model.predict(new) == found).all()
+    for command in ("predict", "m"), ("fit", "--init", "m"):
+        outcome = run(*command, stdin=new.to_csv(index=False))
+        assert (labels(outcome) == found).all()
+        assert "'silver'" in outcome.err
+    with pytest.raises(ValueError, match="NaN in row 0, column 'plan'"):
+        model.predict(SHOP.assign(plan=None))
+
+
+def test_a_categorys_missing_values_and_other_spellings(run):
+    table = "x,member\n1,TRUE\n2,TRUE\n1,FALSE\n2,FALSE\n1,?\n2,NA\n"
+    flags = "-k", 2, "--columns", "x,member", "--na", "?", "--save", "m"
+    a, _, b, _, *rest = labels(run("fit", *flags, stdin=table))
+    assert a != b and rest == [-1, -1]
+    rows = pd.DataFrame({"x": [1, 1], "member": [False, True]})
+    assert bisectkm.load("m").predict(rows).tolist() == [b, a]
+
+
+@pytest.mark.parametrize(("rows", "phrase"), [(9, "no value occurs twice"), (600, "over 256")])
+def test_names_are_no_category(run, rows, phrase):
+    table = "x,name\n" + "".join(f"{row % 7},user {row % 300}x\n" for row in range(rows))
+    run("fit", "-k", 2, "--columns", "x,name", stdin=table).refused("column 'name'", phrase)

@@ -81,6 +81,14 @@ def test_the_commands_models_open_with_their_columns_and_scaling(version, tmp_pa
     assert fit.predict(people.to_numpy()).tolist() == fit.labels.tolist() == [1, 2, 3, 0, 1, 0]
 
 
+def test_a_version_2_model_with_mixed_columns():
+    fit = bisectkm.load(SAVED / "mixed-kmeans-v2.npz")
+    free, gold = fit.labels[[0, 2]]
+    assert fit.columns == ["plan", "spend"]
+    assert fit.predict([["gold", None], [None, 2], ["free", 1]]).tolist() == [gold, free, free]
+    assert fit.centers[free] == pytest.approx([1, 0, 1])
+
+
 def test_a_version_1_model_on_the_globe():
     zones = bisectkm.load(SAVED / "globe-tree-v1.npz")
     assert zones.columns == ["lat", "lon"]

@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--columns",
         metavar="A,B",
-        help="cluster on these, or on a range such as 2-5",
+        help="names, or a range such as 2-5; text is a category",
     )
     add("--exclude", metavar="A,B", help="leave these out")
     add("--latlon", metavar="LAT,LON", help="cluster positions on the globe, in degrees")
@@ -174,13 +174,12 @@ def _read(table: Table, args: argparse.Namespace, earlier: Clustering | None) ->
         "exclude": exclude or (),
         "weight": weight[0] if weight else None,
         "totals": not args.no_totals,
+        "na": args.na,
     }
     if earlier is None:
-        data = read_data(table, named, **options)
+        data = read_data(table, named, categories=None if args.columns else (), **options)
     else:
-        data = read_for(
-            earlier._preparation, earlier.n_features, table, named, na=args.na, **options
-        )
+        data = read_for(earlier._preparation, earlier.n_features, table, named, **options)
     if args.metric == "haversine":
         check_positions(data)
     return data
