@@ -1,6 +1,5 @@
 /* More one-line vector operations, for the nearest-centre search. See lanes.pxd. */
 #include <string.h>
-#include "cpu.h"
 #ifndef WIDTH
 #include "simd.h"
 #endif
@@ -11,12 +10,14 @@ typedef int32_t vkey __attribute__((vector_size(8 * WIDTH), aligned(4), may_alia
 #define as_keys(v) ((vkey)(v))
 #define as_floats(v) ((vf)(v))
 #define to_floats(v) __builtin_convertvector(v, vf)
+#define where_below(a, b, x, y) (((vkey)((a) < (b)) & (x)) | (~(vkey)((a) < (b)) & (y)))
 #else
 typedef int32_t vkey;
 #define splat_key(x) ((int32_t)(x))
 static __inline vkey as_keys(vf v) { vkey key; memcpy(&key, &v, 4); return key; }
 static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define to_floats(v) ((float)(v))
+#define where_below(a, b, x, y) ((a) < (b) ? (x) : (y))
 #endif
 #define load_keys(p) (*(const vkey *)(p))
 #define store_keys(p, v) (*(vkey *)(p) = (v))
@@ -32,14 +33,6 @@ static __inline vf as_floats(vkey key) { vf v; memcpy(&v, &key, 4); return v; }
 #define pick(p, i) _mm512_permutex2var_ps(load_float(p), (__m512i)(i), load_float((p) + 16))
 #define narrow(p, by) _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(p) * (by))), \
     _mm512_cvtpd_ps(load((p) + 8) * (by)), 1)
-#define store_shorts(p, v) _mm256_storeu_si256((void *)(p), _mm512_cvtepi32_epi16((__m512i)(v)))
-#define store_bytes(p, v) _mm_storeu_si128((void *)(p), _mm512_cvtepi32_epi8((__m512i)(v)))
-/* The level does not promise VNNI, so these two are spelled in assembly. */
-#define best_packing() (has_avx512_vnni() ? 4 : 1)
-#define DOT(name, op) static inline vkey name(vkey a, vkey b, vkey total) \
-    { __asm__(op " %2, %1, %0" : "+v"(total) : "v"(a), "v"(b)); return total; }
-DOT(dot_shorts, "vpdpwssd")
-DOT(dot_bytes, "vpdpbusd")
 
 #elif WIDTH == 4
 #define multiply_add(a, b, c) _mm256_fmadd_ps(a, b, c)
@@ -51,12 +44,6 @@ DOT(dot_bytes, "vpdpbusd")
 #define greater(a, b) _mm256_max_pd(a, b)
 #define narrow(p, by) \
     _mm256_set_m128(_mm256_cvtpd_ps(load((p) + 4) * (by)), _mm256_cvtpd_ps(load(p) * (by)))
-static inline void store_shorts(void *p, vkey v) {
-    __m256i w = (__m256i)(v & 0xFFFF);
-    _mm_storeu_si128(p, _mm_packus_epi32(_mm256_castsi256_si128(w), _mm256_extracti128_si256(w, 1)));
-}
-#define best_packing() 2
-#define dot_shorts(a, b, total) ((total) + (vkey)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
 
 #elif WIDTH == 2
 static inline vkey least_keys(vkey a, vkey b) { return b ^ ((a ^ b) & (a < b)); }
@@ -77,14 +64,9 @@ static inline int float_bits_above(vf a, vf b)
 /* Names that a level lacks must still compile; its branches never reach them. */
 #if WIDTH < 8
 #define pick(p, i) load_float(p)
-#define store_bytes(p, v) ((void)(p))
-#define dot_bytes(a, b, total) (total)
 #endif
 #if WIDTH < 4
 #define lesser(a, b) choose(above(b, a), a, b)
 #define greater(a, b) choose(above(a, b), a, b)
 #define multiply_add(a, b, c) ((a) * (b) + (c))
-#define best_packing() 1
-#define store_shorts(p, v) ((void)(p))
-#define dot_shorts(a, b, total) (total)
 #endif

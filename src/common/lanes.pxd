@@ -22,14 +22,7 @@ cdef extern from "common/lanes.h" nogil:
     vd greater(vd a, vd b)  # Likewise
     vf pick(const float* table, vkey places)  # Only where WIDTH == 8, from a table of 32
     vf narrow(const double* place, double factor)
-    # Shorts only where best_packing() is at least 2, and bytes where it is 4. A store takes the low
-    # bits of each lane. A dot adds to each lane the products of its two signed shorts, or of a's
-    # four unsigned bytes with b's signed ones.
-    int best_packing()
-    void store_shorts(void* place, vkey keys)
-    void store_bytes(void* place, vkey keys)
-    vkey dot_shorts(vkey a, vkey b, vkey total)
-    vkey dot_bytes(vkey a, vkey b, vkey total)
+    vkey where_below(vf a, vf b, vkey where_so, vkey elsewhere)
     # Rounds once or twice, depending on the CPU level: only for estimates with an error bound.
     vf multiply_add(vf a, vf b, vf c)
 

@@ -12,7 +12,7 @@ SOURCE = Path(__file__).parents[2] / "src"
 LAYERS = [
     "common",
     "kernel/split kernel/assign",
-    "kernel/update kernel/probe",
+    "kernel/update kernel/probe kernel/summary",
     "kernel/start",
     "two_means kernel",
     "bisectkm/_base",

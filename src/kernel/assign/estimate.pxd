@@ -15,9 +15,10 @@ from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t
 from libc.string cimport memcpy
 
+from common.integers cimport dot_bytes, dot_shorts, short_pairs
 from common.lanes cimport (
-    as_floats, as_keys, dot_bytes, dot_shorts, least_keys, load_keys, most_keys, multiply_add,
-    splat_key, store_keys, to_floats, vkey,
+    as_floats, as_keys, least_keys, load_keys, most_keys, multiply_add, splat_key, store_keys,
+    to_floats, vkey,
 )
 from common.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
 from kernel.assign.quantize cimport DOWN, ROW_BLOCK, TINY
@@ -36,7 +37,7 @@ cdef inline vkey _multiply(vkey row, vkey centers, vkey total, int packing) noex
     if packing == 4:
         return dot_bytes(row, centers, total)
     if packing == 2:
-        return dot_shorts(row, centers, total)
+        return dot_shorts(row, centers, total) if WIDTH == 8 else total + short_pairs(row, centers)
     return as_keys(multiply_add(as_floats(row), as_floats(centers), as_floats(total)))
 
 

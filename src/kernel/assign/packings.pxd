@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
+from common.integers cimport MAY_DOT_BYTES, has_dot_bytes
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, WIDTH
 from kernel.assign.estimate cimport rank_slots, score_row, score_slots
@@ -9,12 +10,19 @@ from kernel.assign.quantize cimport pack_rows
 from kernel.assign.types cimport Batch, Search
 
 
+cdef inline int best_packing() noexcept nogil:
+    """The most values to a word that this processor multiplies faster than floats."""
+    if has_dot_bytes():
+        return 4
+    return 2 if WIDTH == 2 or WIDTH == 4 else 1
+
+
 cdef inline void _pack(
     const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count
 ) noexcept nogil:
-    if WIDTH == 8 and search.packing == 4:
+    if MAY_DOT_BYTES and search.packing == 4:
         pack_rows(search, rows, batch, slot, count, 4)
-    elif WIDTH >= 4 and search.packing == 2:
+    elif WIDTH >= 2 and search.packing == 2:
         pack_rows(search, rows, batch, slot, count, 2)
     else:
         pack_rows(search, rows, batch, slot, count, 1)
@@ -24,9 +32,9 @@ cdef inline void _rank(
     const Search* search, int64_t group, const Batch* batch, const uint16_t* slots, int64_t count,
     int32_t* first, int32_t* second,
 ) noexcept nogil:
-    if WIDTH == 8 and search.packing == 4:
+    if MAY_DOT_BYTES and search.packing == 4:
         rank_slots(search, group, batch, slots, count, first, second, 4)
-    elif WIDTH >= 4 and search.packing == 2:
+    elif WIDTH >= 2 and search.packing == 2:
         rank_slots(search, group, batch, slots, count, first, second, 2)
     else:
         rank_slots(search, group, batch, slots, count, first, second, 1)
@@ -35,9 +43,9 @@ cdef inline void _rank(
 cdef inline void _score(
     const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out
 ) noexcept nogil:
-    if WIDTH == 8 and search.packing == 4:
+    if MAY_DOT_BYTES and search.packing == 4:
         score_row(search, place, batch, slot, out, 4)
-    elif WIDTH >= 4 and search.packing == 2:
+    elif WIDTH >= 2 and search.packing == 2:
         score_row(search, place, batch, slot, out, 2)
     else:
         score_row(search, place, batch, slot, out, 1)
@@ -46,9 +54,9 @@ cdef inline void _score(
 cdef inline void _score_all(
     const Search* search, const Batch* batch, int64_t count, float* lines, int64_t pitch
 ) noexcept nogil:
-    if WIDTH == 8 and search.packing == 4:
+    if MAY_DOT_BYTES and search.packing == 4:
         score_slots(search, batch, count, lines, pitch, 4)
-    elif WIDTH >= 4 and search.packing == 2:
+    elif WIDTH >= 2 and search.packing == 2:
         score_slots(search, batch, count, lines, pitch, 2)
     else:
         score_slots(search, batch, count, lines, pitch, 1)

@@ -10,9 +10,8 @@
 from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
 
-from common.lanes cimport (
-    as_floats, as_keys, most_keys, multiply_add, narrow, splat_key, store_bytes, store_shorts, vkey,
-)
+from common.integers cimport BYTE_OFFSET, store_bytes, store_shorts
+from common.lanes cimport as_floats, as_keys, most_keys, multiply_add, narrow, splat_key, vkey
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, load_float, splat_float, store_float, vf
 from kernel.assign.types cimport Batch, Search
@@ -61,7 +60,7 @@ cdef inline void _round_rows(
     const Search* search, const float* rows, Batch* batch, int64_t slot, int64_t count,
     const float* largest, int packing,
 ) noexcept nogil:
-    """Floats become integers. Bytes are made unsigned by adding 128."""
+    """Floats become integers. Bytes have BYTE_OFFSET added."""
     cdef int64_t i, j, d = search.task.source.d, step = 2 * padded(d, 16)
     cdef float lanes[2 * ROW_BLOCK * 16]
     cdef float factors[ROW_BLOCK]
@@ -70,7 +69,7 @@ cdef inline void _round_rows(
     cdef const float* squares
     cdef int32_t* out
     # Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-    cdef vf value, rounded, total, rounder = splat_float(12582912 + (128 if packing == 4 else 0))
+    cdef vf value, rounded, total, rounder = splat_float(12582912 + BYTE_OFFSET * (packing == 4))
     for i in range(ROW_BLOCK):
         lengths[i] = sqrtf(batch.norms[slot + i] + TINY) * <float>1.01
         factors[i] = 32700 / lengths[i]  # No product, even with the 128s, can overflow a word.
@@ -142,12 +141,13 @@ cdef inline void place_center(
     cdef int32_t* panel = search.panels + (place - lane) * search.words + lane
     cdef int32_t* words = batch.words + slot * search.pitch
     cdef int32_t total = 0
-    for j in range(4 * search.words if search.packing == 4 else 0):
-        (<int8_t*>words)[j] ^= -128
-        total += (<int8_t*>words)[j]
+    if search.packing == 4:
+        for j in range(4 * search.words):
+            (<int8_t*>words)[j] ^= -BYTE_OFFSET
+            total += (<int8_t*>words)[j]
     for j in range(search.words):
         panel[j * FLOAT_WIDTH] = words[j]
-    search.norms[place], search.offsets[place] = batch.norms[slot], -128 * total
+    search.norms[place], search.offsets[place] = batch.norms[slot], -BYTE_OFFSET * total
     if search.packing > 1:
         search.steps[place] = -2 * batch.steps[slot]
         search.lengths[place], search.residues[place] = batch.lengths[slot], batch.residues[slot]

@@ -5,13 +5,13 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc
 from libc.string cimport memcmp, memcpy, memset
 
-from common.lanes cimport best_packing, key_floor, lane_distance
+from common.lanes cimport key_floor, lane_distance
 from common.matrix cimport aligned, carve, padded
 from common.team cimport Crew, run
 from kernel.assign.direct cimport is_direct
 from kernel.assign.estimate cimport members_of, root_below
 from kernel.assign.groups cimport find_origin, form_groups
-from kernel.assign.packings cimport set_packing
+from kernel.assign.packings cimport best_packing, set_packing
 from kernel.assign.quantize cimport ROW_BLOCK, VAST, WIDEST_PACKED, place_center
 from kernel.assign.recheck cimport root_above
 from kernel.assign.scratch cimport SPAN_ROWS, Scratch, lay_out_scratch, scratch_of, scratch_size

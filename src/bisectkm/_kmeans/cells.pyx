@@ -1,0 +1,53 @@
+"""The entry to the kernel of src/kernel/summary."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+from bisectkm._base.native cimport Matrix, Team, kernel_table
+from kernel.summary.types cimport Cells, SummaryKernels
+
+
+def by_label(const int32_t[::1] labels, int64_t count):
+    """The places of the labels in stable order, and where each of `count` labels starts there."""
+    cdef int64_t[::1] order = np.empty(labels.shape[0], np.int64)
+    cdef int64_t[::1] starts = np.zeros(count + 2, np.int64)
+    cdef int64_t i
+    with nogil:
+        for i in range(labels.shape[0]):
+            starts[labels[i] + 2] += 1
+        for i in range(count):
+            starts[i + 2] += starts[i + 1]
+        for i in range(labels.shape[0]):
+            order[starts[labels[i] + 1]] = i
+            starts[labels[i] + 1] += 1
+    return order.base, starts.base[: count + 1]
+
+
+def bisect_cells(
+    Matrix matrix not None, Team team not None, const double[:, ::1] origins, double scale,
+    const int64_t[::1] rows, const int64_t[::1] row_starts, const double[::1] weights,
+    const int64_t[::1] leaf_starts, bint by_weight, int64_t powers, int64_t passes,
+    int32_t[::1] labels,
+):
+    """The leaves' means and weights; see `Cells`. OverflowError if floats cannot hold a row."""
+    cdef const SummaryKernels* kernels = <const SummaryKernels*>kernel_table("summary")
+    cdef int64_t count = origins.shape[0]
+    cdef double[:, ::1] means = np.zeros((leaf_starts[count], matrix.source.d))
+    cdef double[::1] leaf_weights = np.zeros(leaf_starts[count])
+    cdef int64_t[::1] order = np.argsort(-np.diff(row_starts), kind="stable").astype(np.int64)
+    cdef Cells cells = Cells(
+        source=&matrix.source, count=count, origins=&origins[0, 0], scale=scale, rows=&rows[0],
+        row_starts=&row_starts[0], weights=NULL, leaf_starts=&leaf_starts[0], order=&order[0],
+        by_weight=by_weight, powers=powers, passes=passes, means=&means[0, 0],
+        leaf_weights=&leaf_weights[0], labels=&labels[0], out_of_range=False, out_of_memory=False)
+    if weights is not None:
+        cells.weights = &weights[0]
+    with nogil:
+        kernels.bisect_cells(&cells, &team.crew)
+    team.check()
+    if cells.out_of_memory:
+        raise MemoryError
+    if cells.out_of_range:
+        raise OverflowError
+    return means.base, leaf_weights.base

@@ -1,0 +1,128 @@
+"""The probed search: each row is compared only with the centres of its nearest groups.
+
+How many groups that takes depends on the data, so it is measured: the margin of src/kernel/probe is
+widened until enough of a sample's rows get their truly nearest centre.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import Vectors, dense
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._kmeans import encoding
+from bisectkm._kmeans.center_groups import CenterGroups
+from bisectkm._kmeans.engine import Lloyd
+from bisectkm._kmeans.summary import float_leaves
+from bisectkm._rows.data import Data
+from bisectkm._rows.dense_search import DenseSearch
+from bisectkm._rows.nearest import nearest
+
+_MISSES = 14  # Expected in the sample. The true share is then below twice the aim, but for 1 in 2,000.
+_LEAST_MARGIN, _MOST_MARGIN = 0.025, 4
+_GROUPING_STEPS = 2
+
+
+class ProbedSearch(DenseSearch):
+    """Labels that miss the nearest centre on about the share `misses` of the rows; 0 is exact.
+
+    Where codes cannot do that well, or floats cannot hold the rows, it is exact too.
+    """
+
+    def __init__(self, data: Data, rows: Ids | None, team: Team, misses: float) -> None:
+        super().__init__(data.matrix, team)
+        self._data, self._rows, self._team, self._misses = data, rows, team, misses
+        self._groups: CenterGroups | None = None
+        self._margin: float | None = None
+        self._fine = self._guessed = False
+
+    def start(self, centers: Vectors, guess: Labels | None = None) -> None:
+        super().start(centers, guess)
+        self._groups, self._margin, self._guessed = None, None, guess is not None
+
+    def aim(self, misses: float) -> None:
+        self._misses, self._margin = misses, None
+
+    def assign(self) -> None:
+        found = self.candidates(1)
+        if found is None:
+            self.relabel(nearest(self._data, self.centers(), self._team.size))
+        else:
+            self.relabel(found[:, 0])
+        self._guessed = True
+
+    def candidates(self, count: int, squares: Floats | None = None) -> Labels | None:
+        """For each row, up to 16 near centres, the nearest first; None if probing will not do.
+
+        Apart from the first, a few near centres are passed over. `squares` gets their squared
+        distances, to two or three digits. Where a row has no more, it has -1 and infinity.
+        """
+        if self._misses == 0 or self._margin == math.inf:
+            return None
+        data, guesses = self._data, self.labels() if self._guessed else None
+        try:
+            if self._groups is None:
+                self._groups = group_centers(self.centers(), self._team)
+            if self._margin is None:
+                self._margin = self._tuned_margin(self._groups, guesses)
+            else:
+                self._groups.encode(self.centers(), self._fine)
+            if self._margin == math.inf:
+                return None
+            labels = np.empty((data.n, count), np.int32)
+            self.work = self._groups.search(data.matrix, None, guesses, self._margin, labels, squares)
+        except OverflowError:
+            self._margin = math.inf
+            return None
+        return labels
+
+    def _tuned_margin(self, groups: CenterGroups, guesses: Labels | None) -> float:
+        """Encode the centres; return about the least margin that meets the aim, or infinity."""
+        data, centers = self._data, self.centers()
+        sample = encoding.sampled_rows(data, self._rows, math.ceil(_MISSES / self._misses))
+        truth = nearest(Data(data.rows(sample)), centers, self._team.size)
+        found = np.empty((len(sample), 1), np.int32)
+
+        def enough(margin: float) -> bool:
+            groups.search(data.matrix, sample, guesses, margin, found)
+            return bool((found[:, 0] != truth).mean() <= self._misses)
+
+        self._fine = encoding.encode(groups, centers, data, self._rows)
+        margin = _LEAST_MARGIN
+        while not enough(margin):
+            margin *= 2
+            if margin > _MOST_MARGIN and self._fine:
+                return math.inf
+            if margin > _MOST_MARGIN:
+                self._fine, margin = True, _LEAST_MARGIN
+                groups.encode(centers, fine=True)
+        for share in 0.75, 0.85:
+            if enough(share * margin):
+                margin *= share
+        return margin
+
+
+def group_centers(centers: Floats, team: Team) -> CenterGroups:
+    """Groups of near centres and of about equal size, and groups of those while they are many."""
+    points, groupings = Data(centers), []
+    frame = encoding.find_frame(points, None)
+    while points.n > encoding.MOST_AT_TOP:
+        labels, means = _even_clusters(points, max(points.n // encoding.GROUP_SIZE, 16), team)
+        groupings.append(labels)
+        points = Data(means)
+    return CenterGroups([*groupings, np.zeros(points.n, np.int32)], *frame, team)
+
+
+def _even_clusters(points: Data, count: int, team: Team) -> tuple[Labels, Floats]:
+    """The labels and means of up to `count` clusters, none of them empty."""
+    leaves = float_leaves(points, None, count, team, by_weight=True)
+    lloyd = Lloyd(points, None, team, ProbedSearch(points, None, team, 0.1 * (count > 256)))
+    lloyd.start(leaves.centers, leaves.labels)
+    for _ in range(_GROUPING_STEPS):
+        lloyd.assign()
+        lloyd.update()
+    used = lloyd.counts() > 0
+    return (used.cumsum(dtype=np.int32) - 1)[lloyd.labels()], dense(lloyd.centers())[used]

@@ -1,0 +1,1 @@
+# The probed search: each row is compared only with the centres of the groups nearest to it.
