@@ -21,7 +21,9 @@ from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.nearest import nearest
 
-_MISSES = 14  # Expected in the sample. The true share is then below twice the aim, but for 1 in 2,000.
+_MISSES = (
+    14  # Expected in the sample. The true share is then below twice the aim, but for 1 in 2,000.
+)
 _LEAST_MARGIN, _MOST_MARGIN = 0.025, 4
 _GROUPING_STEPS = 2
 
@@ -73,7 +75,9 @@ class ProbedSearch(DenseSearch):
             if self._margin == math.inf:
                 return None
             labels = np.empty((data.n, count), np.int32)
-            self.work = self._groups.search(data.matrix, None, guesses, self._margin, labels, squares)
+            self.work = self._groups.search(
+                data.matrix, None, guesses, self._margin, labels, squares
+            )
         except OverflowError:
             self._margin = math.inf
             return None

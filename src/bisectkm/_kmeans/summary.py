@@ -69,7 +69,16 @@ def float_leaves(
     listed = places if rows is None else rows[places]
     cell_rows = listed, row_starts, weights
     means, totals = bisect_cells(
-        data.matrix, team, origins, scale, *cell_rows, leaf_starts, by_weight, POWERS, PASSES, labels
+        data.matrix,
+        team,
+        origins,
+        scale,
+        *cell_rows,
+        leaf_starts,
+        by_weight,
+        POWERS,
+        PASSES,
+        labels,
     )
     if totals.all():
         return Leaves(means, totals, labels)
