@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from bisectkm._base import frames, text
 from bisectkm._base.frames import Name
-from bisectkm._base.types import Floats, Labels
+from bisectkm._base.types import Floats
 from bisectkm._rows.levels import find_levels
 from bisectkm._rows.preparation import Category, Number, Preparation
 
@@ -41,11 +42,11 @@ class Measure(NamedTuple):
     used: bool
     means: Floats  #: For each cluster; NaN if it has no value.
     overall: float
-    spread: float
+    spread: float | None  #: The standard deviation; None under a logarithm.
     scores: Floats  #: As for a Trait, with a sign; 0 where the difference may be chance.
 
     def shown(self, value: float) -> str:
-        return text.number(value, self.spread)
+        return text.number(value, abs(value) if self.spread is None else self.spread)
 
     def trait(self, cluster: int) -> Trait | None:
         score, value = float(self.scores[cluster]), float(self.means[cluster])
@@ -85,18 +86,23 @@ def title(name: Name) -> str:
     return f"column {name}" if isinstance(name, int) else text.clipped(name, 40)
 
 
-class Groups(NamedTuple):
+class Groups:
     """The cluster of each row. Rows with a negative label are in none."""
 
-    labels: Labels
-    n_clusters: int
-    weights: Floats | None = None
+    def __init__(self, labels: NDArray[Any], n_clusters: int, weights: Floats | None) -> None:
+        self.labels = labels.astype(np.intp, copy=False)  # As `bincount` takes them
+        self.n_clusters, self.weights = n_clusters, weights
+        self._labelled = labels >= 0
+
+    @cached_property
+    def _totals(self) -> NDArray[Any]:
+        return np.bincount(self.labels, self.weights, self.n_clusters)
 
     def measure(self, name: Name, values: NDArray[Any], step: Number | None) -> Measure:
         """The profile of a numeric column. It was used in the fit if it has a step."""
         scale = Number(log_unit=step.log_unit if step else None)
         groups, x = self._known(scale.encode(values) if scale.log_unit else values.astype(float))
-        totals = np.bincount(groups.labels, groups.weights, self.n_clusters)
+        totals = groups._totals
         origin = x[0] if len(x) else 0.0  # About one of its values, a constant column is all 0.
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             x -= origin
@@ -105,11 +111,9 @@ class Groups(NamedTuple):
             x -= overall
             spread = np.sqrt(groups._weighted(np.square(x, out=x)).sum() / totals.sum())
             scores = groups._scores((means - overall)[:, None] / spread, totals, step is not None)
-            low, middle, high = scale.decode(origin + overall + np.array([-0.5, 0, 0.5]) * spread)
-        if not np.isfinite(middle):
-            middle = origin + overall
-        means = scale.decode(means + origin)
-        return Measure(name, step is not None, means, float(middle), high - low, scores[:, 0])
+            means, middle = scale.decode(means + origin), scale.decode(np.array(overall + origin))
+        deviation = None if scale.log_unit else float(spread)
+        return Measure(name, step is not None, means, float(middle), deviation, scores[:, 0])
 
     def mix(self, name: Name, numbers: Floats, levels: Sequence[str], *, used: bool) -> Mix:
         """The profile of a category, from the numbers of its levels."""
@@ -125,7 +129,7 @@ class Groups(NamedTuple):
         return Mix(name, used, levels, np.nan_to_num(shares), np.nan_to_num(overall), scores)
 
     def _known(self, values: Floats) -> tuple[Groups, Floats]:
-        known = np.isfinite(values) & (self.labels >= 0)
+        known = np.isfinite(values) & self._labelled
         if known.all():
             return self, values
         weights = None if self.weights is None else self.weights[known]
@@ -197,7 +201,7 @@ def of_sparse(groups: Groups, X: Any) -> Iterator[Measure]:
         yield groups.measure(name, by_column[:, [place]].toarray().ravel(), Number())
 
 
-def by_cluster(labels: Labels, n_clusters: int) -> list[NDArray[np.intp]]:
+def by_cluster(labels: NDArray[np.intp], n_clusters: int) -> list[NDArray[np.intp]]:
     """The rows of each cluster, in order."""
     narrow = labels.astype(np.int16) if n_clusters < 2**15 else labels  # NumPy sorts these faster.
     ends = np.bincount(labels + 1, minlength=n_clusters + 1).cumsum()

@@ -25,7 +25,8 @@ def _about_the_table(summary: Summary) -> Iterator[str]:
     if "sse" in summary:
         heading += f", SSE {text.number(summary['sse'])}"
     if _is_prepared(summary):
-        heading += f" ({'SSE and radii' if 'sse' in summary else 'radii'} in scaled units)"
+        measures = "SSE and radii" if "sse" in summary else "radii"
+        heading += f" ({measures} in {'scaled' if summary['scaled'] else 'prepared'} units)"
     yield heading
     kinds = dict.fromkeys(summary["logarithms"], " (log)")
     kinds |= dict.fromkeys(summary["categories"], " (category)")
