@@ -11,7 +11,7 @@ from bisectkm._base.text import html_table
 from bisectkm._choose.scores import Scores
 from bisectkm._results.kmeans import FlatClustering
 
-RULE = "the highest variance ratio * silhouette / (1 - silhouette)"
+RULE = "the highest merit, variance ratio * silhouette / (1 - silhouette)"
 NOISE = "the data looks no more clustered than noise"
 _RUNNERS_UP = 2
 
@@ -33,7 +33,8 @@ class Choice:
     model
         The result of `kmeans` for it.
     scores
-        For every k that was scored, in order: its `k`, `sse`, `variance_ratio` and `silhouette`.
+        For every k that was scored, in order: its `k`, `sse`, `variance_ratio`, `silhouette`,
+        and the `merit` that decides.
     clustered
         False if the best fits are no better than those of noise with the same covariance.
     """
@@ -56,11 +57,14 @@ class Choice:
         first = f"k = {self.k} has {RULE}" if self.k > 1 else "k = 1"
         notes = [f"{first}; next: {others}" if others else first]
         if not self.clustered:
-            notes.append(f"{NOISE}: clusters only divide it up")
+            notes.append(f"{NOISE} at these k: clusters only divide it up")
         elif self.k == max(self.scores) and others and self.model.sse > 0:
             notes.append(f"{self.k} is the most that was tried, and more may fit better")
         scores = [
-            {name: x if math.isfinite(x) else None for name, x in each._asdict().items()}
+            {
+                name: x if math.isfinite(x) else None
+                for name, x in (each._asdict() | {"merit": each.merit}).items()
+            }
             for each in self.scores.values()
         ]
         verdict = {"k": self.k, "runners_up": self.runners_up, "clustered": self.clustered}
@@ -78,8 +82,8 @@ class Choice:
 def choice_cells(summary: Mapping[str, Any]) -> list[list[str]]:
     """The scores of a choice's summary as a table of text, with its heading."""
     marks = {summary["k"]: "chosen"} | dict.fromkeys(summary["runners_up"], "runner-up")
-    forms = {"k": "d", "sse": ".6g", "variance_ratio": ",.1f", "silhouette": ".3f"}
-    rows = [["k", "SSE", "variance ratio", "silhouette", ""]]
+    forms = {"k": "d", "sse": ".6g", "variance_ratio": ",.1f", "silhouette": ".3f", "merit": ",.1f"}
+    rows = [["k", "SSE", "variance ratio", "silhouette", "merit", ""]]
     for each in summary["scores"]:
         cells = ["-" if each[key] is None else f"{each[key]:{form}}" for key, form in forms.items()]
         rows.append([*cells, marks.get(each["k"], "")])

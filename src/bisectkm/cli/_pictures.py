@@ -7,7 +7,7 @@ import functools
 import importlib
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from bisectkm._base.extras import needs_extra
 from bisectkm._base.text import clipped
@@ -89,9 +89,10 @@ def write_picture(
     file: BinaryIO,
     inches: tuple[float, float] = (8, 6),
     dpi: int = 150,
+    **saving: Any,
 ) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=inches, layout="constrained")
     draw(ax=figure.add_subplot())
-    figure.savefig(file, format=kind, dpi=dpi)
+    figure.savefig(file, format=kind, dpi=dpi, **saving)

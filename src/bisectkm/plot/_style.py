@@ -12,6 +12,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from bisectkm._api.models import Tree
 from bisectkm._base.types import Floats
@@ -23,6 +24,7 @@ INK = "0.2"
 MOST_NAMED = 30  # With more clusters than this, text beside each would hide the rows.
 
 _FEW_ROWS = 20  # So few can be counted, and must not be hidden by a centre.
+_KEY_INCHES = 0.55  # From the axes down to the key of loads
 _LOAD_AREAS = 1.5, 250  # Of the smallest and the largest dot, in square points
 
 
@@ -79,14 +81,13 @@ def size_by_load(ax: Axes, dots: PathCollection, loads: Floats, title: str) -> N
         )
         for load in (top, top / 5, top / 25)
     ]
-    key = ax.legend(
-        handles=keys,
-        title=title,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        labelspacing=1,
-    )
+    below = ax.transAxes + ScaledTranslation(0, -_KEY_INCHES, ax.figure.dpi_scale_trans)
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": below,
+    }
+    key = ax.legend(handles=keys, title=title, ncols=len(keys), frameon=False, **place)
     key.get_title().set(parse_math=False, usetex=False)
 
 

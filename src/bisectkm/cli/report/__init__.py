@@ -80,5 +80,5 @@ def _embedded(draw: Callable[..., Any]) -> str:
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        write_picture(draw_compactly, "svg", file, _INCHES, dpi=200)
+        write_picture(draw_compactly, "svg", file, _INCHES, dpi=200, bbox_inches="tight")
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
