@@ -50,11 +50,12 @@ def read_texts(
     places = np.full(table.n_rows, NO_LABEL, np.int32)  # As labels, they come back with the cells.
     places[rows] = np.arange(len(rows))
     found = {index: Texts([], np.full(len(rows), np.nan)) for index in most}
-    for part in table.parts(places) if found else ():
+    for part in table.parts_of(list(most), places) if found else ():
         is_data = part.labels != NO_LABEL
+        cells = dict(zip(most, part.columns, strict=True))
         for index, (levels, numbers) in list(found.items()):
             try:
-                seen, own = find_levels(part.columns[index][is_data])
+                seen, own = find_levels(cells[index][is_data])
             except TypeError:  # Its cells are lists or records.
                 del found[index]
                 continue

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._rows.preparation import Preparation
 from bisectkm.cli import _columns
 from bisectkm.cli._categories import find_categories, read_texts
 from bisectkm.cli._console import quote
@@ -37,6 +38,11 @@ class Features:
     gaps: dict[int, int]  # How many values are missing, by column
     # For each category, by its place in X: its texts, of which X has the numbers
     levels: dict[int, list[str]] = field(default_factory=dict)
+
+    def named_columns(self) -> Preparation:
+        """The columns as a model records them, with one name for a column of vectors."""
+        stored = dict.fromkeys(map(self.table.stored, self.columns))
+        return Preparation.of_header(self.table.names[: len(self.table.full_header)], list(stored))
 
     def of_complete_rows(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self.complete] if self.gaps else values
@@ -71,9 +77,12 @@ def read_data(
     left_out = dict.fromkeys(exclude, "--exclude")
     if named is None:
         candidates = [index for index in everything if index not in left_out and index != weight]
+        left_out |= table.not_measures(candidates)
+        candidates = [index for index in candidates if index not in left_out]
     else:
         candidates = [index for index in named if index not in left_out]
         left_out |= dict.fromkeys(set(everything) - set(named), "not asked for")
+    candidates = table.spread(candidates)
     wanted = set(candidates)
     if weight is not None:
         left_out.pop(weight, None)
@@ -82,15 +91,11 @@ def read_data(
     if table.n_rows == 0:
         raise ValueError("the table has no data rows")
 
-    measures = {
-        index: column
-        for index, column in columns.items()
-        if not column.is_text and not _columns.is_named_as_id(table.names[index])
-    }
-    body = find_body(table, measures, totals)
+    body = find_body(table, _measures(table, columns), totals)
     columns = {index: column[body] for index, column in columns.items()}
     if named is None:
-        left_out |= _reasons_to_leave_out(table, {i: columns[i] for i in candidates}, body)
+        plain = [index for index in candidates if index in everything]
+        left_out |= _reasons_to_leave_out(table, {i: columns[i] for i in plain}, body)
     used = [index for index in candidates if index not in left_out]
     if not used:
         raise ValueError(_why_no_columns(table, left_out))
@@ -103,22 +108,34 @@ def read_data(
         most = {index: table.n_rows for place, index in enumerate(used) if place in categories}
         found = read_texts(table, most, body, na)
     columns |= {index: Column(each.numbers) for index, each in found.items()}
-    for index, column in columns.items():
+    for index in columns:
         if index not in left_out:
-            _refuse_words(table, index, column, body, may_exclude=named is None)
+            _refuse_words(table, index, columns[index], body, may_exclude=named is None)
 
     # A format's own way of stacking takes the file's values, not the numbers of levels.
     stack = Table.stack if found else type(table).stack
-    X = stack(table, {index: columns[index] for index in used})
-    data = Features(table, body, used, left_out, X, weight, None, np.ones(len(X), np.bool_), {})
+    weights = None if weight is None else np.array(columns[weight].values, np.float64)
+    columns = {index: columns[index] for index in used}  # Their last owner: `stack` may free them.
+    X = stack(table, columns)
+    data = Features(table, body, used, left_out, X, weight, weights, np.ones(len(X), np.bool_), {})
     data.levels = {used.index(index): each.levels for index, each in found.items()}
     _find_gaps(data, X, used)
-    if weight is not None:
-        data.weights = np.array(columns[weight].values, np.float64)
+    if weight is not None and data.weights is not None:
         _find_gaps(data, data.weights[:, None], [weight])
         advice = "is a negative weight: if it stands for a missing value, name it with --na"
         data.refuse_any(data.weights < 0, weight, advice)
     return data
+
+
+def _measures(table: Table, columns: dict[int, Column]) -> dict[int, Column]:
+    """The columns that a row of totals may sum up."""
+    return {
+        index: column if column.values.dtype.kind == "f" else Column(column.values.astype(float))
+        for index, column in columns.items()
+        if table.kind != "npy"
+        and table.stored(index) == index
+        and not (column.is_text or _columns.is_named_as_id(table.names[index]))
+    }
 
 
 def check_positions(data: Features) -> None:

@@ -20,7 +20,7 @@ def read_for(
     **options: Any,
 ) -> Features:
     """Read a model's columns, or those `named` in their place. The options are `read_data`'s."""
-    named = locate(preparation, table) if named is None else named
+    named = locate(preparation, table, width) if named is None else named
     data = read_data(table, named, categories=preparation.categories, **options)
     if data.X.shape[1] != width:
         raise ValueError(
@@ -33,7 +33,7 @@ def read_for(
     return data
 
 
-def locate(preparation: Preparation, table: Table) -> list[int] | None:
+def locate(preparation: Preparation, table: Table, n_features: int) -> list[int] | None:
     """The places of a model's columns in a table. None if the model knows nothing of them."""
     names = [str(name) for name in preparation.columns or ()]
     header, places = preparation.header, preparation.places
@@ -46,6 +46,10 @@ def locate(preparation: Preparation, table: Table) -> list[int] | None:
     if table.header is not None and names:
         known = Names(table)
         return [known.find(name, "for this model") for name in names]
+    if table.header is None and len(places) < n_features == len(table.names):
+        return list(range(n_features))  # The model's vectors, as the columns of an array
+    if table.is_typed and not names and len(table.names) != n_features == len(header):
+        return None  # The table may hold the array's rows as vectors.
     width, has_names = len(table.names), any(header[place] for place in places)
     if width in (len(header), len(places)) and not (has_names and table.header):
         table.notes.append("without names on both sides, columns are matched by position")

@@ -70,12 +70,5 @@ def name_key(name: str) -> str:
     return "_".join(name.split())
 
 
-def label_name(table: Table) -> str:
-    """Return "cluster", or "cluster_2" and so on if the table has such a column already."""
-    taken = set(map(name_key, table.names))
-    names = ["cluster", *(f"cluster_{number}" for number in range(2, len(taken) + 2))]
-    return next(name for name in names if name not in taken)
-
-
 def has_undecoded_names(table: Table) -> bool:
     return re.search("[\udc80-\udcff]", "".join(table.names)) is not None

@@ -5,15 +5,17 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
+import os
 import re
 import sys
 from collections.abc import Iterator
 
 from bisectkm.cli._console import quote, whole_number
 from bisectkm.cli._input import STDIN
-from bisectkm.cli._outputs import is_in_place
+from bisectkm.cli._outputs import is_in_place, kept_columns
 from bisectkm.cli.tables.base import ReadOptions, Table
 from bisectkm.cli.tables.formats import open_table
+from bisectkm.cli.tables.joined import open_tables
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -21,10 +23,10 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 def add_table_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """Add the input file and its options. Return the group of output options, for more."""
     parser.add_argument(
-        "file",
-        nargs="?",
+        "files",
+        nargs="*",
         metavar="FILE",
-        help="CSV, TSV, white-space text, .npy, Parquet or .xlsx (default: standard input)",
+        help="text, .npy, Parquet or .xlsx; several, or a folder (default: standard input)",
     )
     parser.add_argument(
         "--threads", type=whole_number(1), metavar="N", help="default: all available cores"
@@ -38,10 +40,11 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
         metavar="FILE",
         help="the labelled table; .npy, .parquet and .xlsx convert (default: standard output)",
     )
+    add("--keep", metavar="A,B", help="write only these columns beside the labels")
+    add("--distance", action="store_true", help="add each row's distance from its centre")
     add(
         "--missing",
         choices=["blank", "nearest"],
-        default="blank",
         help="rows with missing values get no label (default), or that of the nearest centre",
     )
     add(
@@ -85,17 +88,27 @@ def _add_reading_arguments(group: argparse._ArgumentGroup) -> None:
 
 @contextlib.contextmanager
 def open_input(args: argparse.Namespace) -> Iterator[Table]:
-    if args.file is None and sys.stdin.isatty():
+    if not args.files and sys.stdin.isatty():
         raise ValueError("name a FILE, or pipe a table in")
     options = ReadOptions(
-        args.sep, args.decimal, args.encoding, args.header, args.skip, args.na, args.sheet
+        args.sep,
+        args.decimal,
+        args.encoding,
+        args.header,
+        args.skip,
+        args.na,
+        args.sheet,
+        missing_vectors=args.missing is not None,
     )
-    may_map = not (
-        sys.platform == "win32" and is_in_place(args)
-    )  # There, it could not be replaced.
-    with open_table(args.file or STDIN, options, may_map) as table:
+    [first, *others] = paths = args.files or [STDIN]
+    if others or os.path.isdir(first):
+        opened = open_tables(paths, options)
+    else:  # Windows cannot replace a file that is mapped.
+        opened = open_table(first, options, not (sys.platform == "win32" and is_in_place(args)))
+    with opened as table:
         if table.is_typed and (args.skip or args.header is not None):
             raise ValueError("--header, --no-header and --skip are for text files and workbooks")
+        table.check_writable(kept_columns(table, args) or range(len(table.names)))
         yield table
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import itertools
 import json
 import os
 import sys
@@ -14,43 +15,58 @@ import numpy as np
 
 from bisectkm._base.files import atomic_write, replacing_together
 from bisectkm._choose.choice import choice_lines
+from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import is_closed_pipe, note, results
 from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
-from bisectkm.cli._names import label_name
-from bisectkm.cli._summary import Summary
+from bisectkm.cli._names import Names, name_key
+from bisectkm.cli._summary import Summary, row_distances
 from bisectkm.cli._summary_text import describe
-from bisectkm.cli.tables.base import NO_LABEL, Labels
+from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
 from bisectkm.cli.tables.endings import check_ending, write_table
-from bisectkm.cli.tables.output import Output, Zones
+from bisectkm.cli.tables.output import Added, Output, Zones
+from bisectkm.cli.tables.shards import find_shards
 
 
 def check_outputs(
     args: argparse.Namespace, others: Mapping[str, str | None], model: str | None = None
 ) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    would_flood = getattr(args, "save", None) is not None and sys.stdout.isatty()
+    args.prints_table = args.output == STDIN or (args.output is None and not would_flood)
     if args.output == STDIN:
         args.output = None
-    if args.file is None and args.json not in (None, STDIN) and not _is_json_path(args.json):
-        args.file, args.json = args.json, STDIN  # In "--json data.csv", that is the input.
+    if not args.files and args.json not in (None, STDIN) and not _is_json_path(args.json):
+        args.files, args.json = [args.json], STDIN  # In "--json data.csv", that is the input.
+    inputs = [path for path in args.files if path != STDIN]
     if args.output is not None:
-        check_ending(args.output, args.file)
+        check_ending(args.output, inputs[0] if inputs else None)
+    if args.keep is not None and is_in_place(args):
+        raise ValueError("--keep would drop the input's other columns: name another file with -o")
     outputs = {"-o": args.output, "--json": None if args.json == STDIN else args.json, **others}
-    taken = {"the input": None if args.file == STDIN else args.file, "the model": model}
+    taken = [(shard.name, "the input") for shard in find_shards(inputs)[0]]
+    if model is not None:
+        taken.append((model, "the model"))
     for option, path in outputs.items():
         if path is None:
             continue
         _check_writable(path)
-        for owner, other in taken.items():
-            if other and _is_same_file(path, other) and (option, owner) != ("-o", "the input"):
+        allowed = "the input" if option == "-o" and is_in_place(args) else None
+        for other, owner in taken:
+            if owner != allowed and _is_same_file(path, other):
                 raise ValueError(f"{option} {path} would replace {owner}")
-        taken[f"the file of {option}"] = path
+        taken.append((path, f"the file of {option}"))
 
 
 def is_in_place(args: argparse.Namespace) -> bool:
-    """Whether the labelled table replaces the input."""
-    is_named = args.output is not None and args.file not in (None, STDIN)
-    return is_named and _is_same_file(args.output, args.file)
+    """Whether the labelled table replaces the one file that it was read from."""
+    if args.output is None or len(args.files) != 1 or args.files == [STDIN]:
+        return False
+    return _is_same_file(args.output, args.files[0])
+
+
+def kept_columns(table: Table, args: argparse.Namespace) -> list[int] | None:
+    return None if args.keep is None else Names(table).find_all(args.keep, "--keep")
 
 
 def _is_json_path(path: str) -> bool:
@@ -79,20 +95,21 @@ def _is_same_file(path: str, other: str) -> bool:
 def write_outputs(
     args: argparse.Namespace,
     data: Features,
+    model: Clustering,
     labels: Labels,
     summary: Summary,
     others: Mapping[str, Callable[[BinaryIO], object]],
     finish: Callable[[], None] | None = None,
 ) -> None:
     """Write the table, the summary and `others` by path. `finish` may save more files."""
-    table, name, labels = data.table, label_name(data.table), data.table_labels(labels)
-    if name != "cluster":
-        summary["notes"].append(f"the table has a column 'cluster', so the labels are in '{name}'")
+    keep = kept_columns(data.table, args)
+    added = _added_columns(args, data, model, labels)
+    added = _under_free_names(added, data.table, keep, summary["notes"])
+    output = Output(data.table, added, keep, _zones(data, summary))
+    if not (args.output or args.prints_table):
+        summary["notes"].append("with --save the table is not shown: write it with -o")
     as_json = json.dumps(summary, indent=2).encode() + b"\n" if args.json else b""
 
-    output = Output(
-        table, {name: np.ma.masked_equal(labels, NO_LABEL)}, zones=_zones(data, summary)
-    )
     writers = dict(others)
     if args.output:
         in_place = is_in_place(args)
@@ -106,7 +123,7 @@ def write_outputs(
                 write(file)
         if finish:
             finish()
-        if not args.output:
+        if args.prints_table:
             closed_pipe = _print_table(output)
     if closed_pipe:
         raise closed_pipe
@@ -117,6 +134,32 @@ def write_outputs(
         scores = choice_lines(summary["choice"]) if "choice" in summary else []
         for line in (*scores, *describe(summary)):
             note(line)
+
+
+def _added_columns(
+    args: argparse.Namespace, data: Features, model: Clustering, labels: Labels
+) -> dict[str, Added]:
+    added = {"cluster": np.ma.masked_equal(data.table_labels(labels), NO_LABEL)}
+    if args.distance:
+        distances = np.full(data.table.n_rows, np.nan)
+        distances[data.body] = row_distances(data, model, labels, args.threads)
+        added["distance"] = np.ma.masked_invalid(distances)
+    return added
+
+
+def _under_free_names(
+    added: dict[str, Added], table: Table, keep: list[int] | None, notes: list[str]
+) -> dict[str, Added]:
+    """Take "cluster_2" and so on if a column "cluster" is written already."""
+    taken = {name_key(table.names[index]) for index in keep or range(len(table.names))}
+    renamed = {}
+    for usual, values in added.items():
+        names = itertools.chain([usual], (f"{usual}_{number}" for number in itertools.count(2)))
+        name = next(name for name in names if name not in taken)
+        if name != usual:
+            notes.append(f"the table has a column '{usual}', so the new one is '{name}'")
+        renamed[name] = values
+    return renamed
 
 
 def _zones(data: Features, summary: Summary) -> Zones | None:

@@ -49,7 +49,7 @@ def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) 
         names = [quote(data.table.title(data.columns[place])) for place in levels]
         what = "--log" if logs else f"the text column {names[0]} is a category, which"
         raise ValueError(f"{what} needs the Euclidean metric")
-    own = Preparation.of_header(data.table.names, data.columns)
+    own = data.named_columns()
     own = replace(own, fills_gaps=args.missing == "nearest")
     if model is None:
         X = data.of_complete_rows(data.X)

@@ -36,7 +36,7 @@ def summarize(
     unlabelled, *sizes = np.bincount(shifted, minlength=k + 1).tolist()
     weights = None if data.weights is None else np.nan_to_num(data.weights)
     loads = sizes if weights is None else np.bincount(shifted, weights, k + 1)[1:].tolist()
-    distances = _distances(data, model, labels, args.threads)
+    distances = row_distances(data, model, labels, args.threads)
     radii = np.zeros(k + 1)
     np.fmax.at(radii, shifted, distances)
     clusters = zip(sizes, loads, radii[1:].tolist(), _centers(model), strict=True)
@@ -83,7 +83,7 @@ def _has_report(args: argparse.Namespace) -> bool:
     return getattr(args, "report", None) is not None
 
 
-def _distances(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Floats:
+def row_distances(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Floats:
     """Each complete row's distance from its centre, in the units of --max-radius; else NaN."""
     distances = np.full(len(labels), np.nan)
     X, known = data.of_complete_rows(data.X), data.of_complete_rows(labels)

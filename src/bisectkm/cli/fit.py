@@ -48,7 +48,7 @@ _LONG_WORK = 50_000_000  # Values times passes over them, from which a fit gets 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [FILE] (-k K | --max-size LOAD | --max-radius R) [options]"
+    parser.usage = "%(prog)s [FILE ...] (-k K | --max-size LOAD | --max-radius R) [options]"
     parser.description = DESCRIPTION
     parser.epilog = EXAMPLES
 
@@ -121,10 +121,10 @@ def run(args: argparse.Namespace) -> None:
         note("warning: rows labelled by --missing nearest may take a cluster past its limits")
     pictures = picture_writers(args, fitted, model, choice)
     if write_report:
-        parts = args.file, data, summary, drawings(fitted, model, choice)
+        parts = next(iter(args.files), None), data, summary, drawings(fitted, model, choice)
         pictures[args.report] = functools.partial(write_report, *parts)
     save = None if args.save is None else functools.partial(model.save, args.save)
-    write_outputs(args, data, labels, summary, pictures, save)
+    write_outputs(args, data, model, labels, summary, pictures, save)
 
 
 def _amount(text: str) -> float:

@@ -6,7 +6,6 @@ import argparse
 from dataclasses import replace
 
 import bisectkm
-from bisectkm._rows.preparation import Preparation
 from bisectkm.cli._data import check_positions
 from bisectkm.cli._labels import predicted_labels
 from bisectkm.cli._model import read_for
@@ -27,7 +26,7 @@ examples:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s MODEL [FILE] [options]"
+    parser.usage = "%(prog)s MODEL [FILE ...] [options]"
     parser.description = DESCRIPTION
     parser.epilog = EXAMPLES
     add = parser.add_argument
@@ -56,10 +55,10 @@ def run(args: argparse.Namespace) -> None:
         check_positions(data)
 
     # With this table's names, a warning speaks of the columns as the user has them.
-    old, own = model._preparation, Preparation.of_header(table.names, data.columns)
+    old, own = model._preparation, data.named_columns()
     fills_gaps = old.fills_gaps if args.missing is None else args.missing == "nearest"
     own = replace(own, steps=old.steps, scaled=old.scaled, fills_gaps=fills_gaps)
     model = model._with(_preparation=own)
     route = {"route": args.route} if args.route and is_tree else {}
     labels = predicted_labels(data, model, threads=args.threads, **route)
-    write_outputs(args, data, labels, summarize(data, model, labels, args), {})
+    write_outputs(args, data, model, labels, summarize(data, model, labels, args), {})

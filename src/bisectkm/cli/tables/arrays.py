@@ -60,9 +60,6 @@ class ArrayTable(Table):
     def row(self, index: int) -> Row:
         return Row(index + 1, list(map(str, self.array[index])))
 
-    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        raise NotImplementedError
-
     def parts(self, labels: Labels) -> Iterator[Part]:
         for rows in row_slices(*self.array.shape):
             yield Part(list(self.array[rows].T), labels[rows])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ class ReadOptions:
     skip: Sequence[range] = ()  # Lines that are not data
     na: Sequence[str] = ()
     sheet: str | None = None
+    missing_vectors: bool = False  # Whether a row may lack its whole vector
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skip)
@@ -60,7 +61,7 @@ class Part(NamedTuple):
 class Table(ABC):
     """A table that can be read as numbers once, and then written back with labels."""
 
-    kind: str  # The format that `write` gives
+    kind: str  # Its format
     line_word = "row"
     is_typed = False  # Whether the format itself says where the header and the data are
 
@@ -82,12 +83,28 @@ class Table(ABC):
         """Return one data row as text, for a message or a closer look."""
 
     @abstractmethod
-    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        """Write the table in its own format, with a last column of labels."""
-
-    @abstractmethod
     def parts(self, labels: Labels) -> Iterator[Part]:
         """Yield the rows below the header, for another format. No part is empty."""
+
+    def parts_of(self, columns: Sequence[int], labels: Labels) -> Iterator[Part]:
+        """As `parts`, with only these columns."""
+        for part in self.parts(labels):
+            yield Part([part.columns[index] for index in columns], part.labels)
+
+    def check_writable(self, columns: Sequence[int]) -> None:  # noqa: B027 (most formats need none)
+        """Refuse, before the work, to write columns of which a value would change."""
+
+    def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
+        """The columns that the format itself sets apart from the data, each with the reason."""
+        return {}
+
+    def spread(self, columns: Sequence[int]) -> list[int]:
+        """Replace each column of vectors by new columns, one for each element."""
+        return list(columns)
+
+    def stored(self, column: int) -> int:
+        """The column in the file: for an element that `spread` added, that of its vectors."""
+        return column
 
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
         """Yield the data rows that have one of these lower-case texts, each with its index."""

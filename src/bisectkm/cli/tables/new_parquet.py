@@ -63,7 +63,7 @@ def _copied(table: ParquetTable, output: Output) -> Iterator[Any]:
     names = [field.name for field in fields]
     schema = pa.schema(fields, _metadata(table.files.schema, names, output.keep is None))
     with progress("writing", table.n_rows) as advance:
-        for start, arrays in table.whole_batches(output.kept):
+        for start, arrays in table.files.batches(output.kept):
             rows = slice(start, start + len(arrays[0]))
             added = (pa.array(values[rows]) for values in output.added.values())
             yield pa.Table.from_arrays([*arrays, *added], schema=schema)

@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"\s*+(=.|[-+@].*(\w\(|\|))", re.DOTALL)
 
 def write(file: BinaryIO, output: Output, separator: str = ",") -> None:
     """Text keeps its own form. `separator` is for a table of another format."""
-    if isinstance(output.table, TextTable):
+    if isinstance(output.table, TextTable) and output.keep is None and len(output.added) == 1:
         [(name, labels)] = output.added.items()
         output.table.write(file, name, labels.filled(NO_LABEL))
     else:

@@ -53,11 +53,11 @@ class Output:
         table = self.table
         with progress("writing", table.n_rows) as advance:
             # With each row's index for its label, a part tells which rows it has.
-            for part in table.parts(np.arange(table.n_rows, dtype=np.int32)):
+            for part in table.parts_of(self.kept, np.arange(table.n_rows, dtype=np.int32)):
                 rows = part.labels
                 added = (
                     np.ma.masked_where(rows == NO_LABEL, values[rows])
                     for values in self.added.values()
                 )
-                yield [*(part.columns[index] for index in self.kept), *added]
+                yield [*part.columns, *added]
                 advance(len(rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,8 @@ class ParquetTable(Table):
         if (chosen := default_vectors(self.files, rest)) is not None:
             reason = f"beside the vectors in {quote(self.names[chosen])}"
             reasons |= {index: reason for index in rest if index != chosen}
+        else:
+            reasons |= {i: "uneven or empty lists" for i in rest if holds_vectors(self._types[i])}
         return reasons
 
     def spread(self, columns: Sequence[int]) -> list[int]:
@@ -69,7 +71,9 @@ class ParquetTable(Table):
             if not holds_vectors(self._types[index]):
                 found.append(index)
                 continue
-            vectors = self._vectors[index] = VectorColumn(self.files, index, False)
+            vectors = self._vectors[index] = VectorColumn(
+                self.files, index, self._options.missing_vectors
+            )
             check_width(len(self.names) + vectors.width)
             for place in range(vectors.width):
                 found.append(len(self.names))
@@ -173,24 +177,19 @@ class ParquetTable(Table):
             cell = self.row(index).cell(column)
         return f"{self.files.place(index)}, column {quote(self.title(column))}: {quote(cell)}"
 
-    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        raise NotImplementedError
-
-    def whole_batches(self, columns: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
-        """The batches of these columns for an output, in which no value may change."""
+    def check_writable(self, columns: Sequence[int]) -> None:
         inexact = self.files.inexact_column
         if inexact and inexact.partition(".")[0] in (self.full_header[i] for i in columns):
             raise ValueError(
                 f"the INT96 timestamps of '{inexact}' have nanoseconds, and the table has dates "
                 "outside 1678 to 2261, so they cannot be written whole: choose columns with --keep"
             )
-        return self.files.batches(columns)
 
     def parts(self, labels: Labels) -> Iterator[Part]:
         return self.parts_of(range(len(self.full_header)), labels)
 
     def parts_of(self, columns: Sequence[int], labels: Labels) -> Iterator[Part]:
-        for start, arrays in self.whole_batches(columns):
+        for start, arrays in self.files.batches(columns):
             yield Part(list(map(to_cells, arrays)), labels[start : start + len(arrays[0])])
 
 

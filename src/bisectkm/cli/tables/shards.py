@@ -6,6 +6,7 @@ import io
 import itertools
 import os
 import re
+import stat
 import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -35,7 +36,7 @@ def typed_kind(start: bytes) -> str | None:
 
 
 def kind_of(path: str) -> str | None:
-    if not os.path.isfile(path):
+    if not stat.S_ISREG(os.stat(path).st_mode):  # A pipe can be read only once.
         return None
     with open(path, "rb") as file:
         return typed_kind(file.read(100))

@@ -129,9 +129,6 @@ class WorkbookTable(Table):
             if any(map(lower.__contains__, texts)):
                 yield index, self._text_row(line)
 
-    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        raise NotImplementedError
-
     def write_copy(self, file: BinaryIO, added: Mapping[str, Added], as_it_came: bool) -> None:
         """Write the workbook with more columns, as a plain .xlsx file or `as_it_came`."""
         rows = zip(*(values.tolist() for values in added.values()), strict=True)
