@@ -121,7 +121,12 @@ def test_renumbered_clusters_stay_whole(fit, tmp_path):
     other = bisectkm.load(tmp_path / "m")
     assert other.labels.tolist() == other.predict(X).tolist() == numbers[model.labels].tolist()
     assert (other.centers[numbers] == model.centers).all()
-    for k in range(1, 10) if fit is bisectkm.bisect else ():
+    if fit is bisectkm.kmeans:
+        return
+    finer = other.split(X, 4, 3)
+    assert (finer.predict(X) == finer.labels).all()
+    assert (finer.labels == other.labels)[other.labels != 4].all()
+    for k in range(1, 10):
         cut = other.cut(k)
         assert (cut.predict(X) == cut.labels).all()
         assert (cut.centers[cut.labels] == model.cut(k).centers[model.cut(k).labels]).all()

@@ -79,7 +79,8 @@ class Description:
         plain = [
             f"{title(p.name)} {p.shown(p.means[cluster])}"
             for p in used
-            if len(used) <= _FEW_COLUMNS and isinstance(p, Measure) and p.name not in named
+            if len(used) <= _FEW_COLUMNS and isinstance(p, Measure)
+            if p.name not in named and not np.isnan(p.means[cluster])
         ]
         first = [trait.text for trait in traits if trait.used]
         last = [trait.text for trait in traits if not trait.used]
