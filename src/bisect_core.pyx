@@ -6,43 +6,56 @@ from libc.string cimport memcpy
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from kernel.split.types cimport COUNT, WEIGHT, Rows, SplitKernels, weight_at
-from two_means.assign cimport assign, dissolve_band
-from two_means.balance cimport balance
-from two_means.nodes cimport Task, make_children, make_root, open_node
-from two_means.passes cimport add_row, farthest
+from two_means.assign cimport assign, dissolve_band, end_assignment
+from two_means.balance cimport balance, balanced_sse
+from two_means.measures cimport farthest
+from two_means.nodes cimport make_children, make_root, open_node, set_origin
+from two_means.passes cimport add_row, cancelled, post_move
 from two_means.reference cimport reference_settled, reference_sse
 from two_means.schedule cimport Batch, run_batch
 from two_means.starts cimport choose_pivots, far_apart_rows, pivots_to_sphere, row_values
 from two_means.state cimport (
-    GIVEN, MOMENTUM, PRINCIPAL, Engine, Node, Policy, Split, close_engine, open_engine, tolerance,
-    work_of,
+    MOMENTUM, PRINCIPAL, Engine, Node, Policy, Split, Task, close_engine, fit_work, open_engine,
+    tolerance, work_of,
 )
+from two_means.steps cimport PASSES, PER_COLUMN, SERIAL, Cost, Group, alone, step
 
 
-cdef bint two_means(Split* s) noexcept nogil:
-    """Lloyd's algorithm from s.pivots. The sides are those of the last pivots.
+cdef bint two_means(Group* g) noexcept nogil:
+    """Lloyd's algorithm from each split's pivots. The sides are those of the last pivots.
 
     False means that the fit is cancelled.
     """
+    cdef int64_t i, unsettled = g.count
+    while unsettled:
+        if not (assign(g) and step(g, end_pass, PER_COLUMN)):
+            return False
+        unsettled = 0
+        for i in range(g.count):
+            unsettled += not g.splits[i].settled
+    for i in range(g.count):
+        g.splits[i].settled = False
+    return True
+
+
+cdef void end_pass(Split* s) noexcept nogil:
+    """Update the centres, and either settle the split or move its pivots on."""
     cdef const Policy* policy = &s.engine.policy
-    cdef bint settled, refilled = False
-    s.passes, s.error, s.untouched[0], s.untouched[1] = 0, 0, True, True
-    while assign(s):
-        refilled = not policy.reference and not refilled and refill(s)
-        update(s)
-        if policy.reference:
-            settled = reference_settled(s)
-        else:
-            settled = not (refilled or rough(s)) and (
-                s.in_gap or shift(s) <= tolerance(policy.tol, gain(s), s.sse, s.d))
-        if s.engine.observe:
-            s.engine.observe(s.engine.observer, s)
-        s.passes += 1
-        if settled or (s.passes >= policy.max_passes and not refilled):
-            dissolve_band(s)
-            return True
+    end_assignment(s)
+    s.refilled = not policy.reference and not s.refilled and refill(s)
+    update(s)
+    if policy.reference:
+        s.settled = reference_settled(s)
+    elif not (s.refilled or rough(s)):
+        s.settled = s.start_is_final or shift(s) <= tolerance(policy.tol, gain(s), s.sse, s.d)
+    if s.engine.observe:
+        s.engine.observe(s.engine.observer, s)
+    s.passes += 1
+    s.settled |= s.passes >= policy.max_passes and not s.refilled
+    if s.settled:
+        dissolve_band(s)
+    else:
         advance(s)
-    return False
 
 
 cdef void advance(Split* s) noexcept nogil:
@@ -81,7 +94,7 @@ cdef bint refill(Split* s) noexcept nogil:
     cdef double* row = work_of(s.engine, s.worker)
     s.banded = False
     cdef int64_t position = farthest(s, &s.rows, s.pivots + full * s.span, row_values(s))
-    s.engine.layout.fetch(&s.rows, position, row)
+    s.engine.row_kernels.fetch(&s.rows, position, row)
     add_row(s, s.sums, full, row, -weight_at(&s.rows, position))
     add_row(s, s.sums, 1 - full, row, weight_at(&s.rows, position))
     return True
@@ -108,52 +121,69 @@ cdef inline double shift(const Split* s) noexcept nogil:
         + s.sums[WEIGHT + 1] * s.engine.kernels.distance(s.pivots + span, s.centers + span, s.d))
 
 
-cdef bint divide(Split* s, const double* starts) noexcept nogil:
-    """Run the policy's trials, and leave the best one's pivots, sides and sums in the split."""
+cdef void start_trial(Split* s) noexcept nogil:
+    choose_pivots(s)
+    s.passes, s.error, s.refilled, s.untouched[0], s.untouched[1] = 0, 0, False, True, True
+
+
+cdef void end_trial(Split* s) noexcept nogil:
+    """Keep the pivots if they are the best so far. A balanced split is judged after its cut."""
+    cdef double sse = s.side_sse[0] + s.side_sse[1]
+    if s.engine.policy.balanced:
+        sse = balanced_sse(s)
+    if s.trial == 0 or sse < s.least_sse:
+        s.best_trial, s.least_sse = s.trial, sse
+        memcpy(s.best, s.pivots, 2 * s.span * sizeof(double))
+
+
+cdef void reassign(Split* s) noexcept nogil:
+    cdef Group group = alone(s)
+    s.passes = 1  # Neither a rough pass, nor one that starts a band.
+    if assign(&group):
+        end_assignment(s)
+        update(s)
+
+
+cdef void choose_sides(Split* s) noexcept nogil:
+    """After the trials: fix the side of each row, and post the move of the rows."""
     cdef const Policy* policy = &s.engine.policy
-    cdef double sse, least = INFINITY
-    cdef int64_t trial, side, best = 0
-    for trial in range(policy.trials):
-        if policy.start == GIVEN:
-            for side in range(2):
-                memcpy(
-                    s.pivots + side * s.span, starts + (2 * trial + side) * s.d,
-                    s.d * sizeof(double))
-        else:
-            choose_pivots(s, trial)
-        if not two_means(s):
-            return False
-        if s.doubtful:
-            s.careful = True
-            return divide(s, starts)
-        sse = s.side_sse[0] + s.side_sse[1]
-        if policy.trials > 1 and (trial == 0 or sse < least):
-            best, least = trial, sse
-            memcpy(s.best, s.pivots, 2 * s.span * sizeof(double))
-    if best != policy.trials - 1:
+    cdef Group group = alone(s)
+    if s.doubtful:
+        s.careful = True
+        start_trial(s)
+        two_means(&group)
+    if policy.trials > 1 and (s.best_trial != s.trial or policy.balanced):
         memcpy(s.pivots, s.best, 2 * s.span * sizeof(double))
-        if not reassign(s):
-            return False
+        reassign(s)
     if one_sided(s) and not policy.reference:
         far_apart_rows(s)
-        return reassign(s)
-    return True
+        reassign(s)
+    if policy.balanced:
+        s.task.node.offset = balance(s, s.task.share)
+    if not cancelled(s):
+        post_move(s, s.second, True)
 
 
-cdef bint reassign(Split* s) noexcept nogil:
-    s.passes = 1  # Neither a rough pass, nor one that starts a band.
-    if not assign(s):
-        return False
-    update(s)
-    return True
-
-
-cdef void split_node(Engine* engine, const Task* task, int worker, bint shared) noexcept nogil:
-    cdef Split s
-    if open_node(&s, engine, task, worker, shared) and divide(&s, task.starts):
-        if engine.policy.balanced:
-            task.node.offset = balance(&s, task.share)
-        make_children(&s, task)
+cdef void split_group(Group* g) noexcept nogil:
+    cdef const Policy* policy = &g.engine.policy
+    cdef bint dense = g.engine.buffers[0].source.indptr == NULL
+    cdef Cost start_cost, ending_cost = PER_COLUMN
+    cdef int64_t i, trial
+    if policy.balanced:
+        ending_cost = SERIAL
+    elif policy.trials > 1 or policy.radii or policy.reference:
+        ending_cost = PASSES
+    step(g, set_origin, PER_COLUMN)
+    for trial in range(policy.trials):
+        for i in range(g.count):
+            g.splits[i].trial = trial
+        start_cost = SERIAL if dense and policy.start == PRINCIPAL and trial == 0 else PASSES
+        if not (step(g, start_trial, start_cost) and two_means(g)):
+            return
+        if policy.trials > 1:
+            step(g, end_trial, ending_cost)
+    step(g, choose_sides, ending_cost)
+    step(g, make_children, ending_cost)
 
 
 cdef void call_observer(void* bisector, const Split* s) noexcept nogil:
@@ -190,15 +220,15 @@ cdef class Bisector:
         self.team, self.workers, self.observer = team, team.crew.size, observer
         self.borrowed = matrix, ids, columns, weights
         engine.kernels, engine.crew, engine.policy = kernels, &team.crew, policy
-        engine.layout, engine.row_cost = &kernels.wide, matrix.source.d
+        engine.row_kernels, engine.row_cost = &kernels.wide, matrix.source.d
         if matrix.source.indptr:
-            engine.layout = &kernels.sparse
+            engine.row_kernels = &kernels.sparse
             engine.row_cost = 1 + matrix.source.indptr[matrix.source.n] / <double>matrix.source.n
         for i in range(2):
             engine.buffers[i] = Rows(
                 &matrix.source, count, matrix.source.d, &ids[i, 0], NULL, ids.shape[1], 0, NULL)
             if columns is not None:
-                engine.layout = &kernels.narrow
+                engine.row_kernels = &kernels.narrow
                 engine.buffers[i].columns = <char*>&columns[i, 0, 0]
                 engine.buffers[i].item_size = columns.shape[2] // ids.shape[1]
             if weights is not None:
@@ -231,12 +261,21 @@ cdef class Bisector:
         const int64_t[::1] edges, const double[::1] parents, double[::1] centers,
         double[::1] pivots, const double[::1] starts, const double[::1] shares,
     ):
-        """Split the picked nodes, best the largest first, into nodes from `first_child` on."""
+        """Split the picked nodes into nodes from `first_child` on. Put the largest first.
+
+        The `Batch` of src/two_means/schedule.pxd explains `edges`, which may be None.
+        """
+        cdef int64_t i, d = self.engine.buffers[0].d
         cdef Task first = Task(
-            NULL, &nodes[first_child], 0, &parents[0], NULL, 0, &centers[0], &pivots[0])
+            NULL, &nodes[first_child], d, &parents[0], NULL, 0, &centers[0], &pivots[0])
         cdef Batch batch = Batch(
-            split_node, &self.engine, &nodes[0], &picked[0], &edges[0], first, NULL, 0,
-            picked.shape[0], 1)
+            split_group, &self.engine, &nodes[0], &picked[0], NULL, first, NULL, picked.shape[0],
+            0, 1)
+        if edges is not None:
+            batch.edges = &edges[0]
+            for i in range(batch.count):
+                if not fit_work(&self.engine, edges[i + 1] - edges[i]):
+                    raise MemoryError()
         if starts is not None:
             batch.first.starts = &starts[0]
         if shares is not None:

@@ -72,7 +72,9 @@ cdef int split_root(
         return BKM_NO_SPLIT if one_point(source) else BKM_OUT_OF_RANGE
     cdef Task task = Task(
         &root, &children[0], source.d, vectors, NULL, 0, centers, vectors + source.d)
-    split_node(engine, &task, 0, True)
+    cdef Group group = Group(engine, engine.splits, 1, 0, True, NULL)
+    if open_node(engine.splits, engine, &task, 0, True):
+        split_group(&group)
     if engine.out_of_memory:
         return BKM_NO_MEMORY
     if not (children[0].count and children[1].count):
@@ -98,15 +100,16 @@ cdef int split_rows(
         return BKM_BAD_ARGUMENT
     if not (labels and centers and sse):
         return BKM_BAD_ARGUMENT
-    for i in range(n if weights else 0):
-        if not 0 < weights[i] < INFINITY:
-            return BKM_BAD_ARGUMENT
+    if weights:
+        for i in range(n):
+            if not 0 < weights[i] < INFINITY:
+                return BKM_BAD_ARGUMENT
     source.weights = weights
     cdef Crew crew = crew_for(threads, 2.0 * n * (d + 1))
     cdef int64_t* ids = <int64_t*>calloc(2 * pitch, sizeof(int64_t))
     cdef double* vectors = <double*>calloc(3 * d, sizeof(double))
     memset(&engine, 0, sizeof(Engine))
-    engine.kernels, engine.layout, engine.crew = split_kernels, &split_kernels.wide, &crew
+    engine.kernels, engine.row_kernels, engine.crew = split_kernels, &split_kernels.wide, &crew
     engine.policy.start, engine.policy.trials, engine.policy.tol = PRINCIPAL, 1, tol
     engine.policy.max_passes, engine.row_cost = min(max_iter, INT64_MAX - 1) + 1, d
     code = BKM_NO_MEMORY

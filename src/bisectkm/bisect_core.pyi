@@ -25,7 +25,7 @@ class Bisector:
         nodes: Records,
         picked: Ids,
         first_child: int,
-        edges: Ids,
+        edges: Ids | None,
         parents: Floats,
         centers: Floats,
         pivots: Floats,

@@ -9,18 +9,21 @@ cimport kernel.split.partition as partition
 cimport kernel.split.principal as principal
 cimport kernel.split.sample as sample
 cimport kernel.split.sparse as sparse
+cimport kernel.split.sparse_sample as sparse_sample
 cimport kernel.split.wide as wide
-cimport kernel.split.wide_gather as copies
-from kernel.split.types cimport Layout, SplitKernels
+cimport kernel.split.wide_gather as wide_gather
+from kernel.split.types cimport RowKernels, SplitKernels
 
 cdef SplitKernels kernels = SplitKernels(
-    narrow=Layout(
+    narrow=RowKernels(
         narrow.sweep, partition.move, narrow.fetch, narrow.distances, narrow.extremes,
         narrow.gather),
-    wide=Layout(
-        wide.sweep, partition.move, copies.fetch, wide.distances, copies.extremes, copies.gather),
-    sparse=Layout(
-        sparse.sweep, partition.move, sparse.fetch, sparse.distances, sparse.extremes, NULL),
+    wide=RowKernels(
+        wide.sweep, partition.move, wide_gather.fetch, wide.distances, wide_gather.extremes,
+        wide_gather.gather),
+    sparse=RowKernels(
+        sparse.sweep, partition.move, sparse.fetch, sparse.distances, sparse.extremes,
+        sparse_sample.gather),
     fill=narrow.fill,
     anchor=geometry.anchor,
     aim=geometry.aim,

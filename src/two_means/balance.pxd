@@ -5,10 +5,11 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from common.random cimport uniform
-from kernel.split.types cimport weight_at
-from two_means.passes cimport cancelled, distances
+from kernel.split.types cimport Rows, part_of, weight_at
+from two_means.measures cimport distances, measure
+from two_means.passes cimport cancelled, marked_rows, post_move, run_posted
 from two_means.starts cimport row_values
-from two_means.state cimport Split, reserve
+from two_means.state cimport Split, scratch
 
 
 cdef inline double _quantile(
@@ -45,7 +46,7 @@ cdef inline double balance(Split* s, double share) noexcept nogil:
     Rows on the plane itself are divided by their order.
     """
     cdef int64_t i, n = s.rows.count, lowest = 0, highest = 0
-    cdef double* margins = <double*>reserve(s.engine, 2 * s.worker + 1, n * sizeof(double))
+    cdef double* margins = <double*>scratch(s, n * sizeof(double))
     cdef double* others = row_values(s)
     cdef double cut, weight, last_first = -INFINITY, first_second = INFINITY
     cdef bint second
@@ -72,3 +73,16 @@ cdef inline double balance(Split* s, double share) noexcept nogil:
         last_first = max(last_first, -INFINITY if second else margins[i])
         first_second = min(first_second, margins[i] if second else INFINITY)
     return 0.5 * (last_first + first_second)
+
+
+cdef inline double balanced_sse(Split* s) noexcept nogil:
+    """The SSE that a balanced cut between the pivots leaves. Overwrites the sums and centres."""
+    balance(s, s.task.share)
+    if cancelled(s):
+        return 0
+    post_move(s, s.second, True)
+    cdef int64_t firsts = s.rows.count - marked_rows(s)
+    cdef Rows first = part_of(&s.spare, 0, firsts)
+    cdef Rows second = part_of(&s.spare, firsts, s.rows.count - firsts)
+    run_posted(s)
+    return measure(s, &first, s.centers) + measure(s, &second, s.centers)

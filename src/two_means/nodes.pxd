@@ -1,25 +1,15 @@
 # From a node's record to a split, and from the finished split to its children's records.
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from common.random cimport scramble
-from kernel.split.types cimport ONE_DIRECTION, SQUARES, WEIGHT, Rows, part_of
-from two_means.passes cimport cancelled, cancels, farthest, fill, measure, move
+from kernel.split.types cimport MANY_COLUMNS, ONE_DIRECTION, SQUARES, WEIGHT, Rows, part_of
+from two_means.measures cimport farthest, measure
+from two_means.passes cimport cancels, fill, marked_rows
 from two_means.starts cimport power_of_two
-from two_means.state cimport Engine, Node, Split, open_split
-
-
-cdef struct Task:
-    Node* node
-    Node* children
-    int64_t d
-    const double* center
-    const double* starts  # Two pivots for each trial, if they are given.
-    double share  # Of a balanced cut.
-    double* centers  # Out: the children's.
-    double* pivots  # Out.
+from two_means.state cimport Engine, Node, Split, Task, open_split
 
 
 cdef inline double origin_grid(double mean_square, int64_t d) noexcept nogil:
@@ -56,7 +46,9 @@ cdef inline void make_root(
     Engine* engine, const int64_t* ids, Node* root, double* center
 ) noexcept nogil:
     cdef Split s
-    if open_split(&s, engine, engine.buffers[0], engine.buffers[1], 0, True) and fill(&s, ids):
+    s.worker, s.has_team = 0, True
+    cdef bint shared = engine.crew.size > 1
+    if open_split(&s, engine, engine.buffers[0], engine.buffers[1], 0, shared) and fill(&s, ids):
         root.count = s.rows.count
         root.sse = measure(&s, &s.rows, s.centers)
         root.weight = s.sums[WEIGHT]
@@ -65,30 +57,47 @@ cdef inline void make_root(
 
 
 cdef inline bint open_node(
-    Split* s, Engine* engine, const Task* task, int worker, bint shared
+    Split* s, Engine* engine, const Task* task, int64_t slot, bint shared
 ) noexcept nogil:
     cdef const Node* node = task.node
-    cdef int64_t d = task.d
-    cdef double grid, mean_square = node.sse / node.weight
-    if not open_split(
-        s, engine, _rows_of(engine, node, d, 0), _rows_of(engine, node, d, 1), worker, shared
-    ):
-        return False
-    s.weight, s.sse, s.random = node.weight, node.sse, node.seed
-    memcpy(s.center, task.center, d * sizeof(double))
-    if not s.rows.source.indptr:
-        grid = max(origin_grid(mean_square, d), 1.0 if engine.policy.whole else 0.0)
-        engine.kernels.anchor(s.center, d, grid, s.origin)
-    s.spread = sqrt(mean_square + engine.kernels.distance(s.center, s.origin, d))
-    return True
+    s.task, s.weight, s.sse, s.random = task[0], node.weight, node.sse, node.seed
+    return open_split(
+        s, engine, _rows_of(engine, node, task.d, 0), _rows_of(engine, node, task.d, 1), slot,
+        shared)
 
 
-cdef inline void make_children(Split* s, const Task* task) noexcept nogil:
-    """Move the rows to their sides, and describe both."""
+cdef inline void set_origin(Split* s) noexcept nogil:
+    """Choose the point that the split's sums are taken about.
+
+    For sparse rows it is zero, except in columns whose mean is 256 times the rows' spread or more.
+    Sums about zero would cancel there, and nearly every row has an entry there.
+    """
+    cdef double grid, mean_square = s.sse / s.weight
+    cdef double large = 256 * sqrt(mean_square)
+    cdef const double* center = s.task.center
+    cdef double* origin = s.origin
+    cdef int64_t j, shifted = 0
+    memcpy(s.center, center, s.d * sizeof(double))
+    if s.rows.source.indptr:
+        for j in range(s.d):
+            origin[j] = center[j] if fabs(center[j]) > large else 0
+            shifted += fabs(center[j]) > large
+    else:
+        grid = max(origin_grid(mean_square, s.d), 1.0 if s.engine.policy.whole else 0.0)
+        s.engine.kernels.anchor(s.center, s.d, grid, origin)
+        if s.d < MANY_COLUMNS or memcmp(origin, s.zeros, s.d * sizeof(double)):
+            shifted = s.d
+    s.plane.shifted = shifted
+    s.spread = sqrt(mean_square + s.engine.kernels.distance(s.center, origin, s.d))
+
+
+cdef inline void make_children(Split* s) noexcept nogil:
+    """Describe both sides, once the rows have been moved to them."""
+    cdef const Task* task = &s.task
     cdef const Node* node = task.node
     cdef Node* child
     cdef Rows rows
-    cdef int64_t side, d = task.d, seconds = 0 if cancelled(s) else move(s, s.second, True)
+    cdef int64_t side, d = task.d, seconds = marked_rows(s)
     cdef bint inexact[2]
     for side in range(2):
         task.children[side] = Node(

@@ -3,8 +3,8 @@
 # are whole numbers small and few enough for every sum to be exact.
 #
 # Fast sums are exact for whole numbers of ordinary size. Otherwise the means are only within
-# `error` of the program's; a split that meets a decision within that error is `doubtful`, and is
-# done again `careful`ly, with the program's own means.
+# `error` of the program's; a split that meets a decision within that error is marked `doubtful`.
+# It is then done again in `careful` mode, with the program's own means.
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint8_t
@@ -125,7 +125,8 @@ cdef inline bint reference_settled(Split* s) noexcept nogil:
     for side in range(2):
         if s.sums[COUNT + side]:
             s.untouched[side] = False
-            for j in range(2 if s.careful else 0):
+        if s.sums[COUNT + side] and s.careful:
+            for j in range(2):
                 s.centers[8 * side + j] = reference_mean(
                     columns + j * s.rows.pitch, s.rows.count, s.second, side, s.engine.policy.whole)
         move += host_pow(_pow_distance(

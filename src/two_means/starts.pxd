@@ -2,15 +2,17 @@
 
 from libc.math cimport frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from common.matrix cimport padded
 from common.random cimport uniform
 from kernel.split.types cimport (
-    COLUMN_SCRATCH, GAP, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Sample, weight_at,
+    COLUMN_SCRATCH, FINAL, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Entry, Found, Rows, Sample,
+    sampled_row, weight_at,
 )
-from two_means.passes cimport cancelled, distances, extremes, farthest
-from two_means.state cimport EXTREMES, PLUS_PLUS, PRINCIPAL, Split, reserve, work_of
+from two_means.measures cimport distances, extremes, farthest
+from two_means.passes cimport cancelled, chunk_of, post, run_posted
+from two_means.state cimport EXTREMES, GIVEN, PLUS_PLUS, PRINCIPAL, Split, scratch, work_of
 
 
 cdef inline double power_of_two(double value) noexcept nogil:
@@ -25,48 +27,66 @@ cdef inline double* row_values(const Split* s) noexcept nogil:
     return <double*>s.spare.ids
 
 
+cdef inline void _total_chunk(void* context, int64_t item, int worker) noexcept nogil:
+    """Sum weight times chance over each block of 64 rows, into the memory of the `near` mask."""
+    cdef Split* s = <Split*>context
+    cdef Rows rows = chunk_of(s, item, worker)
+    cdef int64_t i, block, first = item * s.posted.chunk
+    cdef const double* chances = s.posted.point
+    cdef double total
+    for block in range(0, rows.count, 64):
+        total = 0
+        for i in range(block, min(block + 64, rows.count)):
+            total += weight_at(&rows, i) * (chances[first + i] if chances else 1)
+        (<double*>s.near)[(first + block) >> 6] = total
+
+
 cdef inline void _draw(
-    Split* s, const double* chances, double total, int64_t count, int64_t* positions
+    Split* s, const double* chances, int64_t count, int64_t* positions
 ) noexcept nogil:
     """One row from each of `count` equal shares of the total of weight times chance (NULL: 1)."""
-    cdef int64_t i, position = -1, last = s.rows.count - 1
-    cdef double target, passed = 0, step = total / count
+    cdef const double* blocks = <const double*>s.near
+    cdef int64_t i, taken = 0, n = s.rows.count
+    cdef double target, passed = 0, total = 0, share = <double>n / count
+    if not chances and not s.rows.source.weights:
+        for i in range(count):
+            positions[i] = min(<int64_t>((i + uniform(&s.random)) * share), n - 1)
+        return
+    post(s, _total_chunk, &s.rows).point = chances
+    run_posted(s)
+    for i in range((n + 63) >> 6):
+        total += blocks[i]
+    share = total / count
     for i in range(count):
-        target = (i + uniform(&s.random)) * step
-        if not chances and not s.rows.source.weights:
-            position = min(<int64_t>target, last)
-        else:
-            while position < 0 or (passed <= target and position < last):
-                position += 1
-                passed += weight_at(&s.rows, position) * (chances[position] if chances else 1)
-        positions[i] = position
-
-
-cdef inline double _weighted_sum(const Split* s, const double* values) noexcept nogil:
-    cdef double total = 0
-    cdef int64_t i
-    for i in range(s.rows.count):
-        total += weight_at(&s.rows, i) * values[i]
-    return total
+        target = (i + uniform(&s.random)) * share
+        while taken == 0 or (passed <= target and taken < n):
+            if taken & 63 == 0 and taken + 64 < n and passed + blocks[taken >> 6] <= target:
+                passed += blocks[taken >> 6]
+                taken += 64
+            else:
+                passed += weight_at(&s.rows, taken) * (chances[taken] if chances else 1)
+                taken += 1
+        positions[i] = taken - 1
 
 
 cdef inline void _random_rows(Split* s, bint by_distance) noexcept nogil:
     """A row by weight, and a different one by weight or by weight times squared distance."""
     cdef double* chances = row_values(s)
     cdef int64_t i, position
-    _draw(s, NULL, s.weight, 1, &position)
-    s.engine.layout.fetch(&s.rows, position, s.pivots)
+    _draw(s, NULL, 1, &position)
+    s.engine.row_kernels.fetch(&s.rows, position, s.pivots)
     distances(s, &s.rows, s.pivots, chances)
-    for i in range(0 if by_distance else s.rows.count):
-        chances[i] = chances[i] > 0
-    _draw(s, chances, _weighted_sum(s, chances), 1, &position)
-    s.engine.layout.fetch(&s.rows, position, s.pivots + s.span)
+    if not by_distance:
+        for i in range(s.rows.count):
+            chances[i] = chances[i] > 0
+    _draw(s, chances, 1, &position)
+    s.engine.row_kernels.fetch(&s.rows, position, s.pivots + s.span)
 
 
 cdef inline void far_apart_rows(Split* s) noexcept nogil:
     """Pivots that separate something, unless all the rows are one point."""
-    s.engine.layout.fetch(&s.rows, 0, s.pivots)
-    s.engine.layout.fetch(
+    s.engine.row_kernels.fetch(&s.rows, 0, s.pivots)
+    s.engine.row_kernels.fetch(
         &s.rows, farthest(s, &s.rows, s.pivots, row_values(s)), s.pivots + s.span)
 
 
@@ -99,8 +119,9 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
         sample.values, sample.partials = NULL if sparse else memory + before, memory + before
         for i in range(rows):
             memory[i] = i < sample.count
-        for i in range(d if sample.by_column else 0):
-            memset(sample.values + (i + 1) * rows - 16, 0, 16 * sizeof(float))
+        if sample.by_column:
+            for i in range(d):
+                memset(sample.values + (i + 1) * rows - 16, 0, 16 * sizeof(float))
     if sparse:
         return before + (sample.parts - 1) * sample.columns
     return before + sample.pitch * (d if sample.by_column else sample.count)
@@ -119,42 +140,92 @@ cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions)
     distances(s, &s.rows, s.center, chances)
     for i in range(s.rows.count):
         chances[i] += mean
-    _draw(s, chances, 2 * s.sse, sample.count, positions)
+    _draw(s, chances, sample.count, positions)
     for i in range(sample.count):
         sample.weights[i] = <float>(2 * mean / chances[positions[i]])
 
 
-cdef inline Found _principal(Split* s) noexcept nogil:
-    cdef int64_t i, count = sample_size(s.rows.count, s.d, s.engine.row_cost)
-    cdef Sample sample
-    if s.rows.source.indptr:  # Such a sample takes no room, and rare columns need many rows.
-        count = min(s.rows.count, max(32768, s.rows.count // 4))
-        sample.crew, sample.parts = s.engine.crew if s.shared else NULL, 1
-        while sample.parts < 16 and count * s.engine.row_cost >= 4 * sample.parts * (s.d + 8192):
-            sample.parts *= 2
-    cdef double mean_square = s.sse / s.weight
+cdef inline void _weigh_all_rows(const Split* s, Sample* sample) noexcept nogil:
+    cdef int64_t i
+    if s.rows.source.weights:
+        for i in range(sample.count):
+            sample.weights[i] = <float>(weight_at(&s.rows, i) * sample.count / s.weight)
+
+
+cdef inline void _dense_sample(Split* s, Sample* sample) noexcept nogil:
+    cdef int64_t count = sample_size(s.rows.count, s.d, s.engine.row_cost)
     cdef double* work = work_of(s.engine, s.worker)
-    sample.rows, sample.count = &s.rows, count
-    cdef int64_t* positions = <int64_t*>reserve(
-        s.engine, 2 * s.worker + 1, 8 * padded(count, 8) + 4 * lay_out(&sample, NULL))
-    if not positions or not mean_square > 0:
-        return NOTHING
-    lay_out(&sample, <float*>(positions + padded(count, 8)))
-    sample.center = s.center if sample.values else s.zeros
-    sample.factor = 1 / power_of_two(sqrt(mean_square))
-    sample.mean_square = mean_square * sample.factor * sample.factor
+    sample.count, sample.center = count, s.center
+    cdef int64_t* positions = <int64_t*>scratch(s, 8 * padded(count, 8) + 4 * lay_out(sample, NULL))
+    if not positions:
+        return
+    lay_out(sample, <float*>(positions + padded(count, 8)))
     sample.positions = positions if count < s.rows.count else NULL
     if sample.positions:
-        _draw(s, NULL, s.weight, count, positions)
-    elif s.rows.source.weights:
-        for i in range(count):
-            sample.weights[i] = <float>(weight_at(&s.rows, i) * count / s.weight)
-    if sample.values:
-        s.engine.layout.gather(&sample, work)
-    if sample.values != NULL and sample.positions != NULL:
-        if misleads(s.engine.kernels.sample_squares(&sample) / count, sample.mean_square):
-            _draw_by_distance(s, &sample, positions)
-            s.engine.layout.gather(&sample, work)
+        _draw(s, NULL, count, positions)
+    else:
+        _weigh_all_rows(s, sample)
+    s.engine.row_kernels.gather(sample, work)
+    if sample.positions != NULL and misleads(
+        s.engine.kernels.sample_squares(sample) / count, sample.mean_square
+    ):
+        _draw_by_distance(s, sample, positions)
+        s.engine.row_kernels.gather(sample, work)
+
+
+cdef inline int64_t _padded_length(const Sample* sample, int64_t i) noexcept nogil:
+    cdef const int64_t* edges = sample.rows.source.indptr + sampled_row(sample, i)
+    return (edges[1] - edges[0] + 3) & ~3
+
+
+cdef inline bint _repeats(const Sample* sample, int64_t i) noexcept nogil:
+    return sample.positions != NULL and i > 0 and sample.positions[i] == sample.positions[i - 1]
+
+
+cdef inline void _sparse_sample(Split* s, Sample* sample) noexcept nogil:
+    """Rare columns need a large sample. A row that is drawn repeatedly is copied only once."""
+    cdef int64_t i, entries = 0, first = 0
+    cdef int64_t count = min(s.rows.count, max(32768, s.rows.count // 4))
+    sample.count, sample.center, sample.positions = count, s.origin, NULL
+    if count < s.rows.count:
+        sample.positions = s.spare.ids
+        _draw(s, NULL, count, s.spare.ids)
+    for i in range(count):
+        if not _repeats(sample, i):
+            entries += _padded_length(sample, i)
+    sample.unit_rows = s.rows.source.scale != NULL and not s.plane.shifted
+    sample.crew, sample.parts = s.engine.crew if s.has_team else NULL, 1
+    while sample.parts < 64 and entries >= 4 * sample.parts * (s.d + 8192):
+        sample.parts *= 2
+    cdef int64_t floats = lay_out(sample, NULL)
+    cdef float* memory = <float*>scratch(s, 4 * floats + 8 * (count + 1) + entries * sizeof(Entry))
+    if not memory:
+        return
+    lay_out(sample, memory)
+    if not sample.positions:
+        _weigh_all_rows(s, sample)
+    cdef int64_t* starts = <int64_t*>(memory + floats)
+    sample.starts, sample.entries, starts[0] = starts, <Entry*>(starts + count + 1), 0
+    for i in range(count):
+        if _repeats(sample, i):
+            starts[i + 1], sample.weights[i] = starts[i], 0
+            sample.weights[first] += 1
+        else:
+            starts[i + 1], first = starts[i] + _padded_length(sample, i), i
+    s.engine.row_kernels.gather(sample, NULL)
+
+
+cdef inline Found _principal(Split* s) noexcept nogil:
+    cdef Sample sample
+    cdef double mean_square = s.sse / s.weight
+    if not mean_square > 0:
+        return NOTHING
+    sample.rows, sample.factor = &s.rows, 1 / power_of_two(sqrt(mean_square))
+    sample.mean_square = mean_square * sample.factor * sample.factor
+    if s.rows.source.indptr:
+        _sparse_sample(s, &sample)
+    else:
+        _dense_sample(s, &sample)
     if cancelled(s):
         return NOTHING
     return s.engine.kernels.principal(&sample, s.engine.policy.tol, s.pivots)
@@ -164,25 +235,33 @@ cdef inline void pivots_to_sphere(Split* s) noexcept nogil:
     cdef double* pivot
     cdef double length
     cdef int64_t side, j
-    for side in range(2 if s.engine.policy.spherical else 0):
+    if not s.engine.policy.spherical:
+        return
+    for side in range(2):
         pivot = s.pivots + side * s.span
         length = sqrt(s.engine.kernels.distance(pivot, s.zeros, s.d))
-        for j in range(s.d if length > 0 else 0):
-            pivot[j] /= length
+        if length > 0:
+            for j in range(s.d):
+                pivot[j] /= length
 
 
-cdef inline void choose_pivots(Split* s, int64_t trial) noexcept nogil:
+cdef inline void choose_pivots(Split* s) noexcept nogil:
     """A deterministic start serves the first trial; the others are k-means++."""
-    cdef int start = s.engine.policy.start
+    cdef int side, start = s.engine.policy.start
     cdef Found found = NOTHING
-    if start == EXTREMES and trial == 0:
+    if start == GIVEN:
+        for side in range(2):
+            memcpy(
+                s.pivots + side * s.span, s.task.starts + (2 * s.trial + side) * s.d,
+                s.d * sizeof(double))
+    elif start == EXTREMES and s.trial == 0:
         extremes(s)
-    elif start == PRINCIPAL and trial == 0:
+    elif start == PRINCIPAL and s.trial == 0:
         found = _principal(s)
         if found == NOTHING:
             far_apart_rows(s)
-        elif found == START:  # Moving the pivots would move the plane out of a gap.
+        elif found == START:
             pivots_to_sphere(s)
     else:
         _random_rows(s, start <= PLUS_PLUS)
-    s.in_gap = found == GAP
+    s.start_is_final = found == FINAL

@@ -9,14 +9,14 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from common.matrix cimport aligned, padded
-from common.team cimport Crew
-from kernel.split.types cimport VECTORS, Layout, Plane, Rows, SplitKernels, span_of, work_size
+from common.team cimport Crew, Job
+from kernel.split.types cimport VECTORS, Plane, RowKernels, Rows, SplitKernels, span_of, work_size
 
 
 cdef extern from *:
     const double MOMENTUM "0.8"  # The share of the centres' last step that the pivots go on by.
 
-cdef struct Node:  # bisectkm._nodes.NODE
+cdef struct Node:  # bisectkm._bisect.nodes.NODE
     int64_t start, count, depth
     uint64_t seed
     double weight, sse
@@ -36,8 +36,18 @@ cdef struct Policy:
     double tol
     bint spherical, radii, balanced
     bint reference  # Follow the reference program's arithmetic.
-    bint skip_row_ids  # With it: row ids are not moved, so they soon mean nothing.
-    bint whole  # With it: every coordinate is a whole number.
+    bint skip_row_ids  # Move only the coordinates. Nodes then have sizes, but no list of rows.
+    bint whole  # Every coordinate is a whole number. Only the reference rule sets these two.
+
+cdef struct Task:
+    Node* node
+    Node* children
+    int64_t d
+    const double* center
+    const double* starts  # Two pivots for each trial, if they are given.
+    double share  # The weight that a balanced cut gives the first child.
+    double* centers  # Out: the children's.
+    double* pivots  # Out.
 
 cdef struct Arena:
     char* memory
@@ -45,37 +55,62 @@ cdef struct Arena:
 
 cdef struct Engine:
     const SplitKernels* kernels
-    const Layout* layout
+    const RowKernels* row_kernels
     Crew* crew
     Policy policy
     Rows[2] buffers
     double row_cost  # The values that a row stores, on average.
     double* work  # work_size doubles for each worker.
     int64_t work_size
-    Arena* arenas  # Two for each worker: for its split, and for that split's start.
+    Split* splits  # Room for a group: see two_means.steps.
+    Arena* arenas  # A scratch area for each worker, and then the memory of each open split.
     int64_t out_of_memory
     # Called after each pass, unless NULL.
     void (*observe)(void* observer, const Split* split) noexcept nogil
     void* observer
 
 cdef enum:
-    MAX_CHUNKS = 64
+    MAX_CHUNKS = 256  # A few for each worker of a large machine. They fix the order of sums.
     CHUNK_VALUES = 32768
+    SPLITS_PER_WORKER = 3  # In a group, at most.
+
+cdef struct Pass:
+    Job job  # Does one chunk. NULL once the pass has been run.
+    const Rows* rows
+    int64_t chunk, chunks
+    int64_t first_item  # The number of its first chunk among those of the whole group.
+    # Whichever of these the job needs:
+    const Plane* plane
+    bint decide
+    uint8_t* second
+    uint8_t* near
+    double* out
+    const double* point
+    const int64_t* ids
+    bint both
 
 cdef struct Split:
     Engine* engine
+    Task task
     int worker
-    bint shared  # Its passes use the whole crew. The result is the same either way.
+    bint shared  # Its chunks may run on any threads at once. The result is the same either way.
+    bint has_team  # The team is idle, so the step in hand may use it.
+    Pass posted
+    int64_t* chunk_results  # Two for each chunk.
     Rows rows, spare
     int64_t d, span
     double weight, sse
     double spread  # About the typical distance of a row from the origin.
     uint64_t random
-    int64_t passes
-    bint in_gap  # The start lies in a gap between clusters, and is final.
+    int64_t passes, trial, best_trial
+    double least_sse  # Of the best trial.
+    bint start_is_final
+    bint refilled  # The last pass left a side empty, and that side was given a row.
+    bint settled  # It waits for the other splits of its group to settle.
     double* center  # Of the node.
     double* origin  # Near the centre; all sums are about it.
     double* zeros
+    double* base  # The origin of `measure`.
     double* pivots  # The two centres that rows are assigned to.
     double* centers  # The means of the two sides.
     double* last_centers
@@ -89,6 +124,7 @@ cdef struct Split:
     uint8_t* near
     # The band: the rows near an earlier plane, copied to `spare`. The others cannot change side.
     bint banded
+    bint band_is_due  # The posted sweep finds its rows.
     Rows band
     Plane band_plane
     double* frozen  # The sums of the others.
@@ -115,7 +151,7 @@ cdef inline int64_t sums_size(int64_t span) noexcept nogil:
 
 cdef inline int64_t least_chunk(const Engine* engine, int64_t d) noexcept nogil:
     """The fewest rows that repay a chunk's own record of sums."""
-    return padded(<int64_t>(max(<int64_t>CHUNK_VALUES, 4 * d) / engine.row_cost) + 1, 64)
+    return max(256, padded(<int64_t>(max(<int64_t>CHUNK_VALUES, 4 * d) / engine.row_cost) + 1, 64))
 
 
 cdef inline double* work_of(const Engine* engine, int worker) noexcept nogil:
@@ -124,22 +160,33 @@ cdef inline double* work_of(const Engine* engine, int worker) noexcept nogil:
 
 cdef inline bint open_engine(Engine* engine) noexcept nogil:
     """Allocate the workers' memory. Call `close_engine` whether or not that succeeds."""
-    cdef const Rows* rows = &engine.buffers[0]
-    engine.work_size = work_size(rows.d, rows.source.indptr != NULL)
-    engine.work = <double*>malloc(engine.crew.size * engine.work_size * sizeof(double) + 64)
-    engine.arenas = <Arena*>calloc(2 * engine.crew.size, sizeof(Arena))
-    return engine.work != NULL and engine.arenas != NULL
+    cdef int workers = engine.crew.size
+    engine.splits = <Split*>malloc(SPLITS_PER_WORKER * workers * sizeof(Split))
+    engine.arenas = <Arena*>calloc((1 + SPLITS_PER_WORKER) * workers, sizeof(Arena))
+    return engine.splits != NULL and engine.arenas != NULL and fit_work(engine, engine.buffers[0].d)
+
+
+cdef inline bint fit_work(Engine* engine, int64_t d) noexcept nogil:
+    """Make the workers' `work` large enough for d columns."""
+    cdef int64_t size = work_size(d, engine.buffers[0].source.indptr != NULL)
+    if size > engine.work_size:
+        free(engine.work)
+        engine.work = <double*>malloc(engine.crew.size * size * sizeof(double) + 64)
+        engine.work_size = size if engine.work else 0
+    return engine.work != NULL
 
 
 cdef inline void close_engine(Engine* engine, int workers) noexcept nogil:
     cdef int i
-    for i in range(2 * workers if engine.arenas else 0):
-        free(engine.arenas[i].memory)
+    if engine.arenas:
+        for i in range((1 + SPLITS_PER_WORKER) * workers):
+            free(engine.arenas[i].memory)
     free(engine.arenas)
+    free(engine.splits)
     free(engine.work)
 
 
-cdef inline void* reserve(Engine* engine, int arena_index, size_t size) noexcept nogil:
+cdef inline void* _reserve(Engine* engine, int64_t arena_index, size_t size) noexcept nogil:
     """Aligned memory that lasts until the arena's next call. NULL cancels the fit."""
     cdef Arena* arena = &engine.arenas[arena_index]
     if size > arena.size:
@@ -152,32 +199,44 @@ cdef inline void* reserve(Engine* engine, int arena_index, size_t size) noexcept
     return aligned(arena.memory)
 
 
+cdef inline void* scratch(const Split* s, size_t size) noexcept nogil:
+    """Memory that lasts until the end of the step in hand, or until the next call."""
+    return _reserve(s.engine, s.worker, size)
+
+
 cdef inline double* _take(double** place, int64_t count) noexcept nogil:
     place[0] += count
     return place[0] - count
 
 
 cdef inline bint open_split(
-    Split* s, Engine* engine, Rows rows, Rows spare, int worker, bint shared
+    Split* s, Engine* engine, Rows rows, Rows spare, int64_t slot, bint shared
 ) noexcept nogil:
-    cdef int64_t span = span_of(rows.d), record = sums_size(span)
-    cdef int64_t mask = padded(rows.count, 64) // 8, vectors = 14 * span
-    cdef int64_t chunks = rows.count // least_chunk(engine, rows.d) + 1 if shared else 1
-    cdef int64_t doubles = vectors + record * (2 + min(chunks, <int64_t>MAX_CHUNKS))
-    cdef double* place = <double*>reserve(engine, 2 * worker, doubles * sizeof(double) + 4 * mask)
+    """Splits that are open at the same time must have different slots."""
+    cdef int64_t i, span = span_of(rows.d), record = sums_size(span), chunks = 1
+    if rows.count > 256:
+        chunks = min(rows.count // least_chunk(engine, rows.d) + 1, <int64_t>MAX_CHUNKS)
+    cdef int64_t mask = padded(rows.count, 64) // 8, vectors = 15
+    cdef int64_t doubles = vectors * span + record * (2 + (chunks if shared else 1))
+    cdef double* place = <double*>_reserve(
+        engine, engine.crew.size + slot, 8 * (doubles + 2 * chunks) + 4 * mask)
     if not place:
         return False
-    memset(place, 0, vectors * sizeof(double))
-    s.engine, s.worker, s.shared, s.rows, s.spare = engine, worker, shared, rows, spare
-    s.d, s.span = rows.d, span
-    s.second = <uint8_t*>(place + doubles)
+    for i in range(vectors):  # Only the padding: many of these vectors are never used.
+        memset(place + (i + 1) * span - 8, 0, 8 * sizeof(double))
+    s.engine, s.shared, s.rows, s.spare, s.d, s.span = engine, shared, rows, spare, rows.d, span
+    s.chunk_results = <int64_t*>(place + doubles)
+    s.second = <uint8_t*>(s.chunk_results + 2 * chunks)
     s.near, s.band_second, s.band_near = s.second + mask, s.second + 2 * mask, s.second + 3 * mask
-    s.center, s.origin, s.zeros = _take(&place, span), _take(&place, span), _take(&place, span)
+    s.center, s.origin = _take(&place, span), _take(&place, span)
+    s.zeros, s.base = _take(&place, span), _take(&place, span)
     s.pivots, s.centers = _take(&place, 2 * span), _take(&place, 2 * span)
     s.last_centers, s.best = _take(&place, 2 * span), _take(&place, 2 * span)
-    s.plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
-    s.last_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
-    s.band_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0)
+    s.plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0, 0)
+    s.last_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0, 0)
+    s.band_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0, 0)
     s.sums, s.frozen, s.partials = _take(&place, record), _take(&place, record), place
-    s.in_gap = s.banded = s.careful = s.doubtful = False
+    memset(s.zeros, 0, span * sizeof(double))
+    s.start_is_final = s.settled = s.banded = s.band_is_due = s.careful = s.doubtful = False
+    s.posted.job = NULL
     return True

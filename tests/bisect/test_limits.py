@@ -130,3 +130,20 @@ def test_radii_on_the_globe_are_kilometres():
 def test_impossible_places_are_refused(site):
     with pytest.raises(ValueError, match="row 1"):
         bisect([(0, 0), site], 2, metric="haversine")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_more_trials_never_make_a_balanced_tree_worse(seed):
+    rows = blobs(1500, 2, seed=seed)
+    options = {"balanced": True, "seed": seed, "init": ["principal", "k-means++"][seed % 2]}
+    assert bisect(rows, 11, n_init=10, **options).sse <= bisect(rows, 11, **options).sse
+
+
+def test_trials_of_a_balanced_split_are_judged_after_the_cut():
+    """The best free split cuts off the few far rows, and halving along that line is poor."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 0.1, (1000, 2))
+    rows[::2, 1] += 4
+    rows[:20, 0] += 20
+    tree = bisect(rows, 2, balanced=True, n_init=20, seed=0)
+    assert tree.sse < 0.8 * bisect(rows, 2, balanced=True).sse

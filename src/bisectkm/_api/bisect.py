@@ -10,19 +10,24 @@ import numpy as np
 
 from bisectkm._api.models import Tree
 from bisectkm._base.checks import callback, flag, warn_fewer_clusters
-from bisectkm._base.sparse import dense
-from bisectkm._base.types import Floats, Ids
-from bisectkm._bisect.fit import fit_tree
+from bisectkm._base.sparse import Vectors, stack
+from bisectkm._base.types import Ids
+from bisectkm._bisect.fit import fit_tree, tree_team
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL, StartMaker
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import TOKEN_SHARE, Data, given_centers
+from bisectkm._rows.nearest import store_by_rows
 from bisectkm._rows.preparation import Preparation
 
 if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
     from bisectkm._base.steps import Step
+
+# Rows of this many columns are copied if they are stored by column. Read in place, each of their
+# values would take a cache line of its own once the nodes are small.
+_WIDE_ENOUGH_TO_COPY = 256
 
 
 def bisect(
@@ -97,7 +102,10 @@ def bisect(
     if goal.max_size < math.inf:
         goal = _with_size_checked(goal, data, rows)
     make_starts = _start_maker(X, data, init, policy.trials) if callable(init) else None
-    tree = fit_tree(data, rows, goal, policy, threads, make_starts, progress, on_step)
+    with tree_team(data, goal.n_clusters, threads) as team:
+        if data.d >= _WIDE_ENOUGH_TO_COPY:
+            store_by_rows(data, team)
+        tree = fit_tree(data, rows, goal, policy, team, make_starts, progress, on_step)
     warn_fewer_clusters(tree.n_clusters, goal.n_clusters or 0)
     return Tree(tree.metric, tree._fields() | {"_preparation": Preparation(data.names)})
 
@@ -123,14 +131,13 @@ def _with_size_checked(goal: Goal, data: Data, rows: Ids | None) -> Goal:
 def _start_maker(X: Any, data: Data, init: Callable[..., Any], trials: int) -> StartMaker:
     """Call the user's `init` once for each node and trial, on rows of the user's own kind."""
     source = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
-    made: dict[tuple[int, int], Floats] = {}  # A replay for `on_step` must get the same starts.
+    made: dict[tuple[int, int], Vectors] = {}  # A replay for `on_step` must get the same starts.
 
-    def make(ids: Ids, seed: int) -> Floats:
+    def make(ids: Ids, seed: int) -> Vectors:
         if (seed, len(ids)) not in made:
             rng = np.random.default_rng(seed)
             given = (init(source[ids], 2, rng) for _ in range(trials))
-            pairs = [dense(given_centers(data, centers, 2)) for centers in given]
-            made[seed, len(ids)] = np.concatenate(pairs)
+            made[seed, len(ids)] = stack(*(given_centers(data, centers, 2) for centers in given))
         return made[seed, len(ids)]
 
     return make

@@ -57,11 +57,17 @@ class SparseRows(NamedTuple):
         values = np.concatenate([np.empty(0), *(values for _, values in rows)])
         return cls(indptr, columns, values, width)
 
+    def entries_of(self, rows: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+        """The places of some rows' entries in `columns` and `values`."""
+        starts, stops = self.indptr[rows], self.indptr[rows + 1]
+        lengths = stops - starts
+        entries: NDArray[np.int64] = np.repeat(stops - lengths.cumsum(), lengths)
+        return entries + np.arange(len(entries))
+
     def take(self, rows: NDArray[np.integer[Any]]) -> SparseRows:
-        starts = self.indptr[rows]
-        lengths = self.indptr[rows + 1] - starts
-        indptr = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-        entries = np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(self.indptr[rows + 1] - self.indptr[rows], out=indptr[1:])
+        entries = self.entries_of(rows)
         return SparseRows(indptr, self.columns[entries], self.values[entries], self.width)
 
     def entry_rows(self) -> NDArray[np.intp]:
@@ -89,6 +95,21 @@ def sparse(vectors: Vectors) -> SparseRows:
     return vectors if isinstance(vectors, SparseRows) else SparseRows.from_dense(vectors)
 
 
+def stored(vectors: Vectors) -> NDArray[Any]:
+    """The array of the values, which lacks the zeros that sparse vectors leave out."""
+    return vectors.values if isinstance(vectors, SparseRows) else vectors
+
+
+def all_equal(vectors: Vectors) -> bool:
+    """Whether there is only one distinct vector."""
+    if not isinstance(vectors, SparseRows):
+        return bool((vectors == vectors[0]).all())
+    kept, count = vectors.values != 0, vectors.shape[0]
+    if np.ptp(np.bincount(vectors.entry_rows()[kept], minlength=count)):
+        return False
+    return all(all_equal(a[kept].reshape(count, -1)) for a in (vectors.columns, vectors.values))
+
+
 def narrowed(
     rows: SparseRows, centers: SparseRows
 ) -> tuple[SparseRows, SparseRows, NDArray[np.int32] | None]:
@@ -108,13 +129,14 @@ def narrowed(
     )
 
 
-def stack(upper: Vectors, lower: Vectors) -> Vectors:
-    if not isinstance(upper, SparseRows):
-        return np.concatenate([upper, dense(lower)])
-    lower = sparse(lower)
+def stack(first: Vectors, *others: Vectors) -> Vectors:
+    """All the vectors in order, in the form of the first."""
+    if not isinstance(first, SparseRows):
+        return np.concatenate([first, *map(dense, others)])
+    parts = [first, *map(sparse, others)]
     return SparseRows(
-        np.concatenate([upper.indptr, lower.indptr[1:] + upper.indptr[-1]]),
-        np.concatenate([upper.columns, lower.columns]),
-        np.concatenate([upper.values, lower.values]),
-        upper.width,
+        np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]).cumsum(dtype=np.int64),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        first.width,
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from bisectkm._base.sparse import stack, take
 from bisectkm._base.types import Ids, Labels
-from bisectkm._bisect.fit import grow_tree
+from bisectkm._bisect.fit import grow_tree, tree_team
 from bisectkm._results.tree import Hierarchy
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import weighted_squares
@@ -32,7 +32,8 @@ def split_fields(
     _check_rows(tree, data, labels, label, rows, threads)
     if not len(rows):
         return {}
-    branch = grow_tree(data, n, rows=rows, threads=threads)
+    with tree_team(data, n, threads) as team:
+        branch = grow_tree(data, n, team, rows=rows)
 
     parts = branch.labels[members]
     new_labels = labels.copy()

@@ -88,8 +88,9 @@ class Growth:
             report(self.count // 2)
 
     def split(self, batch: Ids) -> None:
-        if 1 < len(batch) <= 256:  # The largest first shares out best; more keep their locality.
-            batch = batch[(-self.nodes["count"][batch]).argsort()]
+        if len(batch) > 1:  # Large nodes go first, to share out best. Small ones keep their order.
+            sizes = self.nodes["count"][batch]
+            batch = batch[(sizes // -(1 + sizes.sum() // 2048)).argsort(kind="stable")]
         start, end = self.count, self.count + 2 * len(batch)
         if end > len(self.nodes):
             for name in ("nodes", "parent", "child", "_priority", "_bound", "_quota"):

@@ -43,6 +43,13 @@ def read_policy(goal: Goal, init: Any, n_init: Any, max_iter: Any, tol: Any, see
     )
 
 
+def with_one_trial(policy: Policy) -> Policy:
+    """The policy that `n_init=1` gives."""
+    if policy.start < STARTS.index("k-means++"):
+        policy = policy._replace(seed=seed_bits(None, deterministic=True))
+    return policy._replace(trials=1)
+
+
 def check_room(goal: Goal, total: float, heaviest: float, row: int) -> None:
     """Refuse, before any split, a `max_size` that the weights rule out."""
     if heaviest > goal.max_size:

@@ -1,7 +1,8 @@
-"""The splitters for data in memory: they own the arrays that the core works in."""
+"""Splitting nodes in memory. A splitter owns the arrays that the core works in."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,9 +11,8 @@ from numpy.typing import NDArray
 
 from bisectkm._base.arrays import enlarged
 from bisectkm._base.native import Matrix, Team
-from bisectkm._base.sparse import SparseRows, Vectors
-from bisectkm._base.types import Floats, Ids
-from bisectkm._bisect.node_columns import non_zeros, renumber
+from bisectkm._base.sparse import Vectors, dense, take
+from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._bisect.node_rows import bring_to_front, write_labels
 from bisectkm._bisect.nodes import Records
 from bisectkm._rows.data import NARROW, Data
@@ -23,13 +23,13 @@ GIVEN = len(STARTS)
 TOL = 2e-3
 
 #: Gets a node's row ids and seed, and gives two pivots for each trial.
-StartMaker = Callable[[Ids, int], Floats]
+StartMaker = Callable[[Ids, int], Vectors]
 #: Gets the number of a pass, its two pivots, and the two centres that it moved them to.
 Observer = Callable[[int, Floats, Floats], object]
 
 
 class Policy(NamedTuple):
-    """How a node is split: the `Policy` of src/two_means/state.pxd, and two more fields."""
+    """How a node is split: the `Policy` of src/two_means/state.pxd, and three more fields."""
 
     start: int = 0
     trials: int = 1
@@ -42,9 +42,12 @@ class Policy(NamedTuple):
     whole: bool = False
     single: bool = False  # Every value is a float32, whatever its type.
     seed: int = 0
+    labels_only: bool = False  # No centre or pivot will be asked for, so none need be kept.
 
 
-class DenseSplitter:
+class MemorySplitter(ABC):
+    """The part of a `Splitter` that keeps track of each node's rows."""
+
     patience = 0.25
 
     def __init__(
@@ -56,59 +59,25 @@ class DenseSplitter:
         make_starts: StartMaker | None = None,
         observer: Observer | None = None,
     ) -> None:
-        self._data, self._rows, self._team, self._seed = data, rows, team, policy.seed
+        self._data, self._rows, self._policy, self._team = data, rows, policy, team
         self._make_starts, self._observer = make_starts, observer
-        count = data.n if rows is None else len(rows)
-        self._ids = np.empty((2, count + 8), np.int64)
-        self._core = Bisector(
-            self._open(),
-            team,
-            {**policy._asdict(), "spherical": data.spherical},
-            count,
-            self._ids,
-            *self._narrow_buffers(policy.single),
-            self._observe if observer else None,
-        )
+        self._count = data.n if rows is None else len(rows)
+        self._ids = np.empty((2, self._count + 8), np.int64)
 
-    def _open(self) -> Matrix:
-        self._centers, self._pivots = np.zeros((2, 1, self._data.d))
-        return self._data.matrix
+    @abstractmethod
+    def root(self, nodes: Records) -> None: ...
+    @abstractmethod
+    def split(
+        self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None
+    ) -> None: ...
+    @abstractmethod
+    def centers(self, ids: Ids) -> Vectors: ...
+    @abstractmethod
+    def pivots(self, ids: Ids) -> Vectors: ...
 
-    def _narrow_buffers(self, single: bool) -> tuple[NDArray[np.uint8] | None, Floats | None]:
-        data, pitch = self._data, self._ids.shape[1]
-        if isinstance(data.values, SparseRows) or data.d > NARROW:
-            return None, None
-        single |= data.scale is None and np.can_cast(data.values.dtype, np.float32)
-        columns = np.empty((2, data.d, pitch * (4 if single else 8)), np.uint8)
-        return columns, None if data.weights is None else np.empty((2, pitch))
-
-    def root(self, nodes: Records) -> None:
-        self._core.root(self._rows, nodes, self.center(0))
-        nodes["seed"][0] = self._seed
-        self._data.check_sse(nodes["sse"][0] + 0 * nodes["weight"][0], self._rows)
-
-    def split(self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None) -> None:
-        d, new = self._data.d, slice(first_child, first_child + 2 * len(batch))
-        if new.stop > len(self._centers):
-            self._centers = enlarged(self._centers, new.stop, len(nodes))
-            self._pivots = enlarged(self._pivots, new.stop, len(nodes))
-        edges = np.arange(0, (len(batch) + 1) * d, d)
-        vectors = self._centers.take(batch, 0), self._centers[new], self._pivots[new]
-        parents, centers, pivots = (array.ravel() for array in vectors)
-        starts = self._starts(nodes, batch)
-        self._core.split(nodes, batch, first_child, edges, parents, centers, pivots, starts, shares)
-
-    def centers(self, ids: Ids) -> Vectors:
-        bring_to_front(self._centers, ids)  # In place: these can be larger than the rest together.
-        return self._centers[: len(ids)]
-
-    def pivots(self, ids: Ids) -> Vectors:
-        bring_to_front(self._pivots, ids)
-        return self._pivots[: len(ids)]
-
-    def center(self, node: int) -> Floats:
-        center: Floats = self._centers[node]
-        return center
+    @abstractmethod
+    def _in_data_columns(self, padded: Floats) -> Floats:
+        """The core's vectors for the one node that is being split, with the data's columns."""
 
     def rows(self, nodes: Records, leaf: int) -> Ids:
         """The ids of a node that has not been split, ascending."""
@@ -118,90 +87,76 @@ class DenseSplitter:
     def first_row(self, nodes: Records, node: int) -> int:
         return int(self.rows(nodes, node)[0])
 
-    def labels(self, nodes: Records, leaf_labels: NDArray[np.int32]) -> NDArray[np.int32]:
+    def labels(self, nodes: Records, leaf_labels: Labels) -> Labels:
         """Each row's label, from one for each node: negative for those that have been split."""
         labels = np.zeros(self._data.n, np.int32)
         write_labels(self._team, self._ids, nodes, leaf_labels, labels)
         return labels
 
-    def _starts(self, nodes: Records, batch: Ids) -> Floats | None:
+    def _open_core(
+        self,
+        matrix: Matrix,
+        nodes: Records,
+        center: Floats,
+        columns: NDArray[np.uint8] | None = None,
+        weights: Floats | None = None,
+    ) -> None:
+        """Hand the rows to the core, which describes them in nodes[0] and `center`."""
+        policy = {**self._policy._asdict(), "spherical": self._data.spherical}
+        observe = self._observe if self._observer else None
+        buffers = self._ids, columns, weights
+        self._core = Bisector(matrix, self._team, policy, self._count, *buffers, observe)
+        self._core.root(self._rows, nodes, center)
+        nodes["seed"][0] = self._policy.seed
+        self._data.check_sse(nodes["sse"][0] + 0 * nodes["weight"][0], self._rows)
+
+    def _given_starts(self, nodes: Records, batch: Ids) -> list[Vectors]:
+        """For each node, two pivots a trial; or nothing, if the core chooses them."""
         if self._make_starts is None:
-            return None
-        seeds = nodes["seed"]
-        starts = [self._make_starts(self.rows(nodes, i), int(seeds[i])) for i in batch]
-        return np.concatenate(starts).ravel()
+            return []
+        wanted = np.arange(2 * self._policy.trials)
+        made = (self._make_starts(self.rows(nodes, i), int(nodes["seed"][i])) for i in batch)
+        return [take(starts, wanted) for starts in made]
 
     def _observe(self, number: int, *pairs: bytes) -> None:
         assert self._observer
-        pivots, centers = (self._whole(np.frombuffer(pair).reshape(2, -1)) for pair in pairs)
+        pivots, centers = (self._in_data_columns(np.frombuffer(p).reshape(2, -1)) for p in pairs)
         self._observer(number, pivots, centers)
 
-    def _whole(self, padded: Floats) -> Floats:
-        """The core's vectors for the one node being split, with the data's columns."""
-        return padded[:, : self._data.d]
 
-
-class SparseSplitter(DenseSplitter):
-    """Before a node is split, the columns that it uses are renumbered from 0 on.
-
-    So its vectors are no longer than its rows have entries. A node's vectors are kept with the
-    columns of its parent's split.
-    """
-
-    def _open(self) -> Matrix:
-        values = self._data.values
-        assert isinstance(values, SparseRows)
-        self._values = values._replace(columns=values.columns.copy())
-        ids = np.arange(self._data.n) if self._rows is None else self._rows
-        self._used = self._renumber(ids, values.width)
-        self._vectors = [(self._used, np.zeros((2, len(self._used))))]  # Centre, then pivot.
-        return self._data.view(self._values._replace(width=len(self._used)))
-
-    def _renumber(self, ids: Ids, width: int) -> NDArray[np.int32]:
-        if self._make_starts:  # A given start may use any column.
-            return np.arange(width, dtype=np.int32)
-        return renumber(self._values.indptr, self._values.columns, ids, width)
-
-    def center(self, node: int) -> Floats:
-        center: Floats = self._vectors[node][1][0]
-        return center
+class DenseSplitter(MemorySplitter):
+    def root(self, nodes: Records) -> None:
+        data, pitch = self._data, self._ids.shape[1]
+        self._centers, self._pivots = np.zeros((2, 1, data.d))
+        columns = weights = None
+        if data.d <= NARROW:
+            exact = data.scale is None and np.can_cast(dense(data.values).dtype, np.float32)
+            item_size = 4 if exact or self._policy.single else 8
+            columns = np.empty((2, data.d, pitch * item_size), np.uint8)
+            weights = None if data.weights is None else np.empty((2, pitch))
+        self._open_core(data.matrix, nodes, self.center(0), columns, weights)
 
     def split(self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None) -> None:
-        supports, parents = [], []
-        for node in batch.tolist():
-            columns, vectors = self._vectors[node]
-            center = vectors[0]
-            if node:
-                kept = self._renumber(self.rows(nodes, node), len(columns))
-                columns, center = columns.take(kept), center.take(kept)
-            supports.append(columns)
-            parents.append(center)
-        self._used = supports[0]
-        edges = np.cumsum([0, *map(len, supports)])
-        out = np.empty((2, 2 * edges[-1]))
-        starts = self._starts(nodes, batch)
-        centers = np.concatenate(parents)
-        self._core.split(nodes, batch, first_child, edges, centers, out[0], out[1], starts, shares)
-        for columns, start in zip(supports, (2 * edges[:-1]).tolist(), strict=True):
-            pairs = out[:, start : start + 2 * len(columns)].reshape(2, 2, -1)
-            self._vectors += [(columns, pairs[:, 0]), (columns, pairs[:, 1])]
+        new = slice(first_child, first_child + 2 * len(batch))
+        if new.stop > len(self._centers):
+            self._centers = enlarged(self._centers, new.stop, len(nodes))
+            self._pivots = enlarged(self._pivots, new.stop, len(nodes))
+        given = [dense(starts) for starts in self._given_starts(nodes, batch)]
+        starts = np.concatenate(given).ravel() if given else None
+        vectors = self._centers.ravel(), self._centers[new].ravel(), self._pivots[new].ravel()
+        self._core.split(nodes, batch, first_child, None, *vectors, starts, shares)
 
     def centers(self, ids: Ids) -> Vectors:
-        return self._collect(ids, 0)
+        bring_to_front(self._team, self._centers, ids)  # In place, since they can be very large.
+        return self._centers[: len(ids)]
 
     def pivots(self, ids: Ids) -> Vectors:
-        return self._collect(ids, 1)
+        bring_to_front(self._team, self._pivots, ids)
+        return self._pivots[: len(ids)]
 
-    def _collect(self, ids: Ids, which: int) -> SparseRows:
-        picked = [self._vectors[i] for i in ids.tolist()]
-        supports, vectors = [each[0] for each in picked], [each[1][which] for each in picked]
-        return SparseRows(*non_zeros(supports, vectors), self._data.d)
+    def center(self, node: int) -> Floats:
+        center: Floats = self._centers[node]
+        return center
 
-    def _whole(self, padded: Floats) -> Floats:
-        whole = np.zeros((2, self._data.d))
-        whole[:, self._used] = padded[:, : len(self._used)]
-        return whole
-
-
-def splitter_for(data: Data) -> type[DenseSplitter]:
-    return SparseSplitter if isinstance(data.values, SparseRows) else DenseSplitter
+    def _in_data_columns(self, padded: Floats) -> Floats:
+        return padded[:, : self._data.d]

@@ -39,7 +39,7 @@ def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
 
 
 def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Hierarchy:
-    return grow_tree(lloyd.data, leaves, rows=lloyd.rows, threads=lloyd.team.size, **options)
+    return grow_tree(lloyd.data, leaves, lloyd.team, rows=lloyd.rows, **options)
 
 
 def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:

@@ -57,13 +57,13 @@ def best_run(
     on_step: Callable[[Step], object] | None = None,
 ) -> Run:
     """A random start needs `rng`. A callable one is called with that alone."""
-    store_by_rows(data)
     most = min(options.k, data.n if rows is None else len(rows))
     runs, max_iter = options.n_init if options.random else 1, options.max_iter
     with (
         team_for(data, most, threads, passes=4) as team,
         progress_bar(progress, runs * max_iter, "iteration") as advance,
     ):
+        store_by_rows(data, team)
         try:
             lloyd = Lloyd(data, rows, team)
             small = _stopping_rule(lloyd, options.tol)

@@ -13,7 +13,7 @@ from bisectkm._base import frames, machine
 from bisectkm._base.checks import ClusteringWarning, numeric_array, one_of
 from bisectkm._base.metrics import METRICS, to_sphere
 from bisectkm._base.native import Matrix
-from bisectkm._base.sparse import SparseRows, Vectors, dense, take
+from bisectkm._base.sparse import SparseRows, Vectors, all_equal, dense, stored, take
 from bisectkm._base.types import Floats
 from bisectkm._base.vector_columns import is_from
 from bisectkm._rows.rowwise import squared_lengths
@@ -47,7 +47,7 @@ class Data:
             self.values = to_sphere(self.values)
         self.d = self.values.shape[1]
         #: The number of values that one pass reads.
-        self.size = self.n + self._stored.size
+        self.size = self.n + stored(self.values).size
         weights = frames.aligned("weights", weights, X)
         self.weights = None if weights is None else _weights(weights, self.n)
         #: For cosine, one over each row's length, and 0 for the rows that have none.
@@ -55,10 +55,6 @@ class Data:
         if metric == "cosine":
             self.scale = self._inverse_lengths(threads)
         self.matrix = self.view(self.values)
-
-    @property
-    def _stored(self) -> NDArray[Any]:
-        return self.values.values if isinstance(self.values, SparseRows) else self.values
 
     def view(self, values: Vectors) -> Matrix:
         """These rows' scale and weights, on other storage of the same rows."""
@@ -103,15 +99,17 @@ class Data:
             raise ValueError("X or weights are too small: squared distances underflow; rescale")
 
     def check_finite(self) -> None:
-        stored = self._stored
-        step = max(1, _BLOCK // stored.shape[-1] if stored.ndim == 2 else _BLOCK)
-        for start in range(0, len(stored) if stored.dtype.kind == "f" else 0, step):
-            finite = np.isfinite(stored[start : start + step])
+        values = stored(self.values)
+        step = max(1, _BLOCK // values.shape[-1] if values.ndim == 2 else _BLOCK)
+        if values.dtype.kind != "f":
+            return
+        for start in range(0, len(values), step):
+            finite = np.isfinite(values[start : start + step])
             if finite.all():
                 continue
             place = np.argwhere(~finite)[0]
             place[0] += start
-            what = "NaN" if np.isnan(stored[tuple(place)]) else "infinity"
+            what = "NaN" if np.isnan(values[tuple(place)]) else "infinity"
             if isinstance(self.values, SparseRows):
                 row = np.searchsorted(self.values.indptr, place[0], side="right") - 1
                 place = np.array([row, self.values.columns[place[0]]])
@@ -125,9 +123,11 @@ class Data:
 
     def _differ(self, rows: NDArray[np.int64] | None) -> bool:
         ids = np.arange(self.n) if rows is None else rows
-        first, step = self.rows(ids[:1]), max(1, _BLOCK // self.d)
-        blocks = (ids[start : start + step] for start in range(0, len(ids), step))
-        return any((self.rows(block) != first).any() for block in blocks)
+        step = 1 + _BLOCK * self.n // self.size
+        blocks = (
+            ids[start : start + step + 1] for start in range(0, len(ids), step)
+        )  # Overlapping.
+        return not all(all_equal(row_vectors(self, block)) for block in blocks)
 
     def _inverse_lengths(self, threads: int | None) -> Floats:
         squares = np.empty(self.n)
@@ -136,8 +136,7 @@ class Data:
         if not squares.max(initial=0) <= LARGEST_SSE:
             self.refuse()
         tiny = np.flatnonzero(squares < SMALLEST_SSE)
-        rows = take(self.values, tiny)
-        if (rows.values if isinstance(rows, SparseRows) else rows).any():
+        if stored(take(self.values, tiny)).any():
             raise ValueError("X has a row too short for its squares to be summed; rescale")
         np.sqrt(squares, out=squares)
         return np.divide(1, squares, out=squares, where=squares > 0)
@@ -171,8 +170,7 @@ def given_centers(data: Data, centers: Any, k: int) -> Vectors:
     if given.scale is not None and not given.scale.all():
         raise ValueError(f"init has no direction in row {given.scale.argmin()}: it is all zeros")
     vectors = row_vectors(given, np.arange(k))
-    values = vectors.values if isinstance(vectors, SparseRows) else vectors
-    if np.abs(values).max(initial=0) > math.sqrt(LARGEST_SSE):
+    if np.abs(stored(vectors)).max(initial=0) > math.sqrt(LARGEST_SSE):
         raise ValueError("init is too large: squared distances overflow; rescale")
     return vectors if isinstance(data.values, SparseRows) else dense(vectors)
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.matrix cimport Source, aligned
 from common.team cimport Crew, interrupted, run
-from kernel.split.types cimport Plane, Routes, SplitKernels, span_of, work_size
+from kernel.split.types cimport FlatTree, Plane, SplitKernels, span_of, work_size
 
 import numpy as np
 
@@ -24,11 +24,11 @@ def planes(const double[:, ::1] pivots, const double[::1] offsets, const double[
     return memory.base
 
 
-cdef struct Job:
+cdef struct Descent:
     const SplitKernels* kernels
     Crew* crew
     const Source* source
-    Routes routes
+    FlatTree tree
     int32_t* labels
     double* work
     int64_t chunk
@@ -36,12 +36,14 @@ cdef struct Job:
 
 
 cdef void run_chunk(void* context, int64_t item, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
-    cdef int64_t start = item * job.chunk, count = min(job.chunk, job.source.n - start)
-    cdef double* work = job.work + worker * work_size(job.source.d, False)
-    if not job.kernels.descend(job.source, &job.routes, start, count, job.labels + start, work):
-        job.finite = False
-    interrupted(job.crew, worker, 8 * count * job.source.d)
+    cdef Descent* descent = <Descent*>context
+    cdef int64_t start = item * descent.chunk
+    cdef int64_t count = min(descent.chunk, descent.source.n - start)
+    cdef double* work = descent.work + worker * work_size(descent.source.d, False)
+    cdef int32_t* labels = descent.labels + start
+    if not descent.kernels.descend(descent.source, &descent.tree, start, count, labels, work):
+        descent.finite = False
+    interrupted(descent.crew, worker, 8 * count * descent.source.d)
 
 
 def descend_dense(
@@ -51,13 +53,14 @@ def descend_dense(
 ):
     """Fill `labels`, and return whether every distance was finite. There must be a split."""
     cdef double[::1] work = np.empty(team.crew.size * work_size(matrix.source.d, False) + 8)
-    cdef Routes routes = Routes(&onward[0], &pivots[0, 0], &offsets[0], &origin[0], NULL)
+    cdef FlatTree tree = FlatTree(&onward[0], &pivots[0, 0], &offsets[0], &origin[0], NULL)
     if planes is not None:
-        routes.planes = <double*>aligned(&planes[0])
-    cdef Job job = Job(
+        tree.planes = <double*>aligned(&planes[0])
+    cdef Descent descent = Descent(
         <const SplitKernels*>kernel_table("split"), &team.crew, &matrix.source,
-        routes, &labels[0], <double*>aligned(&work[0]), 64 * (1 + 256 // matrix.source.d), True)
+        tree, &labels[0], <double*>aligned(&work[0]), 64 * (1 + 256 // matrix.source.d), True)
+    cdef int64_t chunks = (descent.source.n + descent.chunk - 1) // descent.chunk
     with nogil:
-        run(job.crew, run_chunk, &job, (job.source.n + job.chunk - 1) // job.chunk)
+        run(descent.crew, run_chunk, &descent, chunks)
     team.check()
-    return job.finite
+    return descent.finite

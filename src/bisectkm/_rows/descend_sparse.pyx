@@ -11,18 +11,18 @@ from common.team cimport Crew, interrupted, run
 import numpy as np
 
 
-cdef struct Stop:  # Rows that have reached a split, or the label ~split.
+cdef struct Arrival:  # Rows that have reached a split, or the label ~split.
     int64_t split, start, end
 
-cdef struct Job:  # Each worker takes one share of the rows all the way down.
+cdef struct SparseDescent:  # Each worker takes one share of the rows all the way down.
     Crew* crew
     const Source* source
     const Source* pivots
     const int64_t* onward
     const double* offsets
     int64_t* ids
-    double* normals  # One for each share,
-    Stop* stops  # and room for as many of these as there are labels.
+    double* normals  # One for each share.
+    Arrival* arrivals  # Each share has room for as many as there are labels.
     int32_t* labels
     bint finite
 
@@ -63,25 +63,26 @@ cdef int64_t divide_sparse(
 
 
 cdef void descend_share(void* context, int64_t share, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
-    cdef Stop* waiting = job.stops + share * (job.pivots.n // 2 + 1)
+    cdef SparseDescent* job = <SparseDescent*>context
+    cdef Arrival* waiting = job.arrivals + share * (job.pivots.n // 2 + 1)
     cdef int64_t i, middle, count = 1, n = job.source.n, shares = job.crew.size
-    cdef Stop stop
-    waiting[0] = Stop(0, share * n // shares, (share + 1) * n // shares)
+    cdef Arrival arrival
+    waiting[0] = Arrival(0, share * n // shares, (share + 1) * n // shares)
     while count:
         count -= 1
-        stop = waiting[count]
-        if stop.split < 0:
-            for i in range(stop.start, stop.end):
-                job.labels[job.ids[i]] = ~stop.split
-        elif stop.end > stop.start:
-            middle = stop.start + divide_sparse(
-                job.source, job.pivots, stop.split, job.offsets[stop.split], job.ids + stop.start,
-                stop.end - stop.start, job.normals + share * job.source.d, &job.finite)
-            waiting[count] = Stop(job.onward[2 * stop.split], stop.start, middle)
-            waiting[count + 1] = Stop(job.onward[2 * stop.split + 1], middle, stop.end)
+        arrival = waiting[count]
+        if arrival.split < 0:
+            for i in range(arrival.start, arrival.end):
+                job.labels[job.ids[i]] = ~arrival.split
+        elif arrival.end > arrival.start:
+            middle = arrival.start + divide_sparse(
+                job.source, job.pivots, arrival.split, job.offsets[arrival.split],
+                job.ids + arrival.start, arrival.end - arrival.start,
+                job.normals + share * job.source.d, &job.finite)
+            waiting[count] = Arrival(job.onward[2 * arrival.split], arrival.start, middle)
+            waiting[count + 1] = Arrival(job.onward[2 * arrival.split + 1], middle, arrival.end)
             count += 2
-            if interrupted(job.crew, worker, 64 * (stop.end - stop.start)):
+            if interrupted(job.crew, worker, 64 * (arrival.end - arrival.start)):
                 return
 
 
@@ -92,11 +93,11 @@ def descend_sparse(
     """Fill `labels`, and return whether every distance was finite. There must be a split."""
     cdef int64_t shares = team.crew.size
     cdef int64_t[::1] ids = np.arange(matrix.source.n, dtype=np.int64)
-    cdef int64_t[::1] stops = np.empty(3 * shares * (offsets.shape[0] + 1), np.int64)
+    cdef int64_t[::1] arrivals = np.empty(3 * shares * (offsets.shape[0] + 1), np.int64)
     cdef double[::1] normals = np.zeros(shares * matrix.source.d)
-    cdef Job job = Job(
+    cdef SparseDescent job = SparseDescent(
         &team.crew, &matrix.source, &pivots.source, &onward[0], &offsets[0], &ids[0], &normals[0],
-        <Stop*>&stops[0], &labels[0], True)
+        <Arrival*>&arrivals[0], &labels[0], True)
     with nogil:
         run(job.crew, descend_share, &job, shares)
     team.check()

@@ -15,6 +15,7 @@ from bisectkm._base.types import Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.dense_passes import label_nearest
 from bisectkm._rows.dense_search import WIDEST_BOX, BoundedSearch, BoxedSearch, DenseSearch
+from bisectkm._rows.row_major import copy_by_rows
 from bisectkm._rows.sparse_search import sparse_nearest
 
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
@@ -49,15 +50,14 @@ def _most_groups(data: Data) -> int:
     return 4 if _is_tight(dense(data.values)) else min(64, max(16, data.d // 2))
 
 
-def store_by_rows(data: Data) -> None:
+def store_by_rows(data: Data, team: Team) -> None:
     """Copy wide rows whose values lie apart: a fit reads single rows many times over."""
     values = data.values
     if isinstance(values, SparseRows) or data.d < 16 or values.strides[1] == values.itemsize:
         return
     if not _is_tight(values):
         copy = np.empty(values.shape, values.dtype)
-        for start in range(0, data.n, 256):  # In blocks, which stay in the cache.
-            copy[start : start + 256] = values[start : start + 256]
+        copy_by_rows(data.matrix, team, copy.view(np.uint8))
         data.values, data.matrix = copy, data.view(copy)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bisectkm._base import machine
+from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import NARROW, Data
@@ -21,18 +22,21 @@ class Routes:
         self._onward, self._pivots, self._offsets = onward, pivots, offsets
 
     def descend(self, data: Data, threads: int | None) -> Labels:
-        labels = np.zeros(data.n, np.int32)
         with machine.team(threads, 4 * data.size) as team:
-            if not (len(self._offsets) and data.n):
-                data.check_finite()
-                return labels
-            if isinstance(self._pivots, SparseRows) or isinstance(data.values, SparseRows):
-                rows, pivots, _ = narrowed(sparse(data.values), self._sparse_pivots)
-                routes = self._onward, Data(pivots).matrix, self._offsets
-                finite = descend_sparse(data.view(rows), team, *routes, labels)
-            else:
-                tests = self._pivots, self._offsets, *self._planes
-                finite = descend_dense(data.matrix, team, self._onward, *tests, labels)
+            return self.descend_on(data, team)
+
+    def descend_on(self, data: Data, team: Team) -> Labels:
+        labels = np.zeros(data.n, np.int32)
+        if not (len(self._offsets) and data.n):
+            data.check_finite()
+            return labels
+        if isinstance(self._pivots, SparseRows) or isinstance(data.values, SparseRows):
+            rows, pivots, _ = narrowed(sparse(data.values), self._sparse_pivots)
+            routes = self._onward, Data(pivots).matrix, self._offsets
+            finite = descend_sparse(data.view(rows), team, *routes, labels)
+        else:
+            tests = self._pivots, self._offsets, *self._planes
+            finite = descend_dense(data.matrix, team, self._onward, *tests, labels)
         if not finite:
             data.refuse()
         if data.scale is not None:

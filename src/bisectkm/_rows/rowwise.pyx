@@ -4,15 +4,16 @@ from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.distance cimport squared_distance
-from common.matrix cimport Source, entry_at, scale_of
+from common.matrix cimport Source, entry_at
 from common.simd cimport fold
+from common.sparse_distance cimport Point, distance_to_point, open_point
 from common.team cimport Crew, interrupted, run
 from kernel.split.types cimport TILE, Rows, SplitKernels, span_of, work_size
 
 import numpy as np
 
 
-cdef struct Job:
+cdef struct RowPass:
     const SplitKernels* kernels
     Crew* crew
     const Source* source
@@ -22,7 +23,7 @@ cdef struct Job:
     double* work
     int64_t chunk
     # For sparse centres:
-    const double* lengths  # Squared.
+    Point* points  # For each worker, the centre that it has laid out.
     const int64_t* order  # The rows, by label.
     int64_t* laid  # For each worker, a label or -1.
 
@@ -43,37 +44,27 @@ cdef void lay_center(const Source* centers, int64_t label, double* out, bint cle
         out[centers.columns[entry]] = 0 if clear else entry_at(centers, entry)
 
 
-cdef double sparse_distance(
-    const Source* source, int64_t row, const double* center, double length
-) noexcept nogil:
-    """`covered` is summed as `length` was, so that the two can cancel exactly."""
-    cdef double a, c, stored = 0, scale = scale_of(source, row)
-    cdef double covered[8]
-    cdef int64_t entry
-    covered[:] = [0, 0, 0, 0, 0, 0, 0, 0]
-    for entry in range(source.indptr[row], source.indptr[row + 1]):
-        c = center[source.columns[entry]]
-        a = entry_at(source, entry) * scale - c
-        stored += a * a
-        covered[source.columns[entry] & 7] += c * c
-    return stored + max(length - fold(covered), 0)
-
-
-cdef void sparse_distances(const Job* job, int64_t start, int64_t end, int worker) noexcept nogil:
+cdef void sparse_chunk(const RowPass* job, int64_t start, int64_t end, int worker) noexcept nogil:
     """The rows come by label, and a worker keeps the centre that it last used laid out in full."""
     cdef double* dense = job.work + worker * job.source.d
+    cdef const int64_t* edges = job.centers.indptr
+    cdef Point* center = &job.points[worker]
     cdef int64_t i, row, label, laid = job.laid[worker]
     for i in range(start, end):
         row = job.order[i]
         label = job.labels[row]
         if label != laid:
-            lay_center(job.centers, max(laid, 0), dense, True)
+            if laid >= 0:
+                lay_center(job.centers, laid, dense, True)
             lay_center(job.centers, label, dense, False)
+            open_point(
+                center, dense, <const double*>job.centers.values + edges[label],
+                edges[label + 1] - edges[label])
             job.laid[worker] = laid = label
-        job.out[row] = sparse_distance(job.source, row, dense, job.lengths[label])
+        job.out[row] = distance_to_point(job.source, row, center)
 
 
-cdef void dense_chunk(const Job* job, int64_t start, int64_t end, double* work) noexcept nogil:
+cdef void dense_chunk(const RowPass* job, int64_t start, int64_t end, double* work) noexcept nogil:
     cdef int64_t ids[256]
     cdef int64_t i, row, d = job.source.d
     cdef double* origin = work + (TILE + 1) * span_of(d)
@@ -92,19 +83,19 @@ cdef void dense_chunk(const Job* job, int64_t start, int64_t end, double* work) 
 
 
 cdef void run_chunk(void* context, int64_t item, int worker) noexcept nogil:
-    cdef const Job* job = <const Job*>context
+    cdef const RowPass* job = <const RowPass*>context
     cdef int64_t row, start = item * job.chunk, end = min(start + job.chunk, job.source.n)
     interrupted(job.crew, worker, 1 << 16)
     if not job.source.indptr:
         dense_chunk(job, start, end, job.work + worker * work_size(job.source.d, False))
     elif job.centers:
-        sparse_distances(job, start, end, worker)
+        sparse_chunk(job, start, end, worker)
     else:
         for row in range(start, end):
             job.out[row] = sparse_length(job.source, row)
 
 
-cdef int run_job(Job* job, Matrix matrix, Team team, double[::1] out) except -1:
+cdef int run_job(RowPass* job, Matrix matrix, Team team, double[::1] out) except -1:
     cdef const Source* source = &matrix.source
     cdef double[::1] work
     if not source.n:
@@ -120,7 +111,7 @@ cdef int run_job(Job* job, Matrix matrix, Team team, double[::1] out) except -1:
 
 
 def squared_lengths(Matrix matrix not None, Team team not None, double[::1] out):
-    cdef Job job = Job(NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL)
+    cdef RowPass job = RowPass(NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL)
     run_job(&job, matrix, team, out)
 
 
@@ -129,14 +120,14 @@ def squared_distances(
     const int32_t[::1] labels, double[::1] out,
 ):
     """The centres are doubles: sparse if the matrix is, and otherwise in C order."""
-    cdef Job job = Job(
+    cdef RowPass job = RowPass(
         NULL, NULL, NULL, &centers.source, &labels[0], NULL, NULL, 0, NULL, NULL, NULL)
-    cdef double[::1] lengths, dense
+    cdef double[::1] points, dense
     cdef int64_t[::1] order, laid
     if centers.source.indptr and matrix.source.n:
-        lengths = np.empty(centers.source.n)
-        squared_lengths(centers, team, lengths)
+        points = np.empty(team.crew.size * sizeof(Point) // 8)
         dense, laid = np.zeros(team.crew.size * matrix.source.d), np.full(team.crew.size, -1)
         order = np.asarray(labels, np.min_scalar_type(centers.source.n)).argsort(kind="stable")
-        job.lengths, job.work, job.order, job.laid = &lengths[0], &dense[0], &order[0], &laid[0]
+        job.points, job.work = <Point*>&points[0], &dense[0]
+        job.order, job.laid = &order[0], &laid[0]
     run_job(&job, matrix, team, out)

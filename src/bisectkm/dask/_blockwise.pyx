@@ -13,7 +13,7 @@ from common.matrix cimport Source, weight_of
 from common.random cimport uniform
 from common.read_rows cimport Tile, load_tile
 from kernel.split.types cimport (
-    GAP, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Rows, Sample, SplitKernels, precedes, span_of,
+    FINAL, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Rows, Sample, SplitKernels, precedes, span_of,
     work_size,
 )
 from two_means.nodes cimport child_seed, origin_grid, set_radius
@@ -266,4 +266,4 @@ def principal(
         sample.weights[i] = <float>weights[i]
     kernels.wide.gather(&sample, &work[0])
     cdef Found found = kernels.principal(&sample, tol, &pivots[0, 0])
-    return None if found == NOTHING else pivots.base[:, :d].copy(), found == GAP
+    return None if found == NOTHING else pivots.base[:, :d].copy(), found == FINAL

@@ -8,35 +8,35 @@ from common.distance cimport goes_second
 from common.matrix cimport Source
 from common.read_rows cimport Tile, load_tile
 from common.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
-from kernel.split.types cimport NARROW_TILE, TILE, Routes, span_of
+from kernel.split.types cimport NARROW_TILE, TILE, FlatTree, span_of
 
 
 cdef inline int64_t _follow(
-    const Routes* routes, int64_t split, const double* row, int64_t d
+    const FlatTree* tree, int64_t split, const double* row, int64_t d
 ) noexcept nogil:
-    cdef const double* first = routes.pivots + 2 * split * d
-    return routes.next[2 * split + goes_second(row, first, first + d, routes.offsets[split], d)]
+    cdef const double* first = tree.pivots + 2 * split * d
+    return tree.next[2 * split + goes_second(row, first, first + d, tree.offsets[split], d)]
 
 
 cdef inline void _descend_narrow(
-    const Routes* routes, const double* tile, int64_t count, int64_t d, int32_t* labels
+    const FlatTree* tree, const double* tile, int64_t count, int64_t d, int32_t* labels
 ) noexcept nogil:
-    cdef int travelling[NARROW_TILE]
+    cdef int descending[NARROW_TILE]
     cdef int64_t i, row, left
     for i in range(count):
-        travelling[i], labels[i] = i, 0
+        descending[i], labels[i] = i, 0
     while count:
         left = 0
         for i in range(count):
-            row = travelling[i]
-            labels[row] = _follow(routes, labels[row], tile + row * d, d)
-            travelling[left] = row
+            row = descending[i]
+            labels[row] = _follow(tree, labels[row], tile + row * d, d)
+            descending[left] = row
             left += labels[row] >= 0
         count = left
 
 
 cdef inline void _margins(
-    const Routes* routes, const double* tile, int64_t span, const int* travelling, int64_t count,
+    const FlatTree* tree, const double* tile, int64_t span, const int* descending, int64_t count,
     const int32_t* labels, double* margins,
 ) noexcept nogil:
     """The product of up to TILE rows, each with the normal of the split that it has reached."""
@@ -47,8 +47,8 @@ cdef inline void _margins(
     cdef int64_t j
     cdef int i, part, row
     for i in range(TILE):
-        row = travelling[i if i < count else 0]
-        rows[i], planes[i] = tile + row * span, routes.planes + (span + 8) * labels[row]
+        row = descending[i if i < count else 0]
+        rows[i], planes[i] = tile + row * span, tree.planes + (span + 8) * labels[row]
     for part in range(LANES // WIDTH):
         for i in range(TILE):
             totals[i] = splat(0)
@@ -61,36 +61,36 @@ cdef inline void _margins(
 
 
 cdef inline void _descend_wide(
-    const Source* source, const Routes* routes, const int64_t* ids, int64_t count, double* tile,
+    const Source* source, const FlatTree* tree, const int64_t* ids, int64_t count, double* tile,
     const double* squares, double* exact, int32_t* labels,
 ) noexcept nogil:
-    cdef int travelling[NARROW_TILE]
+    cdef int descending[NARROW_TILE]
     cdef double margins[NARROW_TILE]
     cdef int64_t i, row, left, span = span_of(source.d)
     cdef const double* bounds
     cdef double margin
     for i in range(count):
-        travelling[i], labels[i] = i, 0
+        descending[i], labels[i] = i, 0
     while count:
         for i in range(0, count, 8):
-            _margins(routes, tile, span, &travelling[i], count - i, labels, &margins[i])
+            _margins(tree, tile, span, &descending[i], count - i, labels, &margins[i])
         left = 0
         for i in range(count):
-            row = travelling[i]
-            bounds = routes.planes + (span + 8) * labels[row] + span
+            row = descending[i]
+            bounds = tree.planes + (span + 8) * labels[row] + span
             margin = margins[i] - bounds[0]
             if fabs(margin) > bounds[1] * squares[row] + bounds[2]:
-                labels[row] = routes.next[2 * labels[row] + (margin > 0)]
+                labels[row] = tree.next[2 * labels[row] + (margin > 0)]
             else:
                 load_tile(source, Tile(ids + row, 1, 0, NULL, exact, 0, 1))
-                labels[row] = _follow(routes, labels[row], exact, source.d)
-            travelling[left] = row
+                labels[row] = _follow(tree, labels[row], exact, source.d)
+            descending[left] = row
             left += labels[row] >= 0
         count = left
 
 
 cdef inline bint descend(
-    const Source* source, const Routes* routes, int64_t start, int64_t count, int32_t* labels,
+    const Source* source, const FlatTree* tree, int64_t start, int64_t count, int32_t* labels,
     double* work,
 ) noexcept nogil:
     """Label `count` rows from `start` on. False means that a distance is not finite."""
@@ -98,28 +98,30 @@ cdef inline bint descend(
     cdef double squares[NARROW_TILE]
     cdef int64_t i, n, d = source.d, span = span_of(source.d), end = start + count
     cdef double total = 0
-    cdef int64_t most = max(<int64_t>TILE, 2048 // span & ~7) if routes.planes else NARROW_TILE
-    if routes.planes:
+    cdef int64_t most = max(<int64_t>TILE, 2048 // span & ~7) if tree.planes else NARROW_TILE
+    if tree.planes:
         memset(work, 0, most * span * sizeof(double))
     while start < end:
         n = min(end - start, most)
-        for i in range(2 * n if routes.planes else n):
+        for i in range(n):
             ids[i] = start + i
-        if routes.planes:
-            load_tile(source, Tile(&ids[0], n, end - start - n, routes.origin, work, span, 1))
+        if tree.planes:
+            for i in range(n, 2 * n):  # The rows to prefetch.
+                ids[i] = start + i
+            load_tile(source, Tile(&ids[0], n, end - start - n, tree.origin, work, span, 1))
             for i in range(n):
                 squares[i] = dot(work + i * span, work + i * span, span)
                 total += squares[i]
-            _descend_wide(source, routes, ids, n, work, squares, work + most * span, labels)
+            _descend_wide(source, tree, ids, n, work, squares, work + most * span, labels)
         else:
             load_tile(source, Tile(&ids[0], n, 0, NULL, work, d, 1))
             total += dot(work, work, n * d)
             if d == 2:
-                _descend_narrow(routes, work, n, 2, labels)
+                _descend_narrow(tree, work, n, 2, labels)
             elif d == 3:
-                _descend_narrow(routes, work, n, 3, labels)
+                _descend_narrow(tree, work, n, 3, labels)
             else:
-                _descend_narrow(routes, work, n, d, labels)
+                _descend_narrow(tree, work, n, d, labels)
         for i in range(n):
             labels[i] = ~labels[i]
         labels += n

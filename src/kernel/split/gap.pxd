@@ -92,7 +92,9 @@ cdef inline bint seek_gap(
         s.factors[i] *= s.change[i]
     # The odd rows' crowding must fall by half of its standard error.
     goal = before - max(before / 100, sqrtf(float_dot(s.factors, s.factors, s.rows)) / 2)
-    for steps in range(20 if goal > 0 else 0):
+    if not goal > 0:
+        return False
+    for steps in range(20):
         now = _pushes(s, reach, 0, not real)
         if not now > 0 or (last > 0 and not now < last * <float>0.93):
             break
@@ -102,7 +104,8 @@ cdef inline bint seek_gap(
         if not kept > least_gain:
             break
         if not real:
-            # Towards the tail of one bell, crowding falls under three times as fast as the gain.
+            # Sliding a cut into the tail of a single Gaussian also lowers the crowding, by up to
+            # three times the share of the gain that is lost. A penalty of four times cancels that.
             now = _pushes(s, reach, 1, 1) + 4 * before * (1 - kept / gain)
             real = now < goal
             if steps >= (2 if s.sample.by_column else 1) and not now < (before + goal) / 2:

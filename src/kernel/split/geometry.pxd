@@ -2,15 +2,25 @@
 
 from libc.math cimport INFINITY, fabs, rint, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from common.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
-from kernel.split.types cimport ONE_DIRECTION, SQUARES, VECTORS, WEIGHT, Plane, span_of
+from kernel.split.types cimport (
+    MANY_COLUMNS, ONE_DIRECTION, SQUARES, VECTORS, WEIGHT, Plane, span_of,
+)
 
 
 cdef inline void anchor(const double* center, int64_t d, double grid, double* out) noexcept nogil:
-    """Round a centre to a grid, a power of two: whole numbers then have exact sums about it."""
+    """Round a centre to a grid, a power of two: whole numbers then have exact sums about it.
+
+    The grid's step is a quarter to an eighth of a column's spread. Rows of many columns whose
+    centre is within a few spreads of zero get the origin zero, which saves a subtraction a value.
+    """
     cdef double coarse = grid * 4503599627370496.0  # From 2^52 steps on, all doubles are on it.
     cdef int64_t j
+    if d >= MANY_COLUMNS and dot(center, center, d) <= 512 * d * grid * grid:
+        memset(out, 0, d * sizeof(double))
+        return
     for j in range(d):
         out[j] = center[j] if fabs(center[j]) >= coarse else rint(center[j] / grid) * grid
 
@@ -58,7 +68,7 @@ cdef inline double center(
 cdef inline void aim(
     Plane* plane, const double* first, const double* second, int64_t d, double offset, double* work
 ) noexcept nogil:
-    """Set the plane so that it agrees with `literal.goes_second` on every row that is not near.
+    """Set the plane so that it agrees with `distance.goes_second` on every row that is not near.
 
     Exactly, margin = (d0 - d1 - offset) / (2 gap), with d0 and d1 the squared distances to the
     pivots. Let g = (d + 4) 2^-52, r = |x - origin|^2, and P the same for both pivots together.

@@ -255,5 +255,6 @@ cdef inline void fill(Rows* rows, double* work) noexcept nogil:
                 for i in range(n):
                     column[i] = <float>work[j * n + i]
         start += n
-    for i in range(rows.count if rows.weights else 0):
-        rows.weights[i] = rows.source.weights[rows.ids[i]]
+    if rows.weights:
+        for i in range(rows.count):
+            rows.weights[i] = rows.source.weights[rows.ids[i]]

@@ -43,7 +43,7 @@ cdef inline void _pack(item* to, const item* items, unsigned mask) noexcept nogi
         shuffle32(to, items, ORDERS[mask])
 
 
-cdef inline void _deal(
+cdef inline void _partition(
     const item* items, const uint8_t* mask, int64_t count, item* clear, item* marked, int64_t marks
 ) noexcept nogil:
     cdef int64_t i = 0, taken = 0, place, distance, unmarked = count - marks if clear else count
@@ -83,14 +83,14 @@ cdef inline void _deal(
         i += 1
 
 
-cdef inline void _deal_bytes(
+cdef inline void _partition_bytes(
     const char* items, int64_t size, const uint8_t* mask, int64_t count, char* clear, char* marked,
     int64_t marks,
 ) noexcept nogil:
     if size == 8:
-        _deal(<const int64_t*>items, mask, count, <int64_t*>clear, <int64_t*>marked, marks)
+        _partition(<const int64_t*>items, mask, count, <int64_t*>clear, <int64_t*>marked, marks)
     else:
-        _deal(<const uint32_t*>items, mask, count, <uint32_t*>clear, <uint32_t*>marked, marks)
+        _partition(<const uint32_t*>items, mask, count, <uint32_t*>clear, <uint32_t*>marked, marks)
 
 
 cdef inline void move(
@@ -98,14 +98,16 @@ cdef inline void move(
 ) noexcept nogil:
     cdef int64_t j, at, count = rows.count, marks = marked.count
     if rows.ids:
-        _deal(
+        _partition(
             <const int64_t*>rows.ids, mask, count, clear.ids if clear else NULL, marked.ids, marks)
     if rows.weights:
-        _deal_bytes(
+        _partition_bytes(
             <const char*>rows.weights, 8, mask, count, <char*>clear.weights if clear else NULL,
             <char*>marked.weights, marks)
-    for j in range(rows.d if rows.columns else 0):
+    if not rows.columns:
+        return
+    for j in range(rows.d):
         at = j * rows.pitch * rows.item_size
-        _deal_bytes(
+        _partition_bytes(
             rows.columns + at, rows.item_size, mask, count, clear.columns + at if clear else NULL,
             marked.columns + at, marks)

@@ -6,45 +6,90 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from kernel.split.gap cimport seek_gap
-from kernel.split.sample cimport combine, float_dot, project
+from kernel.split.sample cimport combine, float_dot, project, project_some
 from kernel.split.sample_cut cimport Cut, cut_at, open_cut
-from kernel.split.types cimport GAP, NOTHING, START, Found, Sample, span_of
+from kernel.split.types cimport FINAL, MANY_COLUMNS, NOTHING, START, Found, Sample, span_of
 
 cdef enum:
     BINS = 64
 
 
-cdef inline void _deviations(Cut* s) noexcept nogil:
+cdef inline bint _is_long(const Sample* sample) noexcept nogil:
+    """Whether the rows are dense and have many columns, which makes every product costly."""
+    return sample.values != NULL and sample.d >= MANY_COLUMNS
+
+
+cdef inline void _deviations(Cut* s, const float* weights, float total) noexcept nogil:
     """Take the mean from `along`, and set `factors` to the weighted remainder."""
-    cdef const float* weights = s.sample.weights
     cdef float* along = s.along
     cdef float* factors = s.factors
-    cdef float mean = float_dot(weights, along, s.rows) / s.weight
+    cdef float mean = float_dot(weights, along, s.rows) / total
     cdef int64_t i
     for i in range(s.rows):
         along[i] -= mean
         factors[i] = weights[i] * along[i]
 
 
-cdef inline void _find_axis(Cut* s) noexcept nogil:
-    """Power iteration from a fixed scramble of the rows. Leaves the rows' positions in `along`."""
+cdef inline void _turn_axis(Cut* s) noexcept nogil:
+    """Set `direction` to the unit vector along the sum of the rows times `factors`."""
     cdef float* direction = s.direction
+    cdef int64_t i
+    combine(s.sample, s.factors, direction)
+    cdef float scale = 1 / sqrtf(float_dot(direction, direction, s.columns))
+    for i in range(s.columns):
+        direction[i] *= scale
+
+
+cdef inline void _iterate_on_parts(Cut* s) noexcept nogil:
+    """Four steps of power iteration: on two quarters of the rows, and then on each half.
+
+    They find as good an axis as four steps on all the rows, at half the cost.
+    """
+    cdef float* weights = s.change
+    cdef float total
+    cdef int64_t i, parts, turn, whole = s.sample.count & ~3
+    for turn in range(4):
+        parts, total = 4 if turn < 2 and whole >= 96 else 2, 0
+        memset(weights, 0, s.rows * sizeof(float))
+        for i in range(whole):
+            if i >> 2 & (parts - 1) == turn & 1:
+                weights[i] = s.sample.weights[i]
+                total += weights[i]
+        if turn:
+            project_some(s.sample, s.direction, turn & 1, parts, s.along)
+        _deviations(s, weights, total)
+        _turn_axis(s)
+
+
+cdef inline void _scramble(Cut* s) noexcept nogil:
+    """Set `along` to fixed noise, from which power iteration starts."""
     cdef float* along = s.along
-    cdef float scale, spread, last = 0
     cdef uint32_t noise
     cdef int64_t i
-    cdef int _
     for i in range(s.rows):
         noise = <uint32_t>(i + 1) * 0x9E3779B1U
         along[i] = <int32_t>((noise ^ noise >> 15) * 0x85EBCA6BU) * <float>4.656612873077393e-10
-    _deviations(s)
-    for _ in range(8 if s.sample.by_column else 4):
-        combine(s.sample, s.factors, direction)
-        scale = 1 / sqrtf(float_dot(direction, direction, s.columns))
-        for i in range(s.columns):
-            direction[i] *= scale
-        project(s.sample, direction, along)
-        _deviations(s)
+
+
+cdef inline void _find_axis(Cut* s) noexcept nogil:
+    """Power iteration. Leaves the rows' positions on the axis in `along`."""
+    cdef const float* weights = s.sample.weights
+    cdef float* along = s.along
+    cdef float spread, last = 0
+    cdef int64_t _, steps = 8 if s.sample.by_column else 4
+    if _is_long(s.sample) and s.sample.count >= 48:
+        _scramble(s)
+        _iterate_on_parts(s)
+        if float_dot(s.direction, s.direction, s.columns) < 2:  # NaN if a part was all one point.
+            project(s.sample, s.direction, along)
+            _deviations(s, weights, s.weight)
+            return
+    _scramble(s)
+    _deviations(s, weights, s.weight)
+    for _ in range(steps):
+        _turn_axis(s)
+        project(s.sample, s.direction, along)
+        _deviations(s, weights, s.weight)
         spread = float_dot(s.factors, along, s.rows)
         if not spread > last * <float>1.02:
             break
@@ -81,10 +126,18 @@ cdef inline float _best_threshold(Cut* s) noexcept nogil:
     return (best + 1) / scale - reach
 
 
-cdef inline float _settle(Cut* s, float level) noexcept nogil:
+cdef inline float _least_growth(const Sample* sample, double tol) noexcept nogil:
+    """2-means on the sample goes on while a step multiplies the gain by more than this."""
+    if sample.by_column:  # Few columns make steps cheap.
+        return 1.0001
+    if not sample.values:
+        return <float>(1 + min(max(tol, 0.002), 0.03))
+    return 1.02 if _is_long(sample) else 1.001
+
+
+cdef inline float _settle(Cut* s, float level, float enough) noexcept nogil:
     """2-means from the cut `along > level`. Returns the drop in SSE."""
     cdef float gain = 0, last = 0
-    cdef float enough = 1.0001 if s.sample.by_column else 1.001  # Few columns make passes cheap.
     cdef int _
     for _ in range(30):
         gain = cut_at(s, level)
@@ -97,7 +150,7 @@ cdef inline float _settle(Cut* s, float level) noexcept nogil:
 
 
 cdef inline float _settle_on_sphere(
-    Cut* s, float level, float* direction, float* middle
+    Cut* s, float level, float enough, float* direction, float* middle
 ) noexcept nogil:
     """`_settle` for sparse unit rows, with centres of unit length. Writes the best cut's.
 
@@ -107,7 +160,7 @@ cdef inline float _settle_on_sphere(
     cdef const float* weights = s.sample.weights
     cdef float* first = s.normal
     cdef float* second = s.second
-    cdef float unit = <float>s.sample.factor, gain = 0, last = 0, first_scale, second_scale
+    cdef float unit = <float>s.sample.factor, gain = 0, last = 0, first_scale, second_scale, own
     cdef int64_t i
     cdef int _
     for _ in range(30):
@@ -121,12 +174,14 @@ cdef inline float _settle_on_sphere(
         for i in range(s.columns):
             direction[i] = second[i] * second_scale - first[i] * first_scale
             middle[i] = <float>0.5 * (second[i] * second_scale + first[i] * first_scale)
-        if not gain > last * <float>1.002:
+        if not gain > last * enough:
             break
         last, level = gain, 0
         project(s.sample, direction, s.along)
-        for i in range(s.rows if max(first_scale, second_scale) < 0.5 else 0):
-            s.along[i] += weights[i] * unit * unit * (-second_scale if s.sides[i] else first_scale)
+        if max(first_scale, second_scale) < 0.5:
+            for i in range(s.rows):
+                own = -second_scale if s.sides[i] else first_scale
+                s.along[i] += weights[i] * unit * unit * own
     return gain
 
 
@@ -136,8 +191,7 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     cdef Found found = START
     cdef int64_t j, span = span_of(sample.d)
     cdef double half, largest = 0, unit = 1 / sample.factor
-    cdef float level, gain, slack
-    cdef bint documents = not sample.values and sample.rows.source.scale != NULL
+    cdef float level, gain, slack, enough = _least_growth(sample, tol)
     open_cut(&s, sample)
     _find_axis(&s)
     # The axis of sparse rows often runs through a few that share rare columns. Cutting only those
@@ -145,10 +199,10 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     level = _best_threshold(&s) if sample.values else 0
     cdef float* direction = s.step + s.columns  # The rest of the scratch keeps the best cut.
     cdef float* middle = direction + s.columns
-    if documents:
-        gain = _settle_on_sphere(&s, level, direction, middle)
+    if not sample.values and sample.unit_rows:
+        gain = _settle_on_sphere(&s, level, enough, direction, middle)
     else:
-        gain = _settle(&s, level)
+        gain = _settle(&s, level, enough)
         memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
     if not 0 < gain < INFINITY:
         return NOTHING
@@ -156,7 +210,11 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
         slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
         if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
-            found = GAP
+            found = FINAL  # Lloyd's loop would only move the plane out of the gap.
+    # The means of m sampled rows are off by about 1 / m of the SSE. If that is within `tol`, more
+    # passes over long rows are not worth their cost.
+    if _is_long(sample) and tol * sample.count >= 1:
+        found = FINAL
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
         if fabs(direction[j]) > fabs(largest):
             largest = direction[j]

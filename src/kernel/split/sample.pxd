@@ -140,6 +140,16 @@ cdef inline void project(const Sample* sample, const float* direction, float* ou
         _all_dots(sample.values, True, sample.count, sample.pitch, direction, out)
 
 
+cdef inline void project_some(
+    const Sample* sample, const float* direction, int64_t first, int64_t step, float* out
+) noexcept nogil:
+    """`project` for packed rows in runs of four: run number `first`, and every `step`-th after."""
+    cdef int64_t i = 4 * first
+    while i + 4 <= sample.count:
+        _dots(sample.values + i * sample.pitch, True, sample.pitch, 4, direction, out + i)
+        i += 4 * step
+
+
 cdef inline void combine(const Sample* sample, const float* factors, float* out) noexcept nogil:
     """out = the sum of factors[i] * row i; the padding of `out` stays zero."""
     if not sample.values:

@@ -7,6 +7,7 @@ from libc.string cimport memset
 from common.compensated_sum cimport Total, add_to
 from common.matrix cimport F64, Source, entry_at, scale_of, weight_of
 from common.simd cimport real
+from common.sparse_distance cimport Point, distance_to_point, open_point
 from kernel.split.types cimport COUNT, NEAR, SQUARES, VECTORS, WEIGHT, Plane, Rows, span_of
 
 
@@ -41,32 +42,56 @@ cdef inline void _measure(
     sums[COUNT], sums[WEIGHT], sums[SQUARES] = rows.count, total.high + total.low, squares
 
 
-cdef inline void _sweep(
-    const real* values, const Rows* rows, const Plane* plane, double* sums, uint8_t* second,
-    uint8_t* near,
+cdef inline double _value(
+    const real* values, const int32_t* columns, int64_t entry, double scale, const double* origin,
+    bint shifted,
 ) noexcept nogil:
+    """An entry less the origin. Unless `shifted`, the caller applies the scale to whole sums."""
+    return values[entry] * scale - origin[columns[entry]] if shifted else values[entry]
+
+
+cdef inline bint _has_origin(
+    const int32_t* columns, int64_t start, int64_t end, const Plane* plane
+) noexcept nogil:
+    """Whether a row has an entry in every column where the origin is not zero."""
+    cdef int64_t entry, count = 0
+    for entry in range(start, end):
+        count += plane.origin[columns[entry]] != 0
+    return count == plane.shifted
+
+
+cdef inline void _sweep(
+    const real* values, const Rows* rows, const Plane* plane, bint shifted, double* sums,
+    uint8_t* second, uint8_t* near,
+) noexcept nogil:
+    """The rare row that lacks a column of the origin is called near, and so is tested in full."""
     cdef const Source* source = rows.source
     cdef const int32_t* columns = source.columns
     cdef int64_t i, row, entry, start, end
     cdef const double* normal = plane.normal
-    cdef double x, y, scale, margin, squares, odd_margin, odd_squares, weight
+    cdef const double* origin = plane.origin
+    cdef double x, y, scale, factor, margin, squares, odd_margin, odd_squares, weight
     cdef double* total
     cdef int side
     for i in range(rows.count):
         row = rows.ids[i]
         start, end, scale = source.indptr[row], source.indptr[row + 1], scale_of(source, row)
+        factor = 1 if shifted else scale
         margin = squares = odd_margin = odd_squares = 0
         for entry in range(start, end - 1, 2):
-            x, y = values[entry], values[entry + 1]
+            x = _value(values, columns, entry, scale, origin, shifted)
+            y = _value(values, columns, entry + 1, scale, origin, shifted)
             margin += x * normal[columns[entry]]
             odd_margin += y * normal[columns[entry + 1]]
             squares, odd_squares = squares + x * x, odd_squares + y * y
         if (end - start) & 1:
-            x = values[end - 1]
+            x = _value(values, columns, end - 1, scale, origin, shifted)
             margin, squares = margin + x * normal[columns[end - 1]], squares + x * x
-        margin = (margin + odd_margin) * scale - plane.level
-        squares = (squares + odd_squares) * scale * scale
-        if not fabs(margin) > plane.slope * squares + plane.floor:
+        margin = (margin + odd_margin) * factor - plane.level
+        squares = (squares + odd_squares) * factor * factor
+        if not fabs(margin) > plane.slope * squares + plane.floor or (
+            shifted and not _has_origin(columns, start, end, plane)
+        ):
             near[i >> 3] |= 1 << (i & 7)
             sums[NEAR] += 1
             continue
@@ -76,24 +101,33 @@ cdef inline void _sweep(
         sums[WEIGHT + side] += weight
         sums[SQUARES + side] += weight * squares
         total = sums + VECTORS + side * span_of(rows.d)
-        scale *= weight
+        factor *= weight
         for entry in range(start, end):
-            total[columns[entry]] += values[entry] * scale
+            total[columns[entry]] += _value(values, columns, entry, scale, origin, shifted) * factor
+
+
+cdef inline void _sweep_as(
+    const real* values, const Rows* rows, const Plane* plane, double* sums, uint8_t* second,
+    uint8_t* near,
+) noexcept nogil:
+    if plane.shifted:
+        _sweep(values, rows, plane, True, sums, second, near)
+    else:
+        _sweep(values, rows, plane, False, sums, second, near)
 
 
 cdef inline void sweep(
     const Rows* rows, const Plane* plane, double* sums, uint8_t* second, uint8_t* near,
     double* work,
 ) noexcept nogil:
-    """The origin of a real plane must be zero."""
     memset(second, 0, (rows.count + 7) >> 3)
     memset(near, 0, (rows.count + 7) >> 3)
     if plane.gap < 0:
         _measure(rows, plane.origin, sums, work)
     elif rows.source.kind == F64:
-        _sweep(<const double*>rows.source.values, rows, plane, sums, second, near)
+        _sweep_as(<const double*>rows.source.values, rows, plane, sums, second, near)
     else:
-        _sweep(<const float*>rows.source.values, rows, plane, sums, second, near)
+        _sweep_as(<const float*>rows.source.values, rows, plane, sums, second, near)
 
 
 cdef inline void fetch(const Rows* rows, int64_t position, double* out) noexcept nogil:
@@ -107,20 +141,11 @@ cdef inline void fetch(const Rows* rows, int64_t position, double* out) noexcept
 cdef inline void distances(
     const Rows* rows, const double* point, double* out, double* work
 ) noexcept nogil:
-    cdef const Source* source = rows.source
-    cdef double a, c, stored, covered, length = 0
-    cdef int64_t i, j, row, entry
-    for j in range(rows.d):  # In the order of `covered`, so that the two can cancel exactly.
-        length += point[j] * point[j]
+    cdef Point target
+    cdef int64_t i
+    open_point(&target, point, point, rows.d)
     for i in range(rows.count):
-        row = rows.ids[i]
-        stored = covered = 0
-        for entry in range(source.indptr[row], source.indptr[row + 1]):
-            c = point[source.columns[entry]]
-            a = entry_at(source, entry) * scale_of(source, row) - c
-            stored += a * a
-            covered += c * c
-        out[i] = stored + max(length - covered, 0)
+        out[i] = distance_to_point(rows.source, rows.ids[i], &target)
 
 
 cdef inline bint _precedes(const Source* source, int64_t a, int64_t b, int sign) noexcept nogil:

@@ -30,6 +30,9 @@ cdef struct Plane:
     double* normal
     double level, slope, floor
     double gap  # The distance between the pivots. Negative for "no plane: all rows are first".
+    # The number of columns in which the origin may not be 0. For dense rows that is d, unless the
+    # origin is zero and every value of the normal is a float.
+    int64_t shifted
 
 cdef enum:
     # Offsets into a record of sums. Add the side, 0 or 1, to each of the first three.
@@ -43,6 +46,7 @@ cdef enum:
     TILE = 8  # Wide rows read at a time.
     NARROW_TILE = 256
     PACKED_COLUMNS = 16  # From this width on, a sample is stored by row.
+    MANY_COLUMNS = 128  # From this width on, a pass over the rows costs what reading them does.
     # The floats of a sample's scratch, for each padded row and column.
     ROW_SCRATCH = 4
     COLUMN_SCRATCH = 8
@@ -50,7 +54,11 @@ cdef enum:
 cdef enum Found:  # By the search on a sample.
     NOTHING
     START  # Pivots for Lloyd's loop to go on from.
-    GAP  # Pivots either side of a gap, which Lloyd's loop would only leave.
+    FINAL  # Pivots that Lloyd's loop is not to move.
+
+cdef struct Entry:
+    int32_t column
+    float value
 
 cdef struct Sample:
     # Rows picked for the search for a start, as (x - centre) * factor in floats.
@@ -61,17 +69,20 @@ cdef struct Sample:
     const double* center
     double factor
     double mean_square  # Of the distance from the centre over all the rows, times factor^2.
-    float* values  # NULL for sparse rows, which are read in place and not centred.
-    bint by_column  # If not, by row and packed: see kernel.split.sample.
+    float* values  # NULL for sparse rows.
+    bint by_column  # If false, the values are packed row by row: see kernel.split.sample.
     int64_t pitch  # The floats in a line.
     float* weights  # Zero-padded to a multiple of 16.
     float* scratch
     # Sparse rows only: see kernel.split.sparse_sample.
+    Entry* entries
+    const int64_t* starts  # Where each row's entries begin, and the last row's end.
+    bint unit_rows  # The rows have length 1, and `center` is zero.
     int64_t parts
     float* partials  # `columns` for each part after the first.
     Crew* crew  # NULL unless it is free to help.
 
-cdef struct Routes:
+cdef struct FlatTree:
     # A tree's splits. Side s of split i leads to split next[2 i + s], or to the label ~next[...].
     const int64_t* next
     const double* pivots
@@ -79,7 +90,8 @@ cdef struct Routes:
     const double* origin
     double* planes  # Wide only. For each split: span values of normal, then level, slope, floor.
 
-cdef struct Layout:
+cdef struct RowKernels:
+    # The kernels for one way of storing rows: narrow, wide or sparse.
     # `work` is the calling worker's own, of work_size(d) doubles.
     # Add each row that is not near to the sums of its side, and write both masks.
     void (*sweep)(
@@ -95,7 +107,7 @@ cdef struct Layout:
     void (*gather)(Sample* sample, double* work) noexcept nogil
 
 cdef struct SplitKernels:
-    Layout narrow, wide, sparse
+    RowKernels narrow, wide, sparse
     void (*fill)(Rows* rows, double* work) noexcept nogil
     void (*anchor)(const double* center, int64_t d, double grid, double* out) noexcept nogil
     void (*aim)(
@@ -108,7 +120,7 @@ cdef struct SplitKernels:
     double (*sample_squares)(const Sample* sample) noexcept nogil
     Found (*principal)(const Sample* sample, double tol, double* pivots) noexcept nogil
     bint (*descend)(
-        const Source* source, const Routes* routes, int64_t start, int64_t count, int32_t* labels,
+        const Source* source, const FlatTree* tree, int64_t start, int64_t count, int32_t* labels,
         double* work) noexcept nogil
 
 

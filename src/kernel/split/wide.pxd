@@ -10,13 +10,32 @@ from common.simd cimport (
     LANES, WIDTH, above, add_if, bits, fold, fold_eight, load, splat, store, vd, vmask,
 )
 from kernel.split.types cimport COUNT, NEAR, SQUARES, TILE, VECTORS, WEIGHT, Plane, Rows, span_of
-from kernel.split.wide_reader cimport Reader, offset, open_reader, read_tile
+from kernel.split.wide_reader cimport Reader, offset, open_reader, origin_at, read_tile
 from kernel.split.wide_sums cimport FEW_COLUMNS, Queue, add_queued, add_tile, align_tail, enqueue
+
+
+cdef extern from * nogil:
+    """
+    #if WIDTH == 8
+    #define add_exact_product(a, b, total) _mm512_fmadd_pd(a, b, total)
+    #elif WIDTH == 4
+    #define add_exact_product(a, b, total) _mm256_fmadd_pd(a, b, total)
+    #else
+    #define add_exact_product(a, b, total) ((total) + (a) * (b))
+    #endif
+    """
+    # The product of two floats is exact in a double, so fusing it with the sum changes no bit.
+    vd add_exact_product(vd a, vd b, vd total)
+
+
+cdef inline vd _add_product(vd a, vd b, vd total, bint floats) noexcept nogil:
+    return add_exact_product(a, b, total) if floats else total + a * b
 
 
 cdef inline void _project_four(
     const stored* kind, const Reader* reader, const int64_t* ids, const void** rows, bint scaled,
-    const double* normal, const int64_t* later, double* margin_lanes, double* square_lanes,
+    bint shifted, const double* normal, const int64_t* later, double* margin_lanes,
+    double* square_lanes,
 ) noexcept nogil:
     cdef const Source* source = reader.rows.source
     cdef const stored* values[4]
@@ -27,6 +46,7 @@ cdef inline void _project_four(
     cdef vd a, direction, origin
     cdef int64_t j, at, d = reader.d
     cdef int i, part
+    cdef bint floats = (stored is float or sizeof(stored) < 4) and not (scaled or shifted)
     for i in range(4):
         values[i], scales[i] = <const stored*>rows[i], source.scale[ids[i]] if scaled else 1
         coming[i] = <const stored*>(source.values + later[i] * source.row_stride)
@@ -38,13 +58,15 @@ cdef inline void _project_four(
             along[i] = square[i] = splat(0)
         for j in range(0, d - 7, 8):
             at = j + part * WIDTH
-            direction, origin = load(normal + at), load(reader.origin + at)
-            for i in range(4 if j * sizeof(stored) % 64 == 0 else 0):
-                if i % (LANES // WIDTH) == part:  # Each part does its share.
-                    prefetch(coming[i] + j)
+            direction, origin = load(normal + at), origin_at(reader.origin, at, shifted)
+            if j * sizeof(stored) % 64 == 0:
+                for i in range(4):
+                    if i % (LANES // WIDTH) == part:  # Each part does its share.
+                        prefetch(coming[i] + j)
             for i in range(4):
                 a = offset(values[i] + at, scaled, scales[i], origin)
-                along[i], square[i] = along[i] + a * direction, square[i] + a * a
+                along[i] = _add_product(a, direction, along[i], floats)
+                square[i] = _add_product(a, a, square[i], floats)
         if d & 7:
             at = d - 8 + part * WIDTH
             direction, origin = load(normal + at), load(reader.origin + at)
@@ -59,7 +81,7 @@ cdef inline void _project_four(
 
 cdef inline void _project(
     const stored* kind, const Reader* reader, int64_t start, const int64_t* ids, const void** rows,
-    bint scaled, const double* normal, double* margins, double* squares,
+    bint scaled, bint shifted, const double* normal, double* margins, double* squares,
 ) noexcept nogil:
     cdef double margin_lanes[TILE * LANES]
     cdef double square_lanes[TILE * LANES]
@@ -69,15 +91,15 @@ cdef inline void _project(
         later = reader.rows.ids + start + reader.ahead
     for i in range(0, 8, 4):
         _project_four(
-            kind, reader, ids + i, rows + i, scaled, normal, later + i,
+            kind, reader, ids + i, rows + i, scaled, shifted, normal, later + i,
             &margin_lanes[i * LANES], &square_lanes[i * LANES])
     fold_eight(margin_lanes, margins)
     fold_eight(square_lanes, squares)
 
 
 cdef inline void _sweep(
-    const stored* kind, const Reader* reader, bint scaled, bint weighted, const Plane* plane,
-    double* sums, uint8_t* second, uint8_t* near,
+    const stored* kind, const Reader* reader, bint scaled, bint weighted, bint shifted,
+    const Plane* plane, double* sums, uint8_t* second, uint8_t* near,
 ) noexcept nogil:
     cdef const Rows* rows = reader.rows
     cdef int64_t ids[TILE]
@@ -87,7 +109,7 @@ cdef inline void _sweep(
     cdef double squares[TILE]
     cdef double weights[TILE]
     cdef double shares[2 * TILE]
-    cdef bint few = rows.d <= FEW_COLUMNS
+    cdef bint few = shifted and rows.d <= FEW_COLUMNS
     cdef double lanes[2][2][LANES]  # For each side: weight, then squares.
     cdef int64_t start, count, span = span_of(rows.d)
     cdef int i, side, part, present
@@ -99,11 +121,12 @@ cdef inline void _sweep(
     for start in range(0, rows.count, 8):
         count = min(rows.count - start, <int64_t>TILE)
         read_tile(reader, start, count, ids, values)
-        _project(kind, reader, start, ids, values, scaled, plane.normal, margins, squares)
+        _project(kind, reader, start, ids, values, scaled, shifted, plane.normal, margins, squares)
         for i in range(count, TILE):
             margins[i] = NAN  # On neither side.
-        for i in range(TILE if weighted else 0):
-            weights[i] = rows.source.weights[ids[i]]
+        if weighted:
+            for i in range(TILE):
+                weights[i] = rows.source.weights[ids[i]]
         masks[0] = masks[1] = 0
         for part in range(LANES // WIDTH):
             i = part * WIDTH
@@ -124,9 +147,10 @@ cdef inline void _sweep(
             sums[COUNT + side] += count_bits(masks[side])
         if few:
             add_tile(kind, reader, ids, values, scaled, shares, sums + VECTORS, span)
-        for side in range(0 if few else 2):
+            continue
+        for side in range(2):
             enqueue(
-                kind, reader, &queues[side], ids, values, masks[side], scaled, weighted,
+                kind, reader, &queues[side], ids, values, masks[side], scaled, weighted, shifted,
                 sums + VECTORS + side * span, reader.work + (TILE + 3 * side) * span)
     sums[NEAR] = rows.count - sums[COUNT] - sums[COUNT + 1]
     for side in range(2):
@@ -135,7 +159,8 @@ cdef inline void _sweep(
             align_tail(reader, sums + VECTORS + side * span)
         for i in range(queues[side].count):
             add_queued(
-                kind, reader, &queues[side], i, 1, scaled, weighted, sums + VECTORS + side * span)
+                kind, reader, &queues[side], i, 1, scaled, weighted, shifted,
+                sums + VECTORS + side * span)
 
 
 cdef inline void _distances(
@@ -149,7 +174,7 @@ cdef inline void _distances(
     for start in range(0, reader.rows.count, 8):
         count = min(reader.rows.count - start, <int64_t>TILE)
         read_tile(reader, start, count, ids, values)
-        _project(kind, reader, start, ids, values, scaled, reader.origin, unused, squares)
+        _project(kind, reader, start, ids, values, scaled, True, reader.origin, unused, squares)
         memcpy(out + start, squares, count * sizeof(double))
 
 
@@ -159,12 +184,18 @@ cdef inline void _run_as(
 ) noexcept nogil:
     cdef bint scaled = reader.rows.source.scale != NULL and reader.copies == NULL
     cdef bint weighted = reader.rows.source.weights != NULL
+    # Subtracting an origin of zero changes no bit, so rare types do without kernels that skip it.
+    cdef bint shifted = stored is int32_t or stored is int64_t or not plane or plane.shifted != 0
     if not plane:
         _distances(kind, reader, scaled, out)
-    elif scaled or weighted:
-        _sweep(kind, reader, scaled, weighted, plane, out, second, near)
+    elif weighted or (scaled and shifted):
+        _sweep(kind, reader, scaled, weighted, True, plane, out, second, near)
+    elif shifted:
+        _sweep(kind, reader, False, False, True, plane, out, second, near)
+    elif scaled:
+        _sweep(kind, reader, True, False, False, plane, out, second, near)
     else:
-        _sweep(kind, reader, False, False, plane, out, second, near)
+        _sweep(kind, reader, False, False, False, plane, out, second, near)
 
 
 cdef inline void _run(

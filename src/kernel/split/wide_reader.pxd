@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from common.matrix cimport item_size, stored
 from common.read_rows cimport Tile, load_tile, widen
-from common.simd cimport splat, vd
+from common.simd cimport load, splat, vd
 from kernel.split.types cimport TILE, Rows, span_of
 
 
@@ -50,8 +50,9 @@ cdef inline void read_tile(
     cdef int64_t i, span = span_of(rows.d)
     if count == TILE:
         memcpy(ids, rows.ids + start, TILE * sizeof(int64_t))
-    for i in range(0 if count == TILE else TILE):
-        ids[i] = rows.ids[start + min(i, count - 1)]
+    else:
+        for i in range(TILE):
+            ids[i] = rows.ids[start + min(i, count - 1)]
     if reader.copies:
         load_tile(rows.source, Tile(ids, TILE, 0, NULL, reader.copies, span, 1))
         for i in range(TILE):
@@ -59,6 +60,11 @@ cdef inline void read_tile(
     else:
         for i in range(TILE):
             values[i] = rows.source.values + ids[i] * rows.source.row_stride
+
+
+cdef inline vd origin_at(const double* origin, int64_t at, bint shifted) noexcept nogil:
+    """Unless `shifted`, this is a constant zero, and the compiler drops its subtraction."""
+    return load(origin + at) if shifted else splat(0)
 
 
 cdef inline vd offset(

@@ -6,7 +6,7 @@ from libc.string cimport memmove
 from common.matrix cimport stored
 from common.simd cimport WIDTH, load, splat, store, vd
 from kernel.split.types cimport TILE, span_of
-from kernel.split.wide_reader cimport Reader, offset
+from kernel.split.wide_reader cimport Reader, offset, origin_at
 
 
 cdef enum:
@@ -35,7 +35,7 @@ cdef inline vd _sum(
 
 cdef inline void add_queued(
     const stored* kind, const Reader* reader, const Queue* queue, int first, int count, bint scaled,
-    bint weighted, double* total,
+    bint weighted, bint shifted, double* total,
 ) noexcept nogil:
     """Add 1 or 4 rows to a sum."""
     cdef const stored* values[4]
@@ -52,9 +52,13 @@ cdef inline void add_queued(
     for j in range(0, d - 7, 8):
         for part in range(8 // WIDTH):
             at = j + part * WIDTH
-            more = _sum(&values[0], count, scaled, scales, weighted, weights, at, load(origin + at))
+            more = _sum(
+                &values[0], count, scaled, scales, weighted, weights, at,
+                origin_at(origin, at, shifted))
             store(total + at, load(total + at) + more)
-    for part in range(8 // WIDTH if d & 7 else 0):
+    if not d & 7:
+        return
+    for part in range(8 // WIDTH):
         at = d - 8 + part * WIDTH
         more = _sum(&values[0], count, scaled, scales, weighted, weights, at, load(origin + at))
         store(total + at, load(total + at) + more * load(&reader.fresh[part * WIDTH]))
@@ -62,7 +66,7 @@ cdef inline void add_queued(
 
 cdef inline void enqueue(
     const stored* kind, const Reader* reader, Queue* queue, const int64_t* ids, const void** values,
-    int mask, bint scaled, bint weighted, double* total, double* shelf,
+    int mask, bint scaled, bint weighted, bint shifted, double* total, double* kept_rows,
 ) noexcept nogil:
     """Queue the masked rows, and add all but the last 0 to 3."""
     cdef int i, done, count = queue.count
@@ -74,13 +78,14 @@ cdef inline void enqueue(
         count += mask >> i & 1
     done, queue.count = count & ~3, count & 3
     for i in range(0, done, 4):
-        add_queued(kind, reader, queue, i, 4, scaled, weighted, total)
+        add_queued(kind, reader, queue, i, 4, scaled, weighted, shifted, total)
     for i in range(3):
         queue.values[i] = queue.values[done + i]
         if scaled or weighted:
             queue.ids[i] = queue.ids[done + i]
-    for i in range(queue.count if reader.copies else 0):  # The next tile overwrites the copies.
-        queue.values[i] = memmove(shelf + i * span, queue.values[i], span * sizeof(double))
+    if reader.copies:  # The next tile overwrites the copies.
+        for i in range(queue.count):
+            queue.values[i] = memmove(kept_rows + i * span, queue.values[i], span * sizeof(double))
 
 
 cdef inline void add_tile(
