@@ -56,9 +56,16 @@ typedef int8_t vbytes __attribute__((vector_size(4), aligned(1), may_alias));
 #define LOW_SHORT(a) ((((a) & 0xFFFF) ^ 0x8000) - 0x8000)
 #define short_pairs(a, b) (LOW_SHORT(a) * LOW_SHORT(b) + ((a) >> 16) * ((b) >> 16))
 #endif
-#if WIDTH == 2 && defined(__aarch64__)
+#if WIDTH == 2 && defined(__ARM_FEATURE_DOTPROD)
+#define dot_bytes(a, b, total) ((vkey)vdotq_s32((int32x4_t)(total), (int8x16_t)(a), (int8x16_t)(b)))
+#define has_dot_bytes() 1
+#define MAY_DOT_BYTES 1
+#elif WIDTH == 2 && defined(__aarch64__)
 static inline vkey dot_bytes(vkey a, vkey b, vkey total) {
-    __asm__(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(total) : "w"(a), "w"(b));
+    /* SDOT, by its encoding: no directive enables the mnemonic in both gcc's and clang's assembler. */
+    __asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+            ".set .Lv\\n, \\n\n.endr\n.inst 0x4E809400 | .L%0 | (.L%1 << 5) | (.L%2 << 16)"
+            : "+w"(total) : "w"(a), "w"(b));
     return total;
 }
 #define has_dot_bytes() has_arm_dot_product()
