@@ -10,7 +10,8 @@ REFERENCE=(
     tests/bisect/test_reference.py::test_recorded_output
     tests/cli/test_sizes_command.py::test_reference_cases
 )
-CORE=(tests/bisect/test_reference.py tests/bisect/test_bisect.py tests/kmeans/test_kmeans.py tests/bisect/test_pitfalls.py)
+CORE=(tests/bisect tests/kmeans)
+QUICK="-O1 -UBISECTKM_KERNEL" # Compiles in a fraction of the time, without forced inlining.
 
 fail() {
     echo "$0: $*" >&2
@@ -59,6 +60,15 @@ add() {
     "$TOOLS/python" -m pip --python "$1" install --quiet --no-compile --only-binary :all: "${@:2}"
 }
 
+# foreign FOLDER PLATFORM ARGUMENT...: install the wheels of another platform's Python 3.11, once.
+foreign() {
+    [ "$(cat "$1/complete" 2>/dev/null)" != "$*" ] || return 0
+    rm -rf "$1"
+    "$TOOLS/python" -m pip install --quiet --no-compile --no-warn-conflicts --only-binary :all: \
+        --python-version 3.11 --target "$1" --platform "${@:2}" || fail "cannot install ${*:3}"
+    echo "$*" >"$1/complete"
+}
+
 # environment NAME PYTHON REQUIREMENT...: make the virtual environment $WORK/NAME afresh.
 environment() {
     "$2" -m venv --clear --without-pip "$WORK/$1"
@@ -97,6 +107,13 @@ level() {
     local found
     found=$("${@:2}" -c 'import bisectkm; print(bisectkm.cpu_level())')
     [ "$found" = "$1" ] || fail "expected the $1 level, not $found, from: ${*:2}"
+}
+
+# detects CONDITION COMPILER EMULATOR...: that condition on src/common/cpu.h must hold there.
+detects() {
+    echo "int main(void) { return !($1); }" |
+        "$2" -include src/common/cpu.h -x c - -o "$WORK/detects-$2"
+    "${@:3}" "$WORK/detects-$2" || fail "not $1, on: ${*:3}"
 }
 
 # numpy_in_use: print the pin of the NumPy that the ordinary wheel runs with.

@@ -4,8 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 debian clang libclang-rt-dev
 checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
-quick="-O1 -gline-tables-only -UBISECTKM_KERNEL" # With forced inlining, this takes many minutes.
-CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="$quick $checks" \
+CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="$QUICK -gline-tables-only $checks" \
     variant sanitizers "$TOOLS/python"
 
 # Python itself is not instrumented, and leaves memory allocated at exit.
@@ -17,9 +16,8 @@ python=(
     "$TOOLS/python"
 )
 "${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
-"${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" \
-    tests/kmeans/test_kmeans_lloyd.py tests/kmeans/test_kmeans_start.py tests/bisect/test_limits.py \
-    tests/results/test_tree.py tests/project/test_embedding.py \
+"${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" tests/rows tests/results \
+    tests/project/test_embedding.py \
     tests/dask/test_dask_bisect.py::test_default_fit_makes_the_same_splits
 for cpu in $(cpu_levels); do
     BISECTKM_CPU=$cpu same_bits "${python[@]}"

@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 environment old-tools "$TOOLS/python" "$(oldest cython)" "$(oldest setuptools)"
 "$WORK/old-tools/bin/cython" --version
-BISECTKM_BASELINE_ONLY=1 BISECTKM_CFLAGS=-DBISECTKM_SCALAR \
+BISECTKM_BASELINE_ONLY=1 BISECTKM_CFLAGS="-DBISECTKM_SCALAR $QUICK" \
     variant scalar "$WORK/old-tools/bin/python"
 
 export PYTHONPATH=$WORK/scalar/package

@@ -23,7 +23,7 @@ for version in 3.11 3.12 3.13 3.14; do
         [ $age = oldest ] || add "$python" --upgrade numpy scipy
         "$python" -c 'import sys, numpy; print("Python", sys.version, "NumPy", numpy.__version__)'
         if [ "$version $age" = "3.11 oldest" ]; then
-            add "$python" "$numpy" scikit-learn # An oracle of these tests.
+            add "$python" "$numpy" scikit-learn pandas hypothesis # These tests use them.
             "$python" -m pytest -q "${CORE[@]}"
         fi
         "$python" -m pytest -q "${REFERENCE[@]}"
