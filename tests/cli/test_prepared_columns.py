@@ -233,3 +233,11 @@ def test_a_categorys_missing_values_and_other_spellings(run):
 def test_names_are_no_category(run, rows, phrase):
     table = "x,name\n" + "".join(f"{row % 7},user {row % 300}x\n" for row in range(rows))
     run("fit", "-k", 2, "--columns", "x,name", stdin=table).refused("column 'name'", phrase)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_noted"), [("", True), ("--scale", False), ("--log spend", False)]
+)
+def test_a_column_that_drowns_a_category_is_noted(run, flags, is_noted):
+    found = summary(run, "fit", "shop.csv", "-k", 2, "--columns", "plan,spend", *flags.split())
+    assert any("'spend' holds nearly all" in note for note in found["notes"]) == is_noted

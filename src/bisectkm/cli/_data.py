@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -154,12 +155,17 @@ def check_positions(data: Features) -> None:
         )
 
 
-def note_dominant_column(data: Features) -> None:
-    """Say so if one column, in its own units, all but decides the clusters."""
+def note_dominant_column(data: Features, preparation: Preparation) -> None:
+    """Say so if one unscaled column all but decides the clusters."""
+    if data.X.shape[1] != len(data.columns):  # The coordinates of a vector share one unit.
+        return
     rows = np.flatnonzero(data.complete)
     step = 1 + len(rows) // max(100, _SAMPLE_VALUES // len(data.columns))
-    with np.errstate(over="ignore", invalid="ignore"):
-        variances = data.X[rows[::step]].var(axis=0, dtype=np.float64)
+    sample = preparation.encode(data.X[rows[::step]])
+    with np.errstate(over="ignore", invalid="ignore"), warnings.catch_warnings(action="ignore"):
+        variances = np.nan_to_num(np.nanvar(sample, axis=0, dtype=np.float64))
+        if preparation.steps:
+            variances = np.array([variances[span].sum() for span in preparation.spans])
         is_dominant = variances.max() > _NEARLY_ALL * variances.sum()
     if is_dominant and np.count_nonzero(variances) > 1:
         name = quote(data.table.title(data.columns[variances.argmax()]))

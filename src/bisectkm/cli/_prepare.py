@@ -14,7 +14,7 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._rows.gaps import fill_gaps
 from bisectkm._rows.preparation import Number, Preparation
 from bisectkm.cli._console import count, quote
-from bisectkm.cli._data import Features
+from bisectkm.cli._data import Features, note_dominant_column
 from bisectkm.cli._names import Names
 
 _MUCH = 0.1  # Of the rows: if more have missing values, --missing nearest fits on them too.
@@ -53,7 +53,10 @@ def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) 
     own = replace(own, fills_gaps=args.missing == "nearest")
     if model is None:
         X = data.of_complete_rows(data.X)
-        return own.fitted(X, scale=args.scale, logs=logs, levels=levels)
+        own = own.fitted(X, scale=args.scale, logs=logs, levels=levels)
+        if not args.scale and args.metric in (None, "euclidean"):
+            note_dominant_column(data, own)
+        return own
     steps, scaled = model._preparation.steps, model._preparation.scaled
     logged = [place for place, s in enumerate(steps) if isinstance(s, Number) and s.log_unit]
     if (args.scale and not scaled) or (logs and logs != logged):
