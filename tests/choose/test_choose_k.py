@@ -160,3 +160,9 @@ def test_the_picture_marks_the_choice():
 def test_bad_input(X, ks, message):
     with pytest.raises((TypeError, ValueError), match=message):
         choose_k(X, ks)
+
+
+def test_many_small_groups_are_not_noise_although_few_large_ones_are():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(60, 8)) * np.arange(1, 9), 10, axis=0)
+    assert choose_k(X + rng.normal(0, 0.1, X.shape), [2, 3, 4, 25]).clustered

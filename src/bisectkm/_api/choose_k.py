@@ -16,7 +16,7 @@ from bisectkm._base.progress import progress_bar
 from bisectkm._base.types import Floats
 from bisectkm._choose.choice import NOISE, Choice, best_first
 from bisectkm._choose.noise import beats_noise, few_columns, noise_like
-from bisectkm._choose.sample import Sample, draw_sample
+from bisectkm._choose.sample import ROWS_PER_CLUSTER, Sample, draw_sample
 from bisectkm._choose.scores import Scores, silhouettes, variance_ratio
 from bisectkm._rows.data import Data
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
 
 _MOST_BY_DEFAULT = 20
-_ROWS_PER_CLUSTER = 3  # With fewer, the scores of the default candidates would be mostly chance.
+_FEWEST_ROWS = 3  # For each cluster of a default candidate. With fewer, scores are mostly chance.
 
 
 def choose_k(
@@ -80,7 +80,11 @@ def choose_k(
         best = best_first(scores.values())
         if not best and 1 not in scores:
             raise ValueError(f"X has too few distinct rows for {candidates[0]} clusters")
-        clustered = _is_clustered(sample, best, metric != "euclidean", threads)
+        # Fine structure may show only at a large k, even where the scores favour a small one.
+        finest = [k for k in scores if 1 < k <= n // ROWS_PER_CLUSTER][-1:]
+        clustered = _is_clustered(
+            sample, list(dict.fromkeys(best + finest)), metric != "euclidean", threads
+        )
         k = 1 if 1 in scores and not clustered else best[0]
         choice = Choice(k, fit(k), scores, clustered)
     if not clustered:
@@ -91,7 +95,7 @@ def choose_k(
 def _candidates(ks: Iterable[int] | None, n: int) -> list[int]:
     """In order, and below n: a cluster for every row has no scores."""
     if ks is None:
-        ks = range(2, max(2, min(_MOST_BY_DEFAULT, n // _ROWS_PER_CLUSTER)) + 1)
+        ks = range(2, max(2, min(_MOST_BY_DEFAULT, n // _FEWEST_ROWS)) + 1)
     if isinstance(ks, str) or not isinstance(ks, Iterable):
         raise TypeError(f"ks must be the numbers to try, such as range(2, 21), not {ks!r}")
     if isinstance(ks, range) and ks.step > 0:

@@ -12,7 +12,7 @@ from bisectkm._base.types import Floats
 from bisectkm._rows.data import Data, row_vectors
 
 SAMPLE_ROWS = 2000
-_ROWS_PER_CLUSTER = 20
+ROWS_PER_CLUSTER = 20  # Enough to judge a cluster by
 
 
 class Sample(NamedTuple):
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
 def draw_sample(data: Data, rows: NDArray[np.int64] | None, most_clusters: int) -> Sample:
     """All of `rows` (None for every row), or if they are many a fixed draw by weight."""
-    count = max(SAMPLE_ROWS, _ROWS_PER_CLUSTER * most_clusters)
+    count = max(SAMPLE_ROWS, ROWS_PER_CLUSTER * most_clusters)
     rng = np.random.default_rng(0)
     ids = rng.permutation(data.n if rows is None else rows)
     weights = np.ones(len(ids)) if data.weights is None else data.weights[ids]
