@@ -1,4 +1,4 @@
-"""Check that a wheel holds the package and its public declarations, and nothing of the build."""
+"""Check that a wheel holds the package, its declarations and templates, and nothing else."""
 
 import io
 import sys
@@ -8,13 +8,14 @@ from zipfile import ZipFile
 from elftools.elf.elffile import ELFFile
 
 DECLARATIONS = {"bisectkm/py.typed", "bisectkm/bisect_core.pxd", "bisectkm/bisect_core.pyi"}
+TEMPLATES = {"bisectkm/cli/report/page.html", "bisectkm/cli/report/page.css"}
 
 
 def faults(wheel):
     names = [name for name in wheel.namelist() if not name.endswith("/")]
-    for name in DECLARATIONS.difference(names):
+    for name in (DECLARATIONS | TEMPLATES).difference(names):
         yield f"{name} is missing"
-    for name in set(names) - DECLARATIONS:
+    for name in set(names) - DECLARATIONS - TEMPLATES:
         path = PurePosixPath(name)
         if path.parts[0].endswith(".dist-info"):
             continue
