@@ -41,6 +41,19 @@ class _Parser(argparse.ArgumentParser):
         raise ValueError(f"{message} (see '{self.prog} --help')")
 
 
+class _Layout(argparse.RawDescriptionHelpFormatter):
+    """Gives each option one line: its value is shown once, and its other spellings not at all."""
+
+    def _format_action_invocation(self, action: argparse.Action) -> str:
+        if not action.option_strings:
+            return super()._format_action_invocation(action)
+        has_letter = not action.option_strings[0].startswith("--")
+        names = ", ".join(action.option_strings[: 2 if has_letter else 1])
+        if action.nargs == 0:
+            return names
+        return f"{names} {self._format_args(action, action.dest.upper())}"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     try:
@@ -69,17 +82,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> None:
-    layout = argparse.RawDescriptionHelpFormatter
     parser = _Parser(
         prog="bisectkm",
         description="Bisecting k-means and k-means.",
         epilog=EXAMPLES,
-        formatter_class=layout,
+        formatter_class=_Layout,
     )
     parser.add_argument("--version", action="store_true", help="show the version and CPU level")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, formatter_class=layout)
+        command = commands.add_parser(name, help=summary, formatter_class=_Layout)
         if name in argv[:1]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)

@@ -26,7 +26,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
         "files",
         nargs="*",
         metavar="FILE",
-        help="text, .npy, Parquet or .xlsx; several, or a folder (default: standard input)",
+        help="text, .npy, Parquet, .xlsx, a folder (default: stdin)",
     )
     parser.add_argument(
         "--threads", type=whole_number(1), metavar="N", help="default: all available cores"
@@ -38,21 +38,22 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGr
         "-o",
         "--output",
         metavar="FILE",
-        help="the labelled table; .npy, .parquet and .xlsx convert (default: standard output)",
+        help="the labelled table, in the format of its ending",
     )
     add("--keep", metavar="A,B", help="write only these columns beside the labels")
     add("--distance", action="store_true", help="add each row's distance from its centre")
     add(
         "--missing",
         choices=["blank", "nearest"],
-        help="rows with missing values get no label (default), or that of the nearest centre",
+        metavar="LABEL",
+        help="for rows with missing values: blank, or nearest",
     )
     add(
         "--json",
         nargs="?",
         const=STDIN,
         metavar="FILE",
-        help="the summary as JSON: to FILE, else to standard output with -o, else standard error",
+        help="the summary as JSON",
     )
     add("-q", "--quiet", action="store_true", help="no summary")
     return output
@@ -80,7 +81,7 @@ def _add_reading_arguments(group: argparse._ArgumentGroup) -> None:
         action="append",
         default=[],
         metavar="TEXT",
-        help="one more cell that means 'missing', such as '?' or -99; may be repeated",
+        help="also means 'missing', as '?' or -99; may be repeated",
     )
     add("--no-totals", action="store_true", help="never take a row for a totals row")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")

@@ -30,12 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description = DESCRIPTION
     parser.epilog = EXAMPLES
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a file from 'bisectkm fit --save' or the library's save")
+    add("model", metavar="MODEL", help="from 'bisectkm fit --save' or the library's save")
     add("--columns", metavar="A,B", help="these stand for the model's columns, in its order")
     add(
         "--route",
         choices=["tree", "nearest"],
-        help="follow the splits (default; repeats the fit's labels), or take the nearest centre",
+        metavar="WAY",
+        help="tree (default; repeats the fit's labels), or nearest",
     )
     add_table_arguments(parser)
     parser.set_defaults(missing=None)  # As in the fit

@@ -7,9 +7,9 @@ import contextlib
 import itertools
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,12 @@ MAX_ROWS = 2_000_000_000
 _BATCH_BYTES = 2 << 20
 _BATCH_ROWS = range(16, 1 << 16)
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class _Field(NamedTuple):
+    name: str
+    type: Any
+    occurrence: int  # Which of the columns with this name it is
 
 
 class ParquetFiles:
@@ -58,10 +64,10 @@ class ParquetFiles:
         partitions = _partition_fields([shards[n] for n in filled], stored.names)
         self.schema = pa.schema([*stored, *partitions], stored.metadata)
         seen: Counter[str] = Counter()
-        self._occurrence = []  # Which of the columns with its name each one is
-        for name in self.schema.names:
-            self._occurrence.append(seen[name])
-            seen[name] += 1
+        self._fields = []
+        for field in self.schema:
+            self._fields.append(_Field(field.name, field.type, seen[field.name]))
+            seen[field.name] += 1
 
     @contextlib.contextmanager
     def _open(self, number: int, time_unit: str | None = None) -> Iterator[Any]:
@@ -101,8 +107,7 @@ class ParquetFiles:
 
     def batches(self, columns: Sequence[int], start: int = 0) -> Iterator[tuple[int, list[Any]]]:
         """Yield the first row of each batch and its columns, from the batch with row `start`."""
-        fields = [self.schema.field(index) for index in columns]
-        names = [f.name for index, f in zip(columns, fields, strict=True) if index < self.n_stored]
+        names = list(dict.fromkeys(self._fields[i].name for i in columns if i < self.n_stored))
         for number, (row, stop) in enumerate(itertools.pairwise(self._starts)):
             if stop <= max(start, row):
                 continue
@@ -112,23 +117,26 @@ class ParquetFiles:
                     if row + (n_rows := file.metadata.row_group(group).num_rows) <= start:
                         row += n_rows
                         continue
-                    for batch in file.iter_batches(size, [group], list(dict.fromkeys(names))):
+                    for batch in file.iter_batches(size, [group], names):
                         if row + len(batch) > start:
-                            yield row, [self._column(batch, number, index) for index in columns]
+                            yield row, list(self._columns(batch, number, columns))
                         row += len(batch)
             if row != stop:
                 name = self._shards[number].name
                 raise ValueError(f"{name} is not a readable Parquet file: rows are missing")
 
-    def _column(self, batch: Any, number: int, index: int) -> Any:
-        field = self.schema.field(index)
-        if index >= self.n_stored:
-            value = pa.scalar(dict(self._shards[number].partition)[field.name], pa.string())
-            return pa.repeat(value.cast(field.type), len(batch))
-        cells = batch.column(
-            batch.schema.get_all_field_indices(field.name)[self._occurrence[index]]
-        )
-        return cells if cells.type == field.type else cells.cast(field.type)
+    def _columns(self, batch: Any, number: int, columns: Sequence[int]) -> Iterator[Any]:
+        by_name = defaultdict(list)
+        for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+            by_name[name].append(cells)
+        for index in columns:
+            name, kind, occurrence = self._fields[index]
+            if index < self.n_stored:
+                cells = by_name[name][occurrence]
+                yield cells if cells.type.equals(kind) else cells.cast(kind)
+            else:
+                value = pa.scalar(dict(self._shards[number].partition)[name], pa.string())
+                yield pa.repeat(value.cast(kind), len(batch))
 
 
 @contextlib.contextmanager
