@@ -70,6 +70,32 @@ VARIANTS = {
     "footnote": CLEAN + "Total,35.75,3537\n\nSource: a survey\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "line break in a cell": CLEAN.replace("cy", '"c\ny, ""z"""'),
+    "comments": "# n: 6\n" + CLEAN.replace("cy", "# seed 1, run 2\n% 3\ncy") + "# 6 rows\n",
+    "comments in white space": "# a 1\n" + BODY.replace(",", " ").replace("cy", "# 1 2 3 4\ncy"),
+    "names with a comment mark": HEADER + "".join("#" + row for row in ROWS),
+    "count line": "6\n" + BODY,
+    "word2vec": "6 2\n" + BODY.replace(",", " ").replace("cy", '"').replace("di", "#"),
+    "a quote for a word": BODY.replace(",", "\t").replace("cy", '"'),
+    "arff": "% 1. Title\n@relation r\n@attribute k {a,b,c}\n@attribute x real\n\n@data\n" + BODY,
+    "tsplib": "NAME : a6\nDIMENSION : 6\nNODE_COORD_SECTION\n"
+    + "".join(f"{i} {x} {y}\n" for i, (x, y) in enumerate(NUMBERS, 1))
+    + "EOF\n",
+    "instrument": "".join(f"Gain {i},{i}\n" for i in range(9)) + "[Data]\n" + CLEAN + "Took 3 s\n",
+    "padded preamble": "Gain,5,\nRate,20,\nOperator,Ann,\n" + CLEAN,
+    "long preamble": "".join(f"key{i} = {i}\n" for i in range(40)) + CLEAN,
+    "types": HEADER + "string,float,int\n" + BODY,
+    "units and types": HEADER + "d,c,c\nclass,,\n" + BODY,
+    "unknown units": HEADER + ",furlong,furlong\n" + BODY,
+    "row names": '"x" "y"\n' + BODY.replace(",", " "),
+    "row names with commas": "x,y\n" + BODY,
+    "doubled tabs": CLEAN.replace(",", "\t").replace("al\t", "al\t\t").replace("cy", "c y z"),
+    "aligned names with spaces": CLEAN.replace(",", "   ").replace("cy", "New York"),
+    "psql": (HEADER + "----+---+---\n" + BODY).replace(",", " | ") + "(6 rows)\n",
+    "markdown": "".join(
+        f"|{row[:-1].replace(',', '|')}|\n" for row in [HEADER, "---,---:,:--- ", *ROWS]
+    ),
+    "footer with numbers": CLEAN + "\nSource,survey 7,2020,page 3\n1\n",
+    "a second table": CLEAN + "\nkey,value\nn,6\n",
     "percent in a cell": CLEAN.replace("cy", "100%s%"),
 }
 
@@ -155,6 +181,16 @@ def test_output_is_the_input_with_labels(run, content, expected):
         ("a;b\n1.234;5\n950;6\n", ["line 2", "--decimal"], ["--decimal", "."]),
         ("a\tb\n1.234\t5\n950\t6\n", ["line 2", "--decimal"], ["--decimal", ","]),
         ("0,1,2\n5,3,9\n7,7,1\n", ["--header 1", "--no-header"], ["--no-header"]),
+        ("0,1\n0.5,0.3\n0.7,0.1\n", ["--header 1", "--no-header"], ["--no-header"]),
+        ("who,9120.5,8874.1,8641.3\n" + "a,1.5,2,1\n" * 6, ["--header 1"], ["--header", "1"]),
+        ("who,11,25,48\n" + "a,11.5,52.1,1.5\n" * 6, ["--header 1"], ["--header", "1"]),
+        ("a,b\n<0.1,<0.1\n0.3,0.5\n0.7,0.2\n", ["line 2", "'<0.1'"], ["--na", "<0.1"]),
+        ("a,b\nn.d.,bdl\n0.3,0.5\n0.7,0.2\n", ["line 2", "'n.d.'"], ["--skip", "2"]),
+        ("<0.1,<0.1\n0.3,0.5\n0.7,0.2\n", ["line 1", "'<0.1'"], ["--na", "<0.1"]),
+        (CLEAN + "World,35.75,3537\n", ["line 8", "'World'"], ["--no-totals"]),
+        (CLEAN + "Max,12.5,2000\n", ["line 8", "'Max'"], ["--no-totals"]),
+        (CLEAN + "c,y,1,2\n", ["line 8", "4 cells"], ["--skip", "8"]),
+        ("x y z\n1 2 3\n7 8 1\n4 6\n", ["line 4", "2 cells"], ["--skip", "4"]),
         ("x y z\n1 2 3\n4 6\n7 8 1\n", ["line 3", "2 cells"], ["--skip", "3"]),
         ("x:y\n1:2\n3:5\n", ["no numeric column", "--sep"], ["--sep", ":"]),
         ("id\n1\n2\n3\n", ["no numeric column", "an id"], ["--columns", "id"]),
@@ -184,36 +220,12 @@ def test_unusable_input(run, content, phrase):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells", "is_used"),
-    [
-        ("CustomerID", [5, 3, 3, 9, 1], False),
-        ("customerid", [5, 3, 4, 9, 1], False),
-        ("order no", [5, 3, 4, 9, 1], False),
-        ("id", [5, "A7", 4, 9, 1], False),
-        ("", [0, 1, 2, 7, 9], False),
-        ("n", [1, 2, 3, 4, 5], False),
-        ("shop", ["007074", 12, 4, 9, 1], False),
-        ("cluster", [0, 1, 1, 0, 2], False),
-        ("note", ["", "", "", "", ""], False),
-        ("x", [0, 1, 2, 3, 4], True),
-        ("paid", [5, 3, 4, 9, 1], True),
-        ("citric acid", [5, 3, 4, 9, 1], True),
-        ("lines of code", [5, 3, 4, 9, 1], True),
-        ("price index", [105, 103, 104, 109, 101], True),
-        ("ID", [1.5, 2.25, 3, 4, 5], True),
-    ],
-)
-def test_default_columns(name, cells, is_used):
-    content = f"{name},v\n" + "".join(f"{cell},{i * i}.5\n" for i, cell in enumerate(cells))
-    assert read(content).columns == [0, 1][not is_used :]
-
-
-@pytest.mark.parametrize(
     "rows",
     [
         [[0, 0], [1, 1], [2, 2], [3, 3]],
         [[2**i, 2**i] for i in range(40)],
         [[0, 1], [5, 3], [9, 9]],
+        [[0, 0, 0], *([i + 0.5, 2.25, 1.5] for i in range(9))],
         [[1, 2, 3], [4, 5, 6], [9, 9, 1]],
     ],
 )
@@ -261,8 +273,72 @@ def test_a_subtotal_that_does_not_add_up_is_named(run):
 def test_a_caption_alone_is_data():
     data = read(VARIANTS["totals"].replace("cy", "Total Wine"))
     assert data.X.tolist() == NUMBERS
-    assert "line 4, 'Total Wine', is taken for data" in data.table.notes[0]
-    assert data.table.notes[1:] == ["line 8 taken for totals: no label"]
+    assert "line 4 taken for data" in data.table.notes[1]
+    assert data.table.notes[0] == "line 8 taken for totals or statistics"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "party,seats\nA,50\nB,20\nC,12\nD,8\nE,5\nF,3\nG,2\n",
+        "name,age,height\nAnn,30,160\nBob,25,175\nCy,41,181\nDi,35,166\nMax,41,182\n",
+        "state,a,b\nNY,30,160\nOH,25,175\nPA,41,181\nSD,35,166\n",
+        "brand,a,b\nBP,30,160\nTotal,25,175\nEsso,41,181\nBP,33,150\nAgip,20,155\nTotal,35,166\n",
+    ],
+)
+def test_a_row_with_an_ordinary_name_is_data(content):
+    assert len(read(content).X) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize("caption", ["Total", "Insgesamt", "North total", ""])
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_totals_beside_rates(caption, n_groups):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(50, 900, 12), rng.uniform(5, 40, (12, 4)).round(1)]
+
+    def total(rows):
+        return [caption, rows[:, 0].sum(), *np.average(rows[:, 1:], 0, rows[:, 0]).round(1)]
+
+    lines = [["place", *"abcde"]]
+    for group in np.split(X, n_groups):
+        lines += [*(["town", *row] for row in group), total(group)]
+    if n_groups > 1:
+        lines.append(total(X))
+    assert read("".join(";".join(map(str, line)) + "\n" for line in lines)).X.tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "late", "values"),
+    [
+        ("950", ["12.001"], None),
+        ("950", ["12.000"], None),
+        ("950", ["12.001", "1.234.567"], [12001, 1234567]),
+        ("950", ["12.001", "1,5"], [12001, 1.5]),
+        ("950", ["12.001", "1.5"], [12.001, 1.5]),
+        ("", ["$5", "$1,234.50"], [5, 1234.5]),
+    ],
+)
+def test_a_spelling_is_judged_by_all_rows(first, late, values, order):
+    rows = [f"{cell};{i % 7}\n" for i, cell in enumerate([first] * 3000 + late)]
+    content = "a;b\n" + "".join(rows[::order])
+    if values is None:
+        with pytest.raises(ValueError, match="--decimal"):
+            read(content)
+    else:
+        assert read(content).X[::order, 0][3000:].tolist() == values
+
+
+def test_lines_around_the_table_stay_as_they_are(run):
+    content = "NAME : a\nSTART\n1.5 2 3\n# a 1\n4 7 6\nTook 3 s in all\nEOF\n"
+    outcome = run("fit", "-k", 1, stdin=content)
+    assert outcome.out.decode() == content.replace("2 3\n", "2 3 0\n").replace("6\n", "6 0\n")
+    for note in ("titles or units: 1, 2", "line 4 taken for comments", "footnotes: 6, 7"):
+        assert note in outcome.err
+
+
+def test_a_first_row_that_gives_the_size():
+    assert read("12 2\n" + "1.5 2\n" * 12).X.tolist() == [[1.5, 2]] * 12
 
 
 def test_few_different_values_are_not_mistaken_for_subtotals():

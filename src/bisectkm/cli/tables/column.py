@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +54,6 @@ class ColumnReader:
     """Takes a column's cells block by block."""
 
     def __init__(self, spelling: Spelling, sample: Sequence[str], na: Sequence[str]) -> None:
-        self.spelling = spelling
         self._zero_padded = any(map(ZERO_PADDED.fullmatch, sample))
         self._na = na
         self._gaps = dict.fromkeys(["", "NA", *na], "nan")
@@ -63,9 +62,23 @@ class ColumnReader:
         self._n_rows = 0
         self._n_words = 0
         self._has_numbers = spelling.looks_numeric
+        self._learn: Callable[[list[str]], Spelling] | None = None
+        self._held: list[Sequence[str] | NDArray[np.float64]] = []
+        self._adopt(spelling)
+
+    def _adopt(self, spelling: Spelling) -> None:
+        self.spelling = spelling
         self._float_may_try = not spelling.unit and "." not in spelling.unsettled
         # Whether NumPy may parse the next block's cells itself, for `add_numbers`.
         self.is_plain = self._float_may_try and spelling.decimal == "."
+
+    def defer(self, learn: Callable[[list[str]], Spelling]) -> None:
+        """Hold back all but plain whole numbers, until `learn` can tell the spelling from them."""
+        self._learn = learn
+
+    @property
+    def is_deferred(self) -> bool:
+        return self._learn is not None
 
     @property
     def is_dismissed(self) -> bool:
@@ -73,6 +86,9 @@ class ColumnReader:
         return not self._has_numbers and self._n_words >= _WORDS_THAT_PROVE_TEXT
 
     def add_numbers(self, values: NDArray[np.float64]) -> None:
+        if self._held:
+            self._held.append(values)
+            return
         self._has_numbers = self._has_numbers or not np.isnan(values).all()
         self._values += values.tobytes()
         self._n_rows += len(values)
@@ -80,8 +96,12 @@ class ColumnReader:
     def add_cells(self, cells: Sequence[str]) -> None:
         if self.is_dismissed:
             return
-        values = self._read_with_float(cells) if self._float_may_try else None
+        may_try = self._float_may_try and not (self._learn and "." in "".join(cells))
+        values = self._read_with_float(cells) if may_try else None
         self.is_plain &= values is not None and not np.isnan(values).any()
+        if values is None and self._learn:
+            self._held.append(cells)
+            return
         if values is None and self.spelling.looks_numeric:
             values = self._read_by_shape(cells)
         if values is None:
@@ -121,7 +141,25 @@ class ColumnReader:
         self._n_words += len(words)
         return np.array(readings, np.float64)
 
+    def _read_held(self, learn: Callable[[list[str]], Spelling]) -> None:
+        held, self._held, self._learn = self._held, [], None
+        examples: dict[str, str] = {}  # A cell of each shape
+        for cells in held:
+            texts = ["1"] if isinstance(cells, np.ndarray) else cells
+            shapes = "\0".join(texts).translate(_TO_SHAPE).split("\0")
+            examples.update(zip(shapes, texts, strict=False))
+        has_whole_numbers = not np.isnan(np.frombuffer(self._values)).all()
+        found = [*examples.values(), "1"] if has_whole_numbers else list(examples.values())
+        self._adopt(learn([cell for cell in found if cell.strip() not in self._na]))
+        for cells in held:
+            if isinstance(cells, np.ndarray):
+                self.add_numbers(cells)
+            else:
+                self.add_cells(cells)
+
     def finish(self, n_rows: int) -> Column:
+        if self._learn and self._held:
+            self._read_held(self._learn)
         values = np.frombuffer(self._values, np.float64)
         self._values = bytearray()
         words = None

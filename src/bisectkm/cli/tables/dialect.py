@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
-import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bisectkm.cli.tables.base import ReadOptions, Row
-from bisectkm.cli.tables.layout import rows_with_numbers, take_top, usual_width
+from bisectkm.cli.tables.shape import COMMENT, Shape, filled, is_marked
 from bisectkm.cli.tables.spelling import dissect
 
 WHITE_SPACE = " "
 MAX_CELL = 1 << 24
 
 _SEPARATORS = ("\t", ";", "|", ",", WHITE_SPACE)  # Rarest in ordinary text first
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 500
 _SAMPLE_CHARACTERS = 20_000
+# In white-space text a quote counts only if it closes on its line: " is a word in word vectors.
+_QUOTED = r'"((?:[^"]|"")*)"(?![^ \t])'
+_WORD = re.compile(_QUOTED + r"|([^ \t]+)")
+_PHRASE = re.compile(_QUOTED + r"|([^ \t]+(?: [^ \t]+)*)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Dialect:
     separator: str
     spaced_quotes: bool = False  # As in: 1, "a"
     has_tabs: bool = False  # In white-space text
+    has_phrases: bool = False  # In white-space text: a single space does not end a cell.
+    has_quoting: bool = True
 
     def records(self, lines: Iterable[str], line: int = 1) -> Iterator[tuple[Row, str]]:
         """Yield each record's cells and its exact text. Reads no further than it has to."""
@@ -50,55 +57,63 @@ class Dialect:
             ) from None
 
     def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[Any]:
-        is_white = self.separator == WHITE_SPACE
-        if is_white:
-            lines = (text.replace("\t", " ").strip(" \r\n") for text in lines)
-        skip_spaces = is_white or self.spaced_quotes
+        if self.separator == WHITE_SPACE:
+            split = (_PHRASE if self.has_phrases else _WORD).findall
+            found = (split(text.rstrip("\r\n")) for text in lines)
+            return ([bare or quoted.replace('""', '"') for quoted, bare in row] for row in found)
         return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=skip_spaces, strict=strict
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=self.spaced_quotes,
+            quoting=csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE,
+            strict=strict,
         )
 
 
 def find_dialect(lines: Iterable[str], options: ReadOptions) -> Dialect:
+    """Of the dialects that put most digits into rows of one shape, choose the most regular."""
     sample: list[str] = []
-    size = 0
+    size = n_lines = 0
     for line, text in enumerate(lines, 1):
-        if line >= (options.header or 0) and not options.skips(line) and (sample or text.strip()):
+        if line >= (options.header or 0) and not options.skips(line):
             sample.append(text)
-            size += len(text)
-            if len(sample) >= (10 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
+            if text.strip() and not (COMMENT.match(text) and line < 10 * _SAMPLE_LINES):
+                size, n_lines = size + len(text), n_lines + 1
+            if n_lines >= (10 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
                 break
     joined = "".join(sample)
     separators = options.separator or [s for s in _SEPARATORS if s in joined or s in ",;"]
-    dialects = [
-        Dialect(separator, f'{separator} "' in joined, separator == WHITE_SPACE and "\t" in joined)
-        for separator in separators
-    ]
-    return max(dialects, key=lambda dialect: _merit(dialect, sample))
+    has_tabs = "\t" in joined
+    dialects = [Dialect(s, f'{s} "' in joined, has_tabs and s == WHITE_SPACE) for s in separators]
+    if "\t" in separators and '"' in joined:
+        dialects.insert(1, Dialect("\t", has_quoting=False))
+    if not options.separator and ("\t\t" in joined or "  " in joined):
+        dialects += [Dialect(WHITE_SPACE, has_tabs=has_tabs, has_phrases=p) for p in (False, True)]
+    scores = {dialect: _score(dialect, sample) for dialect in dialects}
+    most = max(digits for digits, _ in scores.values())
+    return max(scores, key=lambda dialect: (scores[dialect][0] >= 0.7 * most, scores[dialect][1]))
 
 
-def _merit(dialect: Dialect, sample: Sequence[str]) -> tuple[int, bool, bool, bool]:
-    """How many rows come out equally wide and with numbers, and whether a header fits them."""
-    top = take_top(_readable_rows(dialect, sample), ReadOptions())
-    numeric = rows_with_numbers(top)
-    width = usual_width(numeric or top)
-    fitting = [row for row in numeric if len(row.cells) == width]
-    above = list(itertools.takewhile(lambda row: row not in fitting[:1], top))
-    has_header = any(len(row.cells) == width for row in above)
-    if width == 1 and above and fitting:
+def _score(dialect: Dialect, sample: Sequence[str]) -> tuple[int, tuple[int, ...]]:
+    """Count the digits in rows of the table's width, and rate how regular those rows are."""
+    rows: list[Row] = []
+    with contextlib.suppress(ValueError):  # The wrong separator, or the sample ends inside quotes.
+        rows.extend(row for row, _ in dialect.records(sample) if filled(row))
+    shape = Shape(rows)
+    if not shape.rows:
+        return 0, (0, 0, shape.width > 1)
+    above = rows[: rows.index(shape.rows[0])]
+    has_header = any(len(row.cells) == shape.width for row in above[-2:])
+    if shape.width == 1 and above:
         # Under "x", 1,5 is one number. Under "x,y", a comment or a title and a gap, it is two.
         name = above[-1].cells[0]
-        if "," in name:
-            return 0, False, False, False
-        has_header = above[-1].line + 1 == fitting[0].line and not name.startswith(("#", "`"))
-    only_numbers = bool(fitting) and all(map(dissect, fitting[-1].cells))
-    is_usual = width == 1 and dialect.separator == ","
-    return len(fitting) + has_header, width > 1, only_numbers, is_usual
-
-
-def _readable_rows(dialect: Dialect, lines: Sequence[str]) -> Iterator[Row]:
-    try:
-        for row, _ in dialect.records(lines):
-            yield row
-    except ValueError:  # The wrong separator, or the sample ends inside a quoted cell.
-        return
+        if "," in name and not COMMENT.match(name):
+            return 0, ()
+        has_header = above[-1].line + 1 == shape.rows[0].line and not name.startswith(("#", "`"))
+    fitting = [row for row in rows if len(row.cells) == shape.width and shape.numbers(row)]
+    text = "".join(cell for row in fitting if not is_marked(row) for cell in row.cells)
+    last = shape.rows[-1].cells
+    is_clean = not any(cell.endswith(",") and dissect(cell[:-1]) for cell in last)
+    is_usual = shape.width == 1 and dialect.separator == ","
+    merit = is_clean, has_header, len(fitting), shape.width > 1, all(map(dissect, last)), is_usual
+    return sum(map(text.count, "0123456789")), merit

@@ -2,29 +2,46 @@
 
 from __future__ import annotations
 
-import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from bisectkm.cli._console import count
-from bisectkm.cli.tables.base import ReadOptions, Row, check_width
-from bisectkm.cli.tables.spelling import dissect, is_word
+import numpy as np
 
-_ENOUGH = ((20, 5_000), (5, 20_000))  # Rows and cells, for an ordinary and a very wide table
-_DEEPEST_DETAILS = 30
+from bisectkm.cli.tables.base import ReadOptions, Row
+from bisectkm.cli.tables.shape import (
+    Shape,
+    check_margin,
+    count_numbers,
+    filled,
+    is_marked,
+    list_lines,
+)
+from bisectkm.cli.tables.spelling import dissect, is_missing, is_word
+
+_ENOUGH = ((20, 5_000), (5, 20_000), (1, 200_000))  # Rows of one width, and cells
+_FEWEST_ROWS = 5  # To tell what is usual in a column
+_UNIT_OR_TYPE = re.compile(
+    r"""[(\[<].*[)\]>] | .*[/%°²³µμ$€£].* | \d+[sdn] | [kmcn]?(m|g|s|l|v|a|w|wh|hz|pa|j)
+    | deg.* | usd | eur | (year|day|hour|sec|min|unit|volt)s? | avg | smp | ppm | class | meta
+    | u?(int|float)\d* | integer | double | real | num(ber|eric)? | str(ing)? | text | object
+    | bool(ean)? | char(acter)? | factor | continuous | discrete | c | d""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass
 class Layout:
     header: Row | None
-    first_line: int  # Features starts here, or below
+    first_line: int  # The data starts here, or below.
     width: int
-    notes: list[str] = field(default_factory=list)
+    shape: Shape
+    notes: list[str]
 
     def samples(self, top: Sequence[Row]) -> list[list[str]]:
         """The first data cells of each column."""
-        body = [row for row in top if row.line >= self.first_line]
+        body = [r for r in top if r.line >= self.first_line and not self.shape.is_comment(r)]
         return [[row.cell(index) for row in body] for index in range(self.width)]
 
 
@@ -32,12 +49,13 @@ def take_top(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
     """Take enough of the first non-empty rows to judge a table by."""
     top: list[Row] = []
     gaps = set(filter(is_word, options.na))
-    cells = 0
+    widths: Counter[int] = Counter()
     for row in rows:
-        if row.line >= (options.header or 0) and not options.skips(row.line) and _filled(row):
+        if row.line >= (options.header or 0) and not options.skips(row.line) and filled(row):
             top.append(Row(row.line, ["NA" if c.strip() in gaps else c for c in row.cells]))
-            cells += len(row.cells)
-            if any(len(top) >= n_rows and cells >= n_cells for n_rows, n_cells in _ENOUGH):
+            width = len(row.cells)
+            widths[width] += 1
+            if any(widths[width] >= max(n, cells / width) for n, cells in _ENOUGH):
                 break
     return top
 
@@ -46,139 +64,130 @@ def rows_with_numbers(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if any(map(dissect, row.cells))]
 
 
-def usual_width(rows: Iterable[Row]) -> int:
-    widths = Counter(len(row.cells) for row in rows)
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def find_layout(top: Sequence[Row], options: ReadOptions, line_word: str) -> Layout:
+def find_layout(
+    top: Sequence[Row], options: ReadOptions, line_word: str, by_spaces: bool = False
+) -> Layout:
     if not top:
         raise ValueError("the table is empty")
-    width = usual_width(rows_with_numbers(top) or top)
-    check_width(width)
-    numeric = _NumericColumns(top, width)
+    shape, notes = Shape(top), []
     if options.header is None:
-        header, start = _find_header(top, numeric, line_word)
+        header, start = _find_header(top, shape, by_spaces)
+        is_named = header is not None and 2 * len(shape.names(top[header])) >= len(shape.numeric)
+        if not is_named and _has_numbers_for_names(top[start:], shape, line_word):
+            header, start = start, start + 1
+            notes.append(f"{line_word} {top[header].line} taken for column names: see --no-header")
     elif options.header and top[0].line != options.header:
         raise ValueError(f"--header {options.header}: that {line_word} is empty or skipped")
     else:
         header, start = (0, 1) if options.header else (None, 0)
 
-    layout = Layout(None, top[start].line if start < len(top) else top[-1].line + 1, width)
-    if header is None:
-        layout.width = max([width, *(len(row.cells) for row in top[start : start + 1])])
-        layout.notes.append("no header: columns go by number")
-    else:
-        layout.header = _without_comment_mark(top[header], width)
-        layout.width = max(width, len(layout.header.cells))
-    if aside := [row.line for index, row in enumerate(top[:start]) if index != header]:
-        layout.notes.append(
-            f"{count(len(aside), line_word)} above the data taken for titles or units: "
-            + ", ".join(map(str, aside))
-        )
-    return layout
+    names = None if header is None else _align(top[header], shape)
+    if names is None:
+        notes.append("no header: columns go by number")
+    if aside := [row for index, row in enumerate(top[:start]) if index != header]:
+        lines = [row.line for row in aside]
+        notes.append(list_lines(lines, line_word, "above the data taken for titles or units"))
+        check_margin(aside, count_numbers(top[start:]), line_word)
+    first_line = top[start].line if start < len(top) else top[-1].line + 1
+    width = max(shape.width, len(names.cells) if names else 0)
+    return Layout(names, first_line, width, shape, notes)
 
 
-class _NumericColumns:
-    """The columns in which the top rows mostly have numbers: they tell data from headings."""
-
-    def __init__(self, top: Sequence[Row], width: int) -> None:
-        body = rows_with_numbers(top)
-        self.width = width
-        self.indices = []
-        for index in range(width):
-            cells = [row.cell(index) for row in body]
-            if sum(map(bool, map(dissect, cells))) >= max(1, sum(map(is_word, cells))):
-                self.indices.append(index)
-
-    def numbers(self, row: Row) -> list[float]:
-        found = (dissect(row.cell(index)) for index in self.indices)
-        return [next(iter(written.values.values())) for written in found if written]
-
-    def words(self, row: Row) -> int:
-        return sum(is_word(row.cell(index)) for index in self.indices)
-
-    def is_data(self, row: Row) -> bool:
-        is_comment = row.cells[0].strip() == "#"
-        return not is_comment and len(self.numbers(row)) >= max(1, self.words(row))
-
-    def is_heading(self, row: Row) -> bool:
-        """Whether a row has names for the columns, as opposed to a title in one cell."""
-        named = self.words(row)
-        is_title = _filled(row) == 1 and row.cells[0].strip() and self.indices != [0]
-        fits = len(_without_comment_mark(row, self.width).cells) == self.width
-        return named > 0 and not is_title and (fits or not row.cells[0].startswith("#"))
-
-    def is_units(self, row: Row) -> bool:
-        """Whether a row has words where numbers belong, and none where text belongs."""
-        units = {row.cell(index).strip() for index in self.indices} - set("?-.")
-        others = set(range(len(row.cells))) - set(self.indices)
-        has_text = any(row.cells[index].strip()[:1].isalnum() for index in others)
-        return self.words(row) > 1 and bool(units) and not self.numbers(row) and not has_text
-
-
-def _find_header(
-    top: Sequence[Row], numeric: _NumericColumns, line_word: str
-) -> tuple[int | None, int]:
-    """Return the positions in `top` of the header, if any, and of the first data row."""
-    start = _skip_export_details(top, numeric)
-    first = next((i for i in range(start, len(top)) if numeric.is_data(top[i])), None)
-    if first is None:
-        header = next((i for i, row in enumerate(top) if len(row.cells) >= numeric.width), 0)
+def _find_header(top: Sequence[Row], shape: Shape, by_spaces: bool) -> tuple[int | None, int]:
+    """Go up from the first sure row. Return the places in `top` of the header and of the data."""
+    sure = next((row for row in shape.rows if not shape.names(row)), None)
+    if sure is None:
+        header = next((i for i, row in enumerate(top) if len(row.cells) >= shape.width), 0)
         return header, header + 1
-    headings = [index for index in range(start, first) if numeric.is_heading(top[index])]
-    is_named = any(2 * numeric.words(top[index]) >= len(numeric.indices) for index in headings)
-    if not is_named and _has_numbers_for_names(top[first:], numeric, line_word):
-        return first, first + 1
-    if not headings:
-        while first and len(top[first - 1].cells) == numeric.width:  # Rows of missing values
-            if numeric.words(top[first - 1]):
-                break
-            first -= 1
-        return None, first
-    header = _choose_heading(top, headings, numeric)
-    return header, header + 1 + numeric.is_units(top[header + 1])
 
-
-def _choose_heading(top: Sequence[Row], headings: Sequence[int], numeric: _NumericColumns) -> int:
-    """Of group names, column names and units, the names are the most varied, and precede units."""
-    lowest = headings[-1]
-    stacked = [i for i in headings if top[lowest].line - top[i].line == lowest - i]
-
-    def merit(index: int) -> tuple[bool, int]:
-        row = _without_comment_mark(top[index], numeric.width)
-        names = set(map(str.strip, row.cells[: numeric.width])) - {""}
-        return len(row.cells) == numeric.width, len(names)
-
-    return max(stacked, key=merit)
-
-
-def _skip_export_details(top: Sequence[Row], numeric: _NumericColumns) -> int:
-    """Return where the table starts, below any pairs such as "Rows,150" that resemble data."""
-    for index, (above, row) in enumerate(itertools.pairwise(top[:_DEEPEST_DETAILS]), 1):
-        if _filled(above) > 2 or not is_word(next(filter(str.strip, above.cells))):
-            break
-        stands_apart = _filled(row) > 2 or (row.line > above.line + 1 and numeric.words(row) > 1)
-        if stands_apart and numeric.is_heading(row) and not numeric.numbers(row):
-            return index
-    return 0
-
-
-def _has_numbers_for_names(rows: Sequence[Row], numeric: _NumericColumns, line_word: str) -> bool:
-    """Whether the first row has years, or a count such as 0, 1, 2, and the rows below don't."""
-    names = numeric.numbers(rows[0])
-    below = [numeric.numbers(row) for row in rows[1:20]]
-    if not below or not _is_progression(names):
-        return False
-    others = list(itertools.chain(*below))
-    if all(map(_is_year, names)) and 4 * sum(map(_is_year, others)) < len(others):
-        is_clear = len(names) > 1 and abs(names[1] - names[0]) in (1, 2, 5, 10)
-    elif (names[:2] == [0, 1] or len(names) > 3) and not _is_progression(below[0]):
-        is_clear = not any(all(map(float.is_integer, values)) for values in below)
-        if not is_clear and len(names) == 2:
+    def is_heading(index: int) -> bool:
+        row = _align(top[index], shape)
+        is_title = filled(row) == 1 and row.cells[0].strip() and shape.numeric != [0]
+        if is_title or len(shape.names(row)) <= len(shape.numbers(row)):
             return False
-    else:
+        if is_marked(top[index]):  # Only the last comment can be the header.
+            below = top[index + 1]
+            is_last = not (shape.is_comment(below) and any(map(str.isalnum, "".join(below.cells))))
+            return len(row.cells) == shape.width and is_last
+        if by_spaces:
+            return len(row.cells) == shape.width
+        is_alone = index == 0 and top[1].line == row.line + 1
+        return is_alone or not any(sure.cells[len(row.cells) :])
+
+    start = top.index(sure)
+    for index in reversed(range(start)):
+        row = top[index]
+        if is_heading(index):
+            stack = [i for i in range(index + 1) if row.line - top[i].line == index - i]
+            return _choose_heading(top, list(filter(is_heading, stack)), shape, by_spaces)
+        if shape.is_comment(row):
+            continue
+        fits, is_apart = len(row.cells) == shape.width, top[index + 1].line > row.line + 1
+        is_pair = filled(row) <= 2 and (is_apart or shape.width > 2)  # As in "Points,30"
+        if shape.names(row) and (is_pair or not fits or not shape.numbers(row)):
+            break
+        if fits and not (is_pair and is_apart and shape.texts(row)):
+            start = index
+    return None, start
+
+
+def _choose_heading(
+    top: Sequence[Row], headings: Sequence[int], shape: Shape, by_spaces: bool
+) -> tuple[int, int]:
+    """Of titles, group names, column names and units, the names are the most varied."""
+    # A line of prose or a pair such as "Operator,Ann" has the table's width by chance.
+    has_texts = bool(shape.texts(shape.rows[-1]))
+    is_prose = (by_spaces or (shape.width == 2 and headings[-1] > 1)) and not has_texts
+
+    def merit(index: int) -> tuple[bool, bool, bool, int, int]:
+        row = _align(top[index], shape)
+        n_names = len(set(map(str.strip, row.cells[: shape.width])) - {""})
+        fits, is_plain = len(row.cells) == shape.width, not is_marked(top[index])
+        return fits, not _has_units(row), is_plain, n_names, index if is_prose else -index
+
+    header = max(headings, key=merit)
+    start = header + 1
+    while not shape.numbers(row := top[start]) and start < len(top) - 1:
+        # Unknown words are units only if the row has no name, and is not one remark repeated.
+        names, is_nameless = shape.names(row), not shape.texts(row)
+        is_known = _has_units(row) and (names or is_nameless or start > header + 1)
+        if not (
+            is_known or (is_nameless and len(names) > 1 and (has_texts or len(set(names)) > 1))
+        ):
+            break
+        start += 1
+    return header, start
+
+
+def _has_units(row: Row) -> bool:
+    cells = [cell for cell in map(str.strip, row.cells) if cell.strip("-") and not is_missing(cell)]
+    return 2 * sum(map(bool, map(_UNIT_OR_TYPE.fullmatch, cells))) > len(cells)
+
+
+def _has_numbers_for_names(rows: Sequence[Row], shape: Shape, line_word: str) -> bool:
+    """Whether the first row's numbers are unlike all below: years, 0, 1, 2, or wavelengths."""
+    names = np.array(shape.numbers(rows[0]) if rows else [])
+    below = [shape.numbers(row) for row in rows[1:200]]
+    others = np.array([value for values in below for value in values])
+    if not len(others) or len(set(names)) < max(1, len(names)) or not np.isfinite(names).all():
         return False
+    steps, is_whole = np.diff(names), (names % 1 == 0).all()
+    rises, is_odd = (steps > 0).all(), is_whole and all(any(x % 1 for x in r) for r in below if r)
+    counts = is_whole and len(set(steps)) == 1 and (names[0] == 0 or len(names) > 3)
+    if is_whole and (abs(names - 2000) <= 100).all() and np.mean(abs(others - 2000) <= 100) < 0.25:
+        is_clear = len(names) > 1 and bool(rises or (steps < 0).all())
+    elif counts and (is_odd if len(names) == 2 else len(set(np.diff(below[0]))) > 1):
+        is_clear = bool(is_odd) and (len(names) > 2 or not rows[0].cells[0])
+    else:
+        low, high = float(others.min()), float(others.max())
+        is_far = names.min() > high + 3 * (high - low)
+        is_sorted = len(names) > 5 and not any(row == sorted(row) for row in below)
+        is_unlike = is_far or (
+            rises and (is_sorted or (is_odd and np.mean(others % 1 == 0) < 0.05))
+        )
+        if not (is_unlike and len(below) >= _FEWEST_ROWS and len(names) > 2):
+            return False
+        is_clear = False
     if not is_clear:
         raise ValueError(
             f"{line_word} {rows[0].line} could be column names or data: "
@@ -187,20 +196,14 @@ def _has_numbers_for_names(rows: Sequence[Row], numeric: _NumericColumns, line_w
     return True
 
 
-def _is_year(value: float) -> bool:
-    return 1900 <= value <= 2100
-
-
-def _is_progression(values: Sequence[float]) -> bool:
-    steps = {after - before for before, after in itertools.pairwise(values)}
-    return all(map(float.is_integer, values)) and len(steps) <= 1 and 0 not in steps
-
-
-def _without_comment_mark(header: Row, width: int) -> Row:
-    """NumPy and gnuplot put "# " before the names in white-space text."""
-    has_mark = header.cells[0] == "#" and len(header.cells) == width + 1
-    return Row(header.line, header.cells[1:]) if has_mark else header
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, map(str.strip, row.cells)))
+def _align(header: Row, shape: Shape) -> Row:
+    """NumPy and gnuplot put "# " before the names, and R gives its row names no name."""
+    if header.cells[0] in ("#", "%") and len(header.cells) == shape.width + 1:
+        return Row(header.line, header.cells[1:])
+    if len(header.cells) == shape.width - 1 > 1 and not is_marked(header) and len(shape.rows) > 2:
+        firsts = [row.cells[0] for row in shape.rows]
+        counts = all(map(str.isdecimal, firsts)) and firsts == sorted(firsts, key=float)
+        is_distinct = len(set(firsts)) == len(firsts) and any(row.cells[-1] for row in shape.rows)
+        if is_distinct and (counts or 0 not in shape.numeric):
+            return Row(header.line, ["", *header.cells])
+    return header

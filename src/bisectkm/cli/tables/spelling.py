@@ -105,7 +105,7 @@ class Spelling(NamedTuple):
     @property
     def plain_number(self) -> str:
         """A pattern for the cells that another format may hold as numbers."""
-        decimals = f"([{self.decimal}][0-9]{{1,25}})?" * (self.decimal not in self.unsettled)
+        decimals = "" if self.decimal in self.unsettled else f"([{self.decimal}][0-9]{{1,25}})?"
         return "^-?(0|[1-9][0-9]{0,14})" + decimals + "$"
 
     def typed(self, cell: str) -> str | int | float | None:
@@ -138,6 +138,17 @@ def learn_spellings(
             unsettled = ".,"
         spellings.append(Spelling(mark or ".", unit, unsettled, bool(numbers)))
     return spellings
+
+
+def relearn(first: Spelling, decimal: str | None, separator: str, cells: list[str]) -> Spelling:
+    """Settle from all of a column's cells what its first ones left open."""
+    sample = list(filter(dissect, cells)) if first.looks_numeric else cells
+    [found] = learn_spellings([sample], decimal, separator)
+    if first.looks_numeric:
+        return found._replace(unit=first.unit, looks_numeric=True)
+    if found.unsettled and not first.unsettled:  # The other columns have settled it.
+        return found._replace(decimal=first.decimal, unsettled="")
+    return found
 
 
 def _numbers_in(sample: Sequence[str]) -> tuple[list[Written], str]:

@@ -7,7 +7,8 @@ import codecs
 import functools
 import io
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -26,8 +27,11 @@ from bisectkm.cli.tables.base import (
 )
 from bisectkm.cli.tables.column import Column, ColumnReader
 from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
-from bisectkm.cli.tables.layout import find_layout, rows_with_numbers, take_top
+from bisectkm.cli.tables.layout import find_layout, take_top
+from bisectkm.cli.tables.shape import COMMENT, list_lines
+from bisectkm.cli.tables.spelling import is_missing, relearn
 
+MOST_FOOTNOTES = 1000
 _FEWEST_BLOCK_LINES = 64
 
 
@@ -49,34 +53,35 @@ class TextTable(Table):
     def __init__(self, stream: io.TextIOWrapper, size: int, options: ReadOptions) -> None:
         self._options = options
         self._stream, self._size = stream, size
-        self._mark = "\ufeff" * (stream.read(1) == "\ufeff")  # As under --encoding utf-8
+        self._mark = "\ufeff" if stream.read(1) == "\ufeff" else ""  # As under --encoding utf-8
         start = stream.tell() if self._mark else stream.seek(0)
         self._dialect = find_dialect(stream, options)
         self._separator = self._dialect.separator
+        self._is_white = self._separator == WHITE_SPACE
         stream.seek(start)
         top = take_top((row for row, _ in self._dialect.records(stream)), options)
         stream.seek(start)
-        self._layout = layout = find_layout(top, options, self.line_word)
+        self._layout = layout = find_layout(top, options, self.line_word, self._is_white)
         super().__init__(layout.header and layout.header.cells, layout.width)
         self.notes += layout.notes
-        self._check_header(top)
-        self._readers = column_readers(layout.samples(top), options, self._separator)
-        self.spellings = [reader.spelling for reader in self._readers]
+        for row in layout.shape.rows:
+            if self.header and row.line >= layout.first_line and any(row.cells[len(self.header) :]):
+                raise self._misfit(row, len(self.header))
+        samples = layout.samples(top)
+        self._readers = column_readers(samples, options, self._separator)
+        for reader, sample in zip(self._readers, samples, strict=True):
+            first = reader.spelling
+            is_open = first.looks_numeric and first.unsettled and self._separator in ";\t"
+            if is_open or all(map(is_missing, sample)):
+                reader.defer(functools.partial(relearn, first, options.decimal, self._separator))
         self._filler = f'{self._separator} \t\r\n"\x1a'  # What empty rows are made of
         self._blocks: list[_Block] = []
-
-    def _check_header(self, top: Sequence[Row]) -> None:
-        if self.header is not None:
-            for row in rows_with_numbers(top):
-                if row.line >= self._layout.first_line and self._overflows(row, len(self.header)):
-                    raise self._misfit(row, len(self.header))
-
-    @staticmethod
-    def _overflows(row: Row, width: int) -> bool:
-        return any(map(str.strip, row.cells[width:]))
+        self.misfit: tuple[int, ValueError] | None = None  # The first row of another width
+        self._comments: list[int] = []  # Their lines, below the start of the data
+        self._opened: tuple[_Block, Sequence[Row | str]] | None = None  # For `row`
 
     def _misfit(self, row: Row, width: int) -> ValueError:
-        separator = "white space" if self._separator == WHITE_SPACE else repr(self._separator)
+        separator = "white space" if self._is_white else repr(self._separator)
         return ValueError(
             f"line {row.line} has {count(len(row.cells), 'cell')} separated by {separator}, but "
             f"the {'table' if self.header is None else 'header'} has {width}: quote cells that "
@@ -97,7 +102,13 @@ class TextTable(Table):
                 self.n_rows += block.n_rows
                 line += block.n_rows if block.newline else len(_lines(block.text))
                 advance(len(block.text))
-        return {index: reader.finish(self.n_rows) for index, reader in readers.items()}
+                if self.misfit and self.n_rows > self.misfit[0] + MOST_FOOTNOTES:
+                    raise self.misfit[1]
+        if self._comments:
+            self.notes.append(list_lines(self._comments, self.line_word, "taken for comments"))
+        columns = {index: reader.finish(self.n_rows) for index, reader in readers.items()}
+        self.spellings = [reader.spelling for reader in self._readers]
+        return columns
 
     def _read_regular(
         self, text: str, line: int, readers: dict[int, ColumnReader]
@@ -110,7 +121,8 @@ class TextTable(Table):
         types = ["U1"] * len(self.names)
         for index, reader in readers.items():
             if not reader.is_dismissed:
-                types[index] = "f8" if reader.is_plain else "O"
+                is_plain = reader.is_plain and not (reader.is_deferred and "." in text)
+                types[index] = "f8" if is_plain else "O"
         # An empty row fails as a number, but not as text.
         suspects = lines[:1] if "f8" in types else lines
         if not all(map(str.strip, suspects, itertools.repeat(self._filler))):
@@ -132,21 +144,27 @@ class TextTable(Table):
         return np.loadtxt(
             lines,
             dtype=[("", code) for code in types],
-            delimiter=None if self._separator == WHITE_SPACE else self._separator,
-            quotechar='"',
+            delimiter=None if self._is_white else self._separator,
+            quotechar='"' if self._dialect.has_quoting else None,
             comments=None,
             ndmin=1,
         )
 
     def _is_regular(self, text: str, lines: Sequence[str], line: int, newline: str) -> bool:
         """Rule out what NumPy would accept, but read otherwise than the csv module does."""
-        if line < self._layout.first_line or self._dialect.spaced_quotes:
+        if (
+            line < self._layout.first_line
+            or self._dialect.spaced_quotes
+            or self._dialect.has_phrases
+        ):
+            return False
+        if any(text.startswith(mark) or (mark in text and "\n" + mark in text) for mark in "#%@/"):
             return False
         if any(skip.start < line + len(lines) and line < skip.stop for skip in self._options.skip):
             return False
         if newline == "\r\n" and not text.count("\r") == text.count("\n") == len(lines):
             return False
-        if self._separator == WHITE_SPACE:
+        if self._is_white:
             return text.isascii() and not any(map(text.__contains__, '"\v\f\x1c\x1d\x1e\x1f'))
         try:
             next(self._dialect.records(lines[-1:]))  # Its quote may close in the next block.
@@ -158,12 +176,16 @@ class TextTable(Table):
         """Read with the csv module, and on into the stream if the text ends inside quotes."""
         lines = _lines(text)
         more = iter(self._stream.readline, "")
-        texts, rows = [], []
+        texts: list[str] = []
+        rows: list[Sequence[str]] = []
         size = 0
         for row, record in self._dialect.records(itertools.chain(lines, more), line):
             texts.append(record)
             if self._is_data(row, record):
-                rows.append(row.cells if len(row.cells) == len(self.names) else self._fit(row))
+                is_full = len(row.cells) == len(self.names)
+                rows.append(row.cells if is_full else self._fit(row, self.n_rows + len(rows)))
+            elif row.line >= self._layout.first_line and self._is_comment(row, record):
+                self._comments.append(row.line)
             size += len(record)
             if size >= len(text):
                 break
@@ -174,47 +196,69 @@ class TextTable(Table):
     def _is_data(self, row: Row, record: str) -> bool:
         if row.line < self._layout.first_line or not record.strip(self._filler):
             return False
-        return not (self._options.skip and self._options.skips(row.line))
+        if self._options.skip and self._options.skips(row.line):
+            return False
+        return not self._is_comment(row, record)
 
-    def _fit(self, row: Row) -> list[str]:
-        """Pad a short row, or trim a long one's empty cells."""
+    def _is_comment(self, row: Row, record: str) -> bool:
+        return COMMENT.match(record) is not None and self._layout.shape.is_comment(row)
+
+    def _is_misfit(self, row: Row) -> bool:
+        """Whether a row is too long, or too short where white space cannot say what is missing."""
         width = len(self.names)
-        has_gap = self._separator == WHITE_SPACE and rows_with_numbers([row])  # But where?
-        if has_gap or any(row.cells[width:]):
-            raise self._misfit(row, width)
-        return [row.cell(index) for index in range(width)]
+        return len(row.cells) != width if self._is_white else any(row.cells[width:])
+
+    def _fit(self, row: Row, index: int) -> list[str]:
+        """Pad a short row, or trim a long one's empty cells. A misfit may yet be a footnote."""
+        if not self._is_misfit(row):
+            return list(map(row.cell, range(len(self.names))))
+        self.misfit = self.misfit or (index, self._misfit(row, len(self.names)))
+        return [""] * len(self.names)
 
     def _records(self, block: _Block) -> Iterator[tuple[Row, str]]:
         return self._dialect.records(_lines(block.text), block.first_line)
 
     def row(self, index: int) -> Row:
         block = self._blocks[bisect.bisect(self._blocks, index, key=lambda b: b.first_row) - 1]
-        return next(self._rows(block, lambda offset, _: block.first_row + offset == index))[1]
+        return self._row_in(block, index - block.first_row)
+
+    def _row_in(self, block: _Block, offset: int) -> Row:
+        if self._opened is None or self._opened[0] is not block:
+            if block.newline:
+                self._opened = block, block.text.split(block.newline)
+            else:
+                records = self._records(block)
+                self._opened = block, [row for row, text in records if self._is_data(row, text)]
+        row = self._opened[1][offset]
+        if isinstance(row, str):
+            return next(self._dialect.records([row], block.first_line + offset))[0]
+        return row
 
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
+        starts = {text[:3] for text in texts}
+        pattern = re.compile(f"(?:{'|'.join(map(re.escape, texts))})(?![a-z])")
         for block in self._blocks:
             lower = block.text.lower() if block.has_text else ""
-            if present := [text for text in texts if text in lower]:
-                yield from self._rows(block, functools.partial(_contains, present))
-
-    def _rows(self, block: _Block, wanted: Callable[[int, str], bool]) -> Iterator[tuple[int, Row]]:
-        """Some data rows of a block, chosen by their place in it and their text."""
-        if block.newline:
-            for offset, text in enumerate(block.text.split(block.newline)[:-1]):
-                if wanted(offset, text):
-                    row, _ = next(self._dialect.records([text], block.first_line + offset))
-                    yield block.first_row + offset, row
-        else:
-            records = (pair for pair in self._records(block) if self._is_data(*pair))
-            for offset, (row, text) in enumerate(records):
-                if wanted(offset, text):
-                    yield block.first_row + offset, row
+            if not (any(start in lower for start in starts) and pattern.search(lower)):
+                continue
+            if block.newline:
+                rows = lower.split(block.newline)
+            else:
+                rows = [" ".join(self._row_in(block, i).cells).lower() for i in range(block.n_rows)]
+            for offset, text in enumerate(rows):
+                if pattern.search(text):
+                    yield block.first_row + offset, self._row_in(block, offset)
 
     def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
         encoder = codecs.getincrementalencoder(self._stream.encoding)("surrogateescape")
-        is_white = self._separator == WHITE_SPACE
-        gap = "\t" if self._dialect.has_tabs else self._separator
-        blank = gap + "NA" * is_white  # White space cannot hold an empty cell.
+        gap = (
+            "\t"
+            if self._dialect.has_tabs
+            else "  "
+            if self._dialect.has_phrases
+            else self._separator
+        )
+        blank = gap + "NA" if self._is_white else gap  # White space cannot hold an empty cell.
         tails = np.array([*(f"{gap}{label}" for label in range(labels.max() + 1)), blank], object)
         file.write(encoder.encode(self._mark))
         with progress("writing", self.n_rows) as advance:
@@ -240,10 +284,14 @@ class TextTable(Table):
             missing = len(self.names) - len(row.cells)
             if self._is_data(row, record):
                 tail = next(tails)
+                if missing and self._is_misfit(row):
+                    tail, missing = "", 0
             elif header and row.line == header.line:
                 tail, missing = heading, len(self.names) - len(header.cells)
             else:
-                tail, missing = blank * (missing == 0 and bool(body.strip())), 0
+                is_title = self._is_white and not (header and row.line > header.line)
+                is_row = not (missing or is_title or self._is_comment(row, record))
+                tail, missing = blank if is_row and body.strip() else "", 0
             if missing < 0:
                 body = body.rsplit(self._separator, -missing)[0]
             yield body + blank * missing + tail + end
@@ -260,15 +308,14 @@ class TextTable(Table):
             remaining, rows, found = iter(own.tolist()), [], []
             for row, record in self._records(block):
                 is_data = self._is_data(row, record)
-                if is_data or (0 < header_line < row.line and record.strip(self._filler)):
+                is_other = record.strip(self._filler) and not self._is_comment(row, record)
+                if is_data or (0 < header_line < row.line and is_other):
                     rows.append(list(map(row.cell, columns)))
+                    if any(row.cells[len(columns) :]):  # A long footnote
+                        rows[-1][-1] = self._separator.join(row.cells[columns[-1] :])
                     found.append(next(remaining) if is_data else NO_LABEL)
             if rows:
                 yield Part.of_rows(rows, found)
-
-
-def _contains(texts: Sequence[str], offset: int, record: str) -> bool:
-    return any(map(record.lower().__contains__, texts))
 
 
 def _lines(text: str) -> list[str]:
