@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import signal
 import subprocess
@@ -134,6 +135,11 @@ def test_version_names_the_cpu_level(run):
     assert run("--version") == (0, expected.encode(), "")
 
 
+def heed_interrupts():
+    """A background job ignores Ctrl-C, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def long_run(tmp_path):
     """A process that has printed its first line and has far more to print."""
@@ -143,8 +149,7 @@ def long_run(tmp_path):
         [*COMMAND, path],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        # A background job ignores Ctrl-C, and its children would inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_interrupts if os.name == "posix" else None,
     ) as child:
         assert child.stdout.readline() == b"1500 1500\n"
         yield child
@@ -155,6 +160,7 @@ def test_closed_pipe_is_quiet(long_run):
     assert (long_run.stderr.read(), long_run.wait()) == (b"", 141)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT to another process")
 def test_interrupt_is_quiet(long_run):
     long_run.send_signal(signal.SIGINT)
     assert (long_run.communicate()[1], long_run.returncode) == (b"", 130)

@@ -141,7 +141,8 @@ def _total_chance(block: Block, sensitivity: _Sensitivity) -> list[float]:
 def _drawn_rows(block: Block, draw: _Draw) -> _Sample:
     targets = draw.targets[slice(*draw.blocks.searchsorted([block.index, block.index + 1]))]
     chances, one_group = _chances(block, draw.sensitivity), np.zeros(block.data.n, np.int32)
-    picks = _blockwise.draw(one_group, chances, targets, np.array([0, len(targets)]))[1]
+    edges = np.array([0, len(targets)], np.int64)
+    picks = _blockwise.draw(one_group, chances, targets, edges)[1]
     ids, times = np.unique(picks, return_counts=True)
     expected = chances[ids] / draw.step  # From 2 on, a row cannot be missed, and stands for itself.
     return _Sample(
