@@ -241,6 +241,28 @@ def test_kmeans_uses_centres_that_the_user_changed():
     assert_allclose(model.transform(X), direct_distances(X, model.cluster_centers_))
 
 
+@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
+def test_bisecting_predict_and_score_follow_the_tree(container):
+    X = container(np.random.default_rng(0).normal(size=(200, 3)))
+    model = BisectingKMeans(5).fit(X)
+    model.cluster_centers_ = model.cluster_centers_[[2, 0, 4, 1, 3]]
+    assert_array_equal(model.predict(X), model.labels_)
+    assert model.score(X) == pytest.approx(-model.inertia_, rel=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
+def test_kmeans_restored_from_its_centres(metric):
+    X = blobs(2)
+    fitted, restored = KMeans(4, metric=metric).fit(X), KMeans(4, metric=metric)
+    restored.cluster_centers_ = fitted.cluster_centers_
+    assert_array_equal(restored.predict(X), fitted.labels_)
+    assert_allclose(restored.transform(X), fitted.transform(X), atol=1e-9)
+    assert restored.score(X) == pytest.approx(fitted.score(X))
+    assert_array_equal(restored.partial_fit(X).labels_, fitted.labels_)
+    with pytest.raises(ValueError, match="3 columns"):
+        restored.predict(blobs(3))
+
+
 def test_editing_attributes_leaves_the_tree_alone():
     model = BisectingKMeans(4).fit(blobs())
     model.labels_[:] = 0

@@ -15,6 +15,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_parallelism_enabled
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
@@ -23,17 +24,18 @@ from bisectkm._base.machine import available_threads, team
 from bisectkm._base.metrics import METRICS, sse_unit, to_degrees
 from bisectkm._base.sparse import Vectors, dense, take
 from bisectkm._base.types import Labels
+from bisectkm._base.vector_columns import frame_columns, holds_vectors, is_from
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import DTYPES, Data
+from bisectkm._rows.distance_table import all_distances
 from bisectkm._rows.distances import sse_about
-from bisectkm.sklearn._distances import all_distances
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """A subclass gives `__init__`, `_cluster` and `_labels`."""
+    """A subclass gives `__init__`, `_cluster` and `_assign`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [POSITIVE],
@@ -53,7 +55,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """Call the library's function, with the options that both of them take."""
         raise NotImplementedError
 
-    def _labels(self, data: Data) -> Labels:
+    def _assign(self, data: Data) -> tuple[Labels, Vectors]:
+        """The labels of the rows, and the centres that they refer to."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -78,7 +81,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         with warnings.catch_warnings():  # It is given below, in scikit-learn's class.
             warnings.filterwarnings("ignore", r"\d+ clusters were asked for", ClusteringWarning)
             result = self._cluster(X, options)
-        self._keep(result, float_type(X))
+        self._keep(result, self.n_clusters or result.n_clusters, float_type(X))
         if result.n_clusters < self._n_features_out:
             warnings.warn(
                 f"X has only {result.n_clusters} distinct rows to split, for "
@@ -98,20 +101,18 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def predict(self, X: Any) -> Labels:
         """The cluster of each row. For the rows that were fitted, this is `labels_`."""
-        return self._labels(self._data(X))
+        return self._assign(self._data(X))[0]
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre."""
         X = self._checked(X, reset=False)
-        data = Data(X, None, self._metric, self._threads())
+        data = Data(X, None, self._fitted_metric, self._threads())
         return all_distances(data, self._centers(), float_type(X), self._threads())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the SSE of the rows about the centres that `predict` gives them."""
         data = self._data(X, sample_weight)
-        centers, labels = self._centers(), self._labels(data)
-        with team(self._threads(), data.size) as threads:
-            return -sse_about(data, centers, labels, threads) * sse_unit(self._metric)
+        return -self._sse(data, *self._assign(data))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
@@ -122,17 +123,25 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _keep(self, result: Clustering, dtype: type) -> None:
-        self._n_features_out = self.n_clusters or result.n_clusters
+    def _keep(self, result: Clustering, count: int, dtype: Any) -> None:
+        """Set the fitted attributes, with `count` centres: pipelines rely on that number."""
         self._metric, self._vectors = result.metric, result._vectors
-        if result.n_clusters < self._n_features_out:  # Pipelines count on the number of columns.
-            numbers = np.minimum(np.arange(self._n_features_out), result.n_clusters - 1)
-            self._vectors = take(self._vectors, numbers)
+        if result.n_clusters < count:
+            self._vectors = take(self._vectors, np.minimum(np.arange(count), result.n_clusters - 1))
         self.cluster_centers_ = np.require(self._fitted_centers(dtype), requirements=["C", "W"])
         if self.cluster_centers_ is self._vectors:
             self.cluster_centers_ = self.cluster_centers_.copy()
         self.labels_: Labels = result.labels.copy()
         self.inertia_ = result.sse
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    @property
+    def _fitted_metric(self) -> str:
+        """A user may set `cluster_centers_` on an estimator that was never fitted."""
+        return str(getattr(self, "_metric", self.metric))
 
     def _fitted_centers(self, dtype: Any) -> NDArray[Any]:
         array = dense(self._vectors)
@@ -140,54 +149,61 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return array.astype(dtype, copy=False)
 
     def _centers(self) -> Vectors:
-        """The fit's centres, which float32 has not rounded, unless the user has changed them."""
+        """The fit's centres, which float32 has not rounded, unless the user has set others."""
         shown = np.asarray(self.cluster_centers_)
         dtype = np.float32 if shown.dtype == np.float32 else np.float64
-        if np.array_equal(shown, self._fitted_centers(dtype)):
+        if hasattr(self, "_vectors") and np.array_equal(shown, self._fitted_centers(dtype)):
             return self._vectors
-        given = Data(shown, None, self._metric)
-        given.check_finite()
-        if given.n == 0 or given.n_features != self.n_features_in_:
-            raise ValueError(f"cluster_centers_ must have rows of {self.n_features_in_} columns")
+        if shown.ndim != 2 or len(shown) == 0:
+            raise ValueError(f"cluster_centers_ must have a row for each centre, not {shown.shape}")
+        try:
+            given = Data(shown, None, self._fitted_metric)
+            given.check_finite()
+        except ValueError as error:
+            raise ValueError(str(error).replace("X has", "cluster_centers_ has")) from None
         return given.rows(np.arange(given.n))
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """No copy and no pass over the values: the library reports any that are not finite."""
-        if not (reset or self.__sklearn_is_fitted__()):
+        if not reset:
             check_is_fitted(self)
-        if not reset and self._is_plain(X):
-            return X
-        if isinstance(X, np.ma.MaskedArray):
+        if _is_read_here(X):
             X = numeric_array("X", X)
-        return validate_data(
+        X = validate_data(
             self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
         )
+        if not reset and (shape := np.shape(self.cluster_centers_))[1:] != X.shape[1:]:
+            raise ValueError(f"X has {X.shape[1]} columns, but cluster_centers_ has shape {shape}")
+        return X
 
-    def _is_plain(self, X: Any) -> bool:
-        """Whether `validate_data`, which takes longer than a few rows do, has nothing to say."""
-        return (
-            type(X) is np.ndarray
-            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-            and len(X) > 0
-            and X.dtype in DTYPES
-            and not hasattr(self, "feature_names_in_")
-        )
+    def _sse(self, data: Data, labels: Labels, centers: Vectors) -> float:
+        with team(self._threads(), data.size) as threads:
+            return sse_about(data, centers, labels, threads) * sse_unit(data.metric)
 
     def _data(self, X: Any, sample_weight: Any = None) -> Data:
         X = self._checked(X, reset=False)
-        return Data(X, _weights(sample_weight, X), self._metric, self._threads())
+        return Data(X, _weights(sample_weight, X), self._fitted_metric, self._threads())
 
-    def _threads(self) -> int | None:
-        if self.n_jobs is None:
-            return None
-        return int(
-            self.n_jobs if self.n_jobs > 0 else max(1, available_threads() + 1 + self.n_jobs)
-        )
+    def _threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return int(self.n_jobs)
+        count = available_threads()
+        if (
+            _openmp_parallelism_enabled()
+        ):  # threadpoolctl sets this limit on scikit-learn's threads.
+            count = min(count, _openmp_effective_n_threads(only_physical_cores=False))
+        return int(max(1, count + 1 + (self.n_jobs or -1)))
 
 
 def float_type(X: Any) -> type:
     """The dtype that scikit-learn gives results in."""
     return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _is_read_here(X: Any) -> bool:
+    """Whether scikit-learn would refuse X, drop its mask, or load it from disk without a word."""
+    kinds = ("numpy.ma", "MaskedArray"), ("torch", "Tensor"), ("h5py", "Dataset"), ("zarr", "Array")
+    return any(is_from(X, *kind) for kind in kinds) or holds_vectors(X) or bool(frame_columns(X))
 
 
 def _weights(sample_weight: Any, X: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from bisectkm._api.bisect import bisect
 from bisectkm._api.models import Tree
+from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
 from bisectkm._bisect.growth import SELECTS
@@ -122,5 +123,5 @@ class BisectingKMeans(Estimator):
         )
         return self.tree_
 
-    def _labels(self, data: Data) -> Labels:
-        return self.tree_._routes.descend(data, self._threads())
+    def _assign(self, data: Data) -> tuple[Labels, Vectors]:
+        return self.tree_._routes.descend(data, self._threads()), self.tree_._vectors

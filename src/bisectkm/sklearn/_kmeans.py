@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
 from bisectkm._api.kmeans import kmeans
+from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
+from bisectkm._kmeans.online import updated_fields
 from bisectkm._results.clustering import Clustering
+from bisectkm._results.kmeans import FlatClustering
 from bisectkm._rows.data import Data
 from bisectkm._rows.nearest import nearest
 from bisectkm.sklearn._base import POSITIVE, Estimator, float_type
@@ -83,11 +87,33 @@ class KMeans(Estimator):
         self.n_jobs = n_jobs
         self.on_step = on_step
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows, as `KMeansResult.update` does. `y` is ignored.
+
+        On an estimator that is not fitted this is `fit`, and needs at least `n_clusters` rows.
+
+        Returns
+        -------
+        self
+            Clusters keep their numbers. `labels_` and `inertia_` are those of this batch.
+
+        Examples
+        --------
+        >>> KMeans(2).partial_fit([[0], [10]]).partial_fit([[2]]).cluster_centers_.tolist()
+        [[1.0], [10.0]]
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        self._validate_params()
+        data, old = self._data(X, sample_weight), self._model()
+        new = old._with(**updated_fields(old, data, self._threads()))
+        self._keep(new, new.n_clusters, float_type(np.asarray(self.cluster_centers_)))
+        self.inertia_ = self._sse(data, new.labels, new._vectors)
+        return self
+
     def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
         init = self._called_with_a_random_state(X) if callable(self.init) else self.init
-        result = kmeans(X, self.n_clusters, init=init, n_init=self._runs(), **options)
-        self.n_iter_ = result.n_iter
-        return result
+        return kmeans(X, self.n_clusters, init=init, n_init=self._runs(), **options)
 
     def _called_with_a_random_state(self, X: Any) -> Callable[..., Any]:
         rows, state = X.astype(float_type(X), copy=False), check_random_state(self.random_state)
@@ -102,5 +128,28 @@ class KMeans(Estimator):
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return int(self.n_init)
 
-    def _labels(self, data: Data) -> Labels:
-        return nearest(data, self._centers(), self._threads())
+    def _assign(self, data: Data) -> tuple[Labels, Vectors]:
+        centers = self._centers()
+        return nearest(data, centers, self._threads()), centers
+
+    def _keep(self, result: Clustering, count: int, dtype: Any) -> None:
+        assert isinstance(result, FlatClustering)
+        super()._keep(result, count, dtype)
+        self.n_iter_ = result.n_iter
+        self._weights = np.pad(result.weights, (0, count - result.n_clusters))
+        self._total_sse = result._sse
+
+    def _model(self) -> FlatClustering:
+        """What has been learnt so far. Centres that the user has set share the weight evenly."""
+        centers = self._centers()
+        k = centers.shape[0]
+        weights = getattr(self, "_weights", np.ones(k))
+        if centers is not getattr(self, "_vectors", None):
+            weights = np.full(k, weights.sum() / k)
+        fields = {
+            "sizes": np.zeros(k, np.int64),
+            "weights": weights,
+            "_vectors": centers,
+            "_sse": getattr(self, "_total_sse", 0.0),
+        }
+        return FlatClustering(self._fitted_metric, fields)
