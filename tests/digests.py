@@ -12,6 +12,8 @@ import scipy.sparse
 
 from bisectkm import bisect, kmeans, split_sizes
 from bisectkm._base import machine
+from bisectkm._rows.data import Data
+from bisectkm._rows.distance_table import all_distances
 
 
 def uniform(seed, *shape):
@@ -70,6 +72,12 @@ def results(threads):
             for init in "bisect", "k-means++":
                 result = kmeans(form, k, init=init, seed=1, **options)
                 yield f"{init} on {form.shape}", fitted(result, form, threads)
+    for d in 5, 70:
+        X = blobs(1_500, d)
+        result = kmeans(X[:700], 260, max_iter=1, threads=threads).update(X[700:], threads=threads)
+        table = all_distances(Data(X), result.centers, np.float64, threads)
+        parts = [result.centers, table, *result.nearest(X, 7, threads=threads)]
+        yield f"update, nearest and transform, {d} columns", (parts, result.sse)
     long = scipy.sparse.csr_array(np.where(uniform(11, 3_000, 200) < 0.3, blobs(3_000, 200), 0))
     yield "sparse in parts", fitted(bisect(long, 5, threads=threads), long, threads)
     yield "split_sizes", (split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads), 0.0)

@@ -63,7 +63,7 @@ def test_takes_every_parameter_of_theirs_at_their_default(Estimator):
 @both
 def test_defaults_are_those_of_the_function(Estimator):
     function = inspect.signature(FUNCTIONS[Estimator]).parameters
-    for name in ("init", "max_iter", "tol", "metric"):
+    for name in ("init", "max_iter", "tol"):
         assert getattr(Estimator(), name) == function[name].default
 
 

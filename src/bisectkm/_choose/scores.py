@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bisectkm._base.native import Team
-from bisectkm._base.sparse import SparseRows, Vectors, take
+from bisectkm._base.sparse import take
 from bisectkm._base.types import Floats, Labels
 from bisectkm._choose.sample import SAMPLE_ROWS, Sample
 from bisectkm._rows.data import Data
-from bisectkm._rows.dense_passes import distance_table
+from bisectkm._rows.distance_table import engine_distances
 from bisectkm._rows.nearest import team_for
-from bisectkm._rows.sparse_search import sparse_distances
 
 _BLOCK_ROWS = 128
 
@@ -62,20 +60,11 @@ def silhouettes(sample: Sample, labelings: Sequence[Labels], threads: int | None
     with team_for(data, _BLOCK_ROWS, threads) as team:
         for start in range(0, len(scored), _BLOCK_ROWS):
             block = scored[start : start + _BLOCK_ROWS]
-            table = _distances(data, take(sample.vectors, block), team)
+            table = engine_distances(data, take(sample.vectors, block), team)
             table *= sample.weights[:, None]
             for grouping, row in zip(groupings, values, strict=True):
                 row[block] = grouping.silhouettes(table, slice(start, start + len(block)))
     return np.asarray(np.average(values, axis=1, weights=sample.weights[scored]))
-
-
-def _distances(data: Data, points: Vectors, team: Team) -> Floats:
-    if isinstance(points, SparseRows):
-        return sparse_distances(data, points, team)
-    table = np.empty((data.n, len(points)))
-    if not distance_table(data.matrix, team, np.ascontiguousarray(points), table):
-        data.refuse()
-    return table
 
 
 class _Grouping:

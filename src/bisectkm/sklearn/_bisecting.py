@@ -43,7 +43,8 @@ class BisectingKMeans(Estimator):
     select : {"sse", "size", "gain"} or None, default=None
         The same choice as `bisectkm.bisect` names it. If given, it replaces `bisecting_strategy`.
     n_jobs : int or None, default=None
-        Threads. None and -1 mean all, -2 all but one. The result does not depend on it.
+        Threads. None and -1 mean all that threadpoolctl allows, -2 all but one. The result does not
+        depend on it.
 
     Attributes
     ----------

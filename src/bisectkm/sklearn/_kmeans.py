@@ -44,7 +44,8 @@ class KMeans(Estimator):
     copy_x, algorithm
         Accepted, and without effect: X is never written to, and there is one exact algorithm.
     n_jobs : int or None, default=None
-        Threads. None and -1 mean all, -2 all but one. The result does not depend on it.
+        Threads. None and -1 mean all that threadpoolctl allows, -2 all but one. The result does not
+        depend on it.
 
     Attributes
     ----------

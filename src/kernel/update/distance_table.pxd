@@ -73,8 +73,8 @@ cdef inline void _multiply_rows(
     """out[r * pitch + lane] = the product of row r with that point of the panel, for 8 rows."""
     cdef vd totals[8][8]
     cdef int64_t j
-    cdef int r, part, group, count = 8 if WIDTH == 8 else 4  # As many as the registers hold.
-    for group in range(8 // count):
+    cdef int r, part, _, count = 8 if WIDTH == 8 else 4  # As many as the registers hold.
+    for _ in range(8 // count):
         for r in range(count):
             for part in range(8 // WIDTH):
                 totals[r][part] = splat(0)
