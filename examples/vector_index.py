@@ -35,8 +35,8 @@ with tempfile.TemporaryDirectory() as folder:
     truths = [ten_nearest(query, vectors, np.arange(len(vectors))) for query in queries]
     for probes in (1, 4, 16):
         found = 0
-        for query, truth in zip(queries, truths, strict=True):
-            near = np.linalg.norm(index.centers - query, axis=1).argsort()[:probes]
+        nearest_cells, _ = index.nearest(queries, probes)
+        for query, truth, near in zip(queries, truths, nearest_cells, strict=True):
             ids = np.concatenate([cells[cell] for cell in near])
             found += len(ten_nearest(query, vectors, ids) & truth)
         print(f"probing {probes:2} cells finds {found / 10 / len(queries):.0%} of the 10 nearest")

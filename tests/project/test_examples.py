@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -56,6 +57,11 @@ def test_vector_index(example):
     few, some, many = (int(re.search(r"(\d+)%", line)[1]) for line in lines[1:])
     assert few < some < many
     assert many >= 85
+
+
+def test_duplicates(example):
+    assert example("duplicates")[1] == ["kept 3,500 of 4,000 rows"]
+    assert pq.read_table("kept.parquet")["id"].to_pylist() == list(range(3500))
 
 
 def test_palettes(example):

@@ -51,6 +51,11 @@ cdef class DenseMeans:
         self.arrays.named["anchor weights"].view(np.float64)[:] = weights
 
     def tally(self):
+        if self.sums.anchors and self.sums.task.fresh:
+            # A centre that has moved must return to its anchor, even if no row is left with it.
+            centers, named = self.search.centers(), self.arrays.named
+            anchors = named["anchors"].view(np.float64).reshape(len(centers), -1)
+            named["touched"] |= (centers != anchors[:, : centers.shape[1]]).any(axis=1)
         with nogil:
             self.kernels.tally(&self.sums, &self.team.crew)
         self.team.check()
