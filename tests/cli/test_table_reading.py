@@ -11,6 +11,8 @@ import pytest
 
 from bisectkm.cli._data import read_data
 from bisectkm.cli._input import open_text
+from bisectkm.cli.tables.endings import write_table
+from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables import text
 from bisectkm.cli.tables.base import ReadOptions
 from bisectkm.cli.tables.column import ColumnReader
@@ -400,7 +402,7 @@ def test_random_tables_round_trip(tiny_blocks):
         np.testing.assert_array_equal(data.X, np.array(numbers, float))
 
         output = io.BytesIO()
-        data.table.write(output, "cluster", np.arange(len(numbers), dtype=np.int32))
+        write_table(output, Output(data.table, {"cluster": np.ma.arange(len(numbers))}), None)
         before, after = (
             list(csv.reader(io.StringIO(written, newline=""), **style))
             for written in (content.getvalue(), output.getvalue().decode())
@@ -428,7 +430,7 @@ def outcome_of(content):
     except ValueError as error:
         return str(error)
     output = io.BytesIO()
-    data.table.write(output, "cluster", np.arange(data.table.n_rows, dtype=np.int32))
+    write_table(output, Output(data.table, {"cluster": np.ma.arange(data.table.n_rows)}), None)
     return data.X.tobytes(), output.getvalue().rstrip(b"\r\n")
 
 

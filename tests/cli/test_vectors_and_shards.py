@@ -70,7 +70,7 @@ def test_vectors_may_be_named_beside_other_columns(run):
     write("a.parquet", other=list(X), first=X[:, 0].astype(int), v=list(X[:, 1:]))
     run("fit", "a.parquet", "-k", 3).refused("'other' and 'v'", "--columns")
     assert fitted(run, "a.parquet", "--columns", "first,v")["sse"] == bisectkm.bisect(X, 3).sse
-    assert len(fitted(run, "a.parquet", "--exclude", "other")["columns"]) == 5
+    assert "columns: v[0] to v[4]\n" in run("fit", "a.parquet", "-k", 3, "--exclude", "other").err
 
 
 def test_nested_numbers_are_not_left_out_in_silence(run):
@@ -207,6 +207,48 @@ def test_files_that_are_not_one_table(run):
     run("fit", "set", "-k", 1).refused("b.parquet is empty or damaged")
     os.mkdir("set/_delta_log")
     run("fit", "set", "-k", 1).refused("Delta Lake")
+
+
+def test_several_text_files(run):
+    Path("a.csv").write_text("Report\n\nname;x\n=a;1,5\nb;2,5\n")
+    Path("b.csv").write_text("name;x\nc;8\n")
+    outcome = run("fit", "a.csv", "b.csv", "-k", 1, "--distance")
+    assert outcome.out == b"name;x;cluster;distance\n=a;1,5;0;2,5\nb;2,5;0;1,5\nc;8;0;4,0\n"
+    for content, complaint in [
+        ("name;y\nc;8\n", "b.csv: its format or columns"),
+        ("name;x\nc;8\nd;9\ne;many\n", "b.csv, line 4"),
+        ("name;x\nc;8.25\n", "decimal marks"),
+        ("name;x\n" + "c;8\n" * 2000 + "d;7;3\ne;9\n", "b.csv: line 2002 has 3 cells"),
+    ]:
+        Path("b.csv").write_text(content)
+        run("fit", "a.csv", "b.csv", "-k", 1).refused(complaint)
+
+
+def test_distances_join_text_as_it_was_written(run):
+    content = 'Title\r\n\r\n"n";distance\r\n"a";1,50\r\nb;\r\nc;4,5\r\n'
+    assert run("fit", "-k", 1, "--distance", stdin=content).out == (
+        b'Title\r\n\r\n"n";distance;cluster;distance_2\r\n"a";1,50;0;1,5\r\nb;;;\r\nc;4,5;0;1,5\r\n'
+    )
+
+
+def test_each_text_file_has_its_own_totals_and_footnotes(run):
+    Path("a.csv").write_text("n,x\na,1.5\nb,2.5\nc,7\nTotal,11\n\nSource: a survey\n")
+    Path("b.csv").write_text("n,x\nd,4\ne,5.5\nf,3\nTotal,12.5\n")
+    found = fitted(run, "a.csv", "b.csv")
+    assert found["rows"] == 6
+    assert any(note.startswith("b.csv: line 5") for note in found["notes"])
+
+
+def test_kept_text_has_its_encoding(run):
+    content = "n\tx\tm\né\t1.5\ta\n".encode("cp1252")
+    assert run("fit", "-k", 1, "--keep", "m,n", stdin=content).out == b"m\tn\tcluster\na\t\xe9\t0\n"
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f2", "f4"])
+def test_totals_are_found_in_columns_of_any_type(run, dtype):
+    rows = np.array([[12, 7], [30, 41], [25, 9], [44, 60], [19, 33], [71, 18], [201, 168]], dtype)
+    write("a.parquet", name=[*"abcdef", "Total"], x=rows[:, 0], y=rows[:, 1])
+    assert fitted(run, "a.parquet")["rows"] == 6
 
 
 @pytest.mark.parametrize("source", ["csv", "parquet", "xlsx"])

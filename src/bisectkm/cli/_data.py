@@ -131,10 +131,9 @@ def read_data(
 def _measures(table: Table, columns: dict[int, Column]) -> dict[int, Column]:
     """The columns that a row of totals may sum up."""
     return {
-        index: column if column.values.dtype.kind == "f" else Column(column.values.astype(float))
+        index: column
         for index, column in columns.items()
-        if table.kind != "npy"
-        and table.stored(index) == index
+        if table.stored(index) == index
         and not (column.is_text or _columns.is_named_as_id(table.names[index]))
     }
 

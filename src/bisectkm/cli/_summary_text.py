@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -30,7 +32,7 @@ def _about_the_table(summary: Summary) -> Iterator[str]:
     yield heading
     kinds = dict.fromkeys(summary["logarithms"], " (log)")
     kinds |= dict.fromkeys(summary["categories"], " (category)")
-    names = _list([name + kinds.get(name, "") for name in summary["columns"]])
+    names = _list(list(_as_vectors([name + kinds.get(name, "") for name in summary["columns"]])))
     yield f"columns (scaled): {names}" if summary["scaled"] else f"columns: {names}"
     if summary["weight"] is not None:
         yield f"weight: {summary['weight']}"
@@ -93,6 +95,16 @@ def _cluster_table(summary: Summary) -> Iterator[str]:
         yield f"{start}  {text.fitting(phrases, room)}".rstrip()
     if summary["n_clusters"] > _MOST_CLUSTERS:
         yield "... --json gives every cluster"
+
+
+def _as_vectors(names: Sequence[str]) -> Iterator[str]:
+    """Shorten the elements of a column of vectors to "v[0] to v[383]"."""
+    for _, run in itertools.groupby(names, lambda name: re.sub(r"\[\d+\]$", "[]", name)):
+        first, *others = run
+        if len(others) > 1 and first.endswith("[0]"):
+            yield f"{first} to {others[-1]}"
+        else:
+            yield from (first, *others)
 
 
 def _list(names: Sequence[str]) -> str:

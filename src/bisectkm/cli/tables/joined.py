@@ -5,14 +5,14 @@ from __future__ import annotations
 import bisect
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bisectkm.cli._console import count, quote
 from bisectkm.cli._input import STDIN
-from bisectkm.cli.tables.base import Labels, Part, ReadOptions, Row, Table
+from bisectkm.cli.tables.base import Labels, Part, ReadOptions, Row, Rows, Table
 from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.formats import open_table, typed_table
 from bisectkm.cli.tables.shards import find_shards, kind_of
@@ -62,8 +62,7 @@ class JoinedTable(Table):
                     raise ValueError(f"its format or columns are not those of {self._paths[0]}")
                 pieces.append(table.read(wanted))
             self.tables.append(table)
-        for path, table in zip(self._paths, self.tables, strict=True):
-            self.notes += [f"{path}: {note}" for note in table.notes]
+        for table in self.tables:
             self._starts.append(self._starts[-1] + table.n_rows)
         self.n_rows = self._starts[-1]
         self.spellings = list(map(self._common_spelling, range(len(self.names))))
@@ -82,6 +81,17 @@ class JoinedTable(Table):
                 raise ValueError(f"{both} have different {what} in {quote(self.title(index))}")
         return (settled or numeric)[0][0] if numeric else self.tables[0].spellings[index]
 
+    def body(self, find: Callable[[Table, slice], Rows]) -> Rows:
+        """Join the data rows that `find` gives for each file and its rows in the whole."""
+        found = []
+        spans = itertools.starmap(slice, itertools.pairwise(self._starts))
+        for path, table, rows in zip(self._paths, self.tables, spans, strict=True):
+            if table.n_rows:
+                with _naming(path):
+                    found.append(np.arange(rows.start, rows.stop)[find(table, rows)])
+            self.notes += [f"{path}: {note}" for note in table.notes]
+        return np.concatenate(found)
+
     def _number(self, index: int) -> int:
         return bisect.bisect(self._starts, index) - 1
 
@@ -91,10 +101,6 @@ class JoinedTable(Table):
 
     def describe_cell(self, index: int, column: int) -> str:
         return f"{self._paths[self._number(index)]}, {super().describe_cell(index, column)}"
-
-    def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
-        for start, table in zip(self._starts, self.tables, strict=False):
-            yield from ((start + index, row) for index, row in table.rows_containing(texts))
 
     def parts(self, labels: Labels) -> Iterator[Part]:
         for table, (start, stop) in zip(self.tables, itertools.pairwise(self._starts), strict=True):

@@ -6,6 +6,7 @@ import numpy as np
 
 from bisectkm.cli.tables.base import Rows, Table
 from bisectkm.cli.tables.column import Column
+from bisectkm.cli.tables.joined import JoinedTable
 from bisectkm.cli.tables.shape import Shape, check_margin, count_numbers, filled, list_lines
 from bisectkm.cli.tables.text import MOST_FOOTNOTES, TextTable
 from bisectkm.cli.tables.totals import Totals
@@ -16,6 +17,10 @@ _FEWEST_COUNTED = 10  # In fewer rows, a first one such as "4 2" may well be dat
 
 def find_body(table: Table, measures: dict[int, Column], totals: bool) -> Rows:
     """Return the rows that are data, and note the others. `measures` are the numeric columns."""
+    if isinstance(table, JoinedTable):
+        return table.body(
+            lambda own, rows: find_body(own, {i: c[rows] for i, c in measures.items()}, totals)
+        )
     start, stop = 0, table.n_rows
     if measures and not table.is_typed:
         stop = _first_footnote(table, measures)

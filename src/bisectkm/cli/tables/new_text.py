@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import re
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bisectkm.cli._console import count, note
 from bisectkm.cli.tables.base import NO_LABEL
+from bisectkm.cli.tables.joined import JoinedTable
 from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.text import TextTable
 
@@ -17,16 +22,47 @@ from bisectkm.cli.tables.text import TextTable
 _FORMULA = re.compile(r"\s*+(=.|[-+@].*(\w\(|\|))", re.DOTALL)
 
 
-def write(file: BinaryIO, output: Output, separator: str = ",") -> None:
-    """Text keeps its own form. `separator` is for a table of another format."""
-    if isinstance(output.table, TextTable) and output.keep is None and len(output.added) == 1:
-        [(name, labels)] = output.added.items()
-        output.table.write(file, name, labels.filled(NO_LABEL))
+def write(file: BinaryIO, output: Output, separator: str | None = None) -> None:
+    """One whole text file keeps its own form. Parts of text keep their cells and encoding."""
+    table = output.table
+    first = table.tables[0] if isinstance(table, JoinedTable) else table
+    if not isinstance(first, TextTable):
+        _write_values(file, output, separator or ",")
+    elif first is table and output.keep is None:
+        _extend(file, first, output)
     else:
-        _convert(file, output, separator)
+        own = "\t" if first.gap.isspace() else first.gap
+        _write_cells(file, output, separator or own, first.encoding)
 
 
-def _convert(file: BinaryIO, output: Output, separator: str) -> None:
+def _extend(file: BinaryIO, table: TextTable, output: Output) -> None:
+    masked, *others = output.added.values()
+    labels, mark = masked.filled(NO_LABEL), _decimal_mark(output, table.gap)
+    texts = [f"{table.gap}{label}" for label in range(labels.max() + 1)]
+    by_label = np.array([*texts, table.blank], object)
+
+    def tails(rows: slice) -> list[str]:
+        found: list[str] = by_label[labels[rows]].tolist()
+        for values in others:
+            pairs = zip(found, _spelled(values[rows], mark), strict=True)
+            found = [tail + (table.gap + cell if cell else table.blank) for tail, cell in pairs]
+        return found
+
+    table.write(file, list(output.added), tails)
+
+
+def _write_cells(file: BinaryIO, output: Output, separator: str, encoding: str) -> None:
+    encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
+    mark = _decimal_mark(output, separator)
+    if output.header is not None:
+        file.write(encoder.encode(_lines([output.header], separator)))
+    for part in output.parts():
+        columns = (c.tolist() if c.dtype == object else _spelled(c, mark) for c in part)
+        file.write(encoder.encode(_lines(zip(*columns, strict=True), separator)))
+    file.write(encoder.encode("", final=True))
+
+
+def _write_values(file: BinaryIO, output: Output, separator: str) -> None:
     formulas = 0
 
     def inert(cells: list[Any]) -> list[Any]:
@@ -37,17 +73,28 @@ def _convert(file: BinaryIO, output: Output, separator: str) -> None:
             cells[index] = "'" + cells[index]
         return cells
 
-    def write_rows(rows: Iterable[Sequence[Any]]) -> None:
-        lines: list[str] = []
-        # A cell with a lone CR is quoted only if CR is in the line end, so that is cut off later.
-        csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
-        file.write("".join([line[:-2] + "\n" for line in lines]).encode())
-
     if output.header is not None:
-        write_rows([inert(output.header)])
+        file.write(_lines([inert(output.header)], separator).encode())
     for part in output.parts():
         columns = (inert(c.tolist()) if c.dtype == object else c.tolist() for c in part)
-        write_rows(zip(*columns, strict=True))
+        file.write(_lines(zip(*columns, strict=True), separator).encode())
     if formulas:
         cells = count(formulas, "text cell")
         note(f"warning: {cells} got a leading ', or a spreadsheet would run such text as a formula")
+
+
+def _lines(rows: Iterable[Sequence[Any]], separator: str) -> str:
+    lines: list[str] = []
+    # A cell with a lone CR is quoted only if CR is in the line end, so that is cut off later.
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(rows)
+    return "".join([line[:-2] + "\n" for line in lines])
+
+
+def _decimal_mark(output: Output, separator: str) -> str:
+    """New numbers follow the table's, unless they would then need quotes."""
+    marks = {spelling.decimal for spelling in output.table.spellings if spelling.looks_numeric}
+    return "," if "," in marks and separator != "," else "."
+
+
+def _spelled(numbers: NDArray[Any], mark: str) -> list[str]:
+    return ["" if value is None else str(value).replace(".", mark) for value in numbers.tolist()]

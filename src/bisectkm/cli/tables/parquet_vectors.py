@@ -48,7 +48,9 @@ class VectorColumn:
             return self._even_rows(cells, start + np.arange(len(cells)))
         found = np.empty((0, self.width), np.float16)
         if is_present.any():
-            found = self._even_rows(cells.filter(is_present), start + np.flatnonzero(is_present))
+            found = self._even_rows(
+                cells.filter(pa.array(is_present)), start + np.flatnonzero(is_present)
+            )
         rows = np.full((len(cells), self.width), np.nan, np.result_type(found, np.float16))
         rows[is_present] = found
         return rows

@@ -8,7 +8,7 @@ import functools
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -58,6 +58,9 @@ class TextTable(Table):
         self._dialect = find_dialect(stream, options)
         self._separator = self._dialect.separator
         self._is_white = self._separator == WHITE_SPACE
+        spaces = "  " if self._dialect.has_phrases else self._separator
+        self.encoding, self.gap = stream.encoding, "\t" if self._dialect.has_tabs else spaces
+        self.blank = self.gap + "NA" if self._is_white else self.gap  # White space needs a word.
         stream.seek(start)
         top = take_top((row for row, _ in self._dialect.records(stream)), options)
         stream.seek(start)
@@ -249,34 +252,29 @@ class TextTable(Table):
                 if pattern.search(text):
                     yield block.first_row + offset, self._row_in(block, offset)
 
-    def write(self, file: BinaryIO, name: str, labels: Labels) -> None:
-        encoder = codecs.getincrementalencoder(self._stream.encoding)("surrogateescape")
-        gap = (
-            "\t"
-            if self._dialect.has_tabs
-            else "  "
-            if self._dialect.has_phrases
-            else self._separator
-        )
-        blank = gap + "NA" if self._is_white else gap  # White space cannot hold an empty cell.
-        tails = np.array([*(f"{gap}{label}" for label in range(labels.max() + 1)), blank], object)
+    def write(
+        self, file: BinaryIO, names: Sequence[str], tails: Callable[[slice], list[str]]
+    ) -> None:
+        """Write the text with more columns. `tails` gives the text to add to each of some rows."""
+        encoder = codecs.getincrementalencoder(self.encoding)("surrogateescape")
         file.write(encoder.encode(self._mark))
         with progress("writing", self.n_rows) as advance:
             for block in self._blocks:
-                own = tails[labels[block.first_row : block.first_row + block.n_rows]].tolist()
+                own = tails(slice(block.first_row, block.first_row + block.n_rows))
                 if block.newline:
                     template = block.text.replace("%", "%%") if "%" in block.text else block.text
                     text = template.replace(block.newline, "%s" + block.newline) % tuple(own)
                 else:
-                    text = "".join(self._label_records(block, iter(own), gap + name, blank))
+                    text = "".join(self._label_records(block, iter(own), names))
                 file.write(encoder.encode(text))
                 advance(block.n_rows)
         file.write(encoder.encode("", final=True))
 
     def _label_records(
-        self, block: _Block, tails: Iterator[str], heading: str, blank: str
+        self, block: _Block, tails: Iterator[str], names: Sequence[str]
     ) -> Iterator[str]:
-        header = self._layout.header
+        header, blank = self._layout.header, self.blank
+        heading = self.gap + self.gap.join(names)
         newline = "\r\n" if "\r\n" in block.text else "\r" if "\r" in block.text else "\n"
         for row, record in self._records(block):
             body = record.rstrip("\r\n")
@@ -291,7 +289,7 @@ class TextTable(Table):
             else:
                 is_title = self._is_white and not (header and row.line > header.line)
                 is_row = not (missing or is_title or self._is_comment(row, record))
-                tail, missing = blank if is_row and body.strip() else "", 0
+                tail, missing = blank * len(names) if is_row and body.strip() else "", 0
             if missing < 0:
                 body = body.rsplit(self._separator, -missing)[0]
             yield body + blank * missing + tail + end
