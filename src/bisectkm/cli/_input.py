@@ -25,7 +25,20 @@ def open_bytes(path: str) -> Iterator[BinaryIO]:
             yield file if os.path.isfile(path) else _copy(file)
 
 
-def _copy(stream: BinaryIO) -> BinaryIO:
+def unpacked(file: BinaryIO) -> BinaryIO:
+    """Return the content of a gzip file, and any other file as it is."""
+    if first_bytes(file, 2) != b"\x1f\x8b":
+        return file
+    import gzip
+    import zlib
+
+    try:
+        return _copy(gzip.GzipFile(fileobj=file, mode="rb"))
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"the input is compressed, but damaged: {error}") from None
+
+
+def _copy(stream: BinaryIO | io.BufferedIOBase) -> BinaryIO:
     copy = io.BytesIO()
     while True:
         piece = stream.read(BLOCK)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import io
 import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
@@ -41,6 +42,7 @@ _SYNONYMS = {
 #: The format that each kind of table came in.
 _OWN_FORMATS = {
     "text": TEXT,
+    "jsonl": Format("json_lines"),
     "npy": ENDINGS[".npy"],
     "parquet": ENDINGS[".parquet"],
     "xlsx": Format("new_workbook", {"as_it_came": True}),
@@ -55,6 +57,10 @@ def ending_of(path: str) -> str:
 
 def check_ending(path: str, source: str | None) -> None:
     """Fail now, not after the work, if `path` cannot be written from the input `source`."""
+    if ending_of(path) == ".gz" == ending_of(source or ""):
+        path = path[:-3]
+    if source and ending_of(source) == ".gz":
+        source = source[:-3]
     if found := _format_of(path):
         found.writer()
     elif source is None or ending_of(source) != ending_of(path):
@@ -71,6 +77,13 @@ def write_table(file: BinaryIO, output: Output, path: str | None, in_place: bool
 
     The input's own format is kept in place, and under an ending that only the input has.
     """
+    if path and ending_of(path) == ".gz":  # As the input was
+        import gzip
+
+        content = io.BytesIO()
+        write_table(content, output, path[:-3], in_place)
+        file.write(gzip.compress(content.getbuffer(), 6, mtime=0))
+        return
     found = None if in_place else _format_of(path or "")
     try:
         (found or _OWN_FORMATS[output.table.kind]).writer()(file, output)

@@ -23,7 +23,7 @@ from bisectkm.cli.tables.spelling import dissect, is_missing, is_word
 _ENOUGH = ((20, 5_000), (5, 20_000), (1, 200_000))  # Rows of one width, and cells
 _FEWEST_ROWS = 5  # To tell what is usual in a column
 _UNIT_OR_TYPE = re.compile(
-    r"""[(\[<].*[)\]>] | .*[/%°²³µμ$€£].* | \d+[sdn] | [kmcn]?(m|g|s|l|v|a|w|wh|hz|pa|j)
+    r"""[(\[<].*[)\]>] | .*[/%°²³µμ$€£].* | \d+[sdn] | [kmcn]?(m|g|s|l|v|wh?|hz|pa) | ma
     | deg.* | usd | eur | (year|day|hour|sec|min|unit|volt)s? | avg | smp | ppm | class | meta
     | u?(int|float)\d* | integer | double | real | num(ber|eric)? | str(ing)? | text | object
     | bool(ean)? | char(acter)? | factor | continuous | discrete | c | d""",
@@ -141,7 +141,8 @@ def _choose_heading(
 
     def merit(index: int) -> tuple[bool, bool, bool, int, int]:
         row = _align(top[index], shape)
-        n_names = len(set(map(str.strip, row.cells[: shape.width])) - {""})
+        corner = row.cells[0] or ("corner" if index == 0 and filled(row) == shape.width - 1 > 1 else "")
+        n_names = len({corner, *map(str.strip, row.cells[1 : shape.width])} - {""})
         fits, is_plain = len(row.cells) == shape.width, not is_marked(top[index])
         return fits, not _has_units(row), is_plain, n_names, index if is_prose else -index
 
@@ -151,9 +152,7 @@ def _choose_heading(
         # Unknown words are units only if the row has no name, and is not one remark repeated.
         names, is_nameless = shape.names(row), not shape.texts(row)
         is_known = _has_units(row) and (names or is_nameless or start > header + 1)
-        if not (
-            is_known or (is_nameless and len(names) > 1 and (has_texts or len(set(names)) > 1))
-        ):
+        if not (is_known or (is_nameless and len(names if has_texts else set(names)) > 1)):
             break
         start += 1
     return header, start
@@ -182,10 +181,10 @@ def _has_numbers_for_names(rows: Sequence[Row], shape: Shape, line_word: str) ->
         low, high = float(others.min()), float(others.max())
         is_far = names.min() > high + 3 * (high - low)
         is_sorted = len(names) > 5 and not any(row == sorted(row) for row in below)
-        is_unlike = is_far or (
-            rises and (is_sorted or (is_odd and np.mean(others % 1 == 0) < 0.05))
-        )
-        if not (is_unlike and len(below) >= _FEWEST_ROWS and len(names) > 2):
+        is_round = is_odd and len(names) > 2 and np.mean(others % 1 == 0) < 0.05
+        is_unlike = is_far or (rises and (is_sorted or is_round))
+        n_cells = len(names) + bool(shape.texts(rows[0]))
+        if not (is_unlike and len(below) >= _FEWEST_ROWS and n_cells > 2):
             return False
         is_clear = False
     if not is_clear:
