@@ -95,3 +95,14 @@ def test_other_formats_are_refused_by_name(run, content, name):
 @pytest.mark.parametrize("top", ["[Data]\nx,y", "[mm],[kg]", "[1] a title\nx,y"])
 def test_brackets_alone_are_not_json(run, top):
     assert summary(run, top + "\n1.5,2\n3.5,8\n")[1] == [2.5, 5]
+
+
+def test_arff_names_its_columns(run):
+    top = "@RELATION r\n@ATTRIBUTE id real\n@attribute 'a b' real\n@attribute k {p,q,r}\n@data\n"
+    content = top + "7,1.5,p\n3,3.5,q\n"
+    assert summary(run, content) == (["a b"], [2.5])
+    assert run("fit", "-k", 1, stdin=content).out.endswith(b"@data\n7,1.5,p,0\n3,3.5,q,0\n")
+
+
+def test_a_count_above_decimals_is_no_row(run):
+    assert summary(run, "12 3\n" + "1.5 2\n" * 12)[1] == [1.5, 2]

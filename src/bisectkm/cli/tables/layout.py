@@ -22,6 +22,7 @@ from bisectkm.cli.tables.spelling import dissect, is_missing, is_word
 
 _ENOUGH = ((20, 5_000), (5, 20_000), (1, 200_000))  # Rows of one width, and cells
 _FEWEST_ROWS = 5  # To tell what is usual in a column
+_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(['"]?)(.+?)\1\s""")  # A column of an ARFF file
 _UNIT_OR_TYPE = re.compile(
     r"""[(\[<].*[)\]>] | .*[/%°²³µμ$€£].* | \d+[sdn] | [kmcn]?(m|g|s|l|v|wh?|hz|pa) | ma
     | deg.* | usd | eur | (year|day|hour|sec|min|unit|volt)s? | avg | smp | ppm | class | meta
@@ -82,6 +83,9 @@ def find_layout(
         header, start = (0, 1) if options.header else (None, 0)
 
     names = None if header is None else _align(top[header], shape)
+    declared = [m[2] for row in top[:start] if (m := _ATTRIBUTE.match(row.cells[0]))]
+    if names is None and len(declared) == shape.width and line_word == "line":
+        names = Row(0, declared)  # They are on no one line.
     if names is None:
         notes.append("no header: columns go by number")
     if aside := [row for index, row in enumerate(top[:start]) if index != header]:
@@ -141,7 +145,9 @@ def _choose_heading(
 
     def merit(index: int) -> tuple[bool, bool, bool, int, int]:
         row = _align(top[index], shape)
-        corner = row.cells[0] or ("corner" if index == 0 and filled(row) == shape.width - 1 > 1 else "")
+        corner = row.cells[0] or (
+            "corner" if index == 0 and filled(row) == shape.width - 1 > 1 else ""
+        )
         n_names = len({corner, *map(str.strip, row.cells[1 : shape.width])} - {""})
         fits, is_plain = len(row.cells) == shape.width, not is_marked(top[index])
         return fits, not _has_units(row), is_plain, n_names, index if is_prose else -index

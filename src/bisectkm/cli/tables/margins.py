@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from bisectkm.cli.tables.base import Rows, Table
 from bisectkm.cli.tables.column import Column
@@ -24,10 +27,7 @@ def find_body(table: Table, measures: dict[int, Column], totals: bool) -> Rows:
     start, stop = 0, table.n_rows
     if measures and not table.is_typed:
         stop = _first_footnote(table, measures)
-        first, size = table.row(0), [str(stop - 1), str(len(table.names))]
-        if not table.header and stop > _FEWEST_COUNTED and list(first.cells) == size:
-            table.notes.append(f"{table.line_word} {first.line} taken for the table's size")
-            start = 1
+        start = int(_is_count_line(table, next(iter(measures.values())).values[1:stop]))
     if isinstance(table, TextTable) and table.misfit and table.misfit[0] < stop:
         raise table.misfit[1]
     if not (totals and measures) or table.kind == "npy":
@@ -58,3 +58,15 @@ def _first_footnote(table: Table, measures: dict[int, Column]) -> int:
             table.notes.append(list_lines(lines, table.line_word, "taken for footnotes"))
             return last + place
     return n
+
+
+def _is_count_line(table: Table, below: NDArray[Any]) -> bool:
+    """Whether the first row says how many follow, as "150 2" above rows of two, or of decimals."""
+    line, cells = table.row(0)
+    if table.header or len(below) < _FEWEST_COUNTED or cells[0] != str(len(below)):
+        return False
+    has_decimals = np.mean(below != np.rint(below)) > 0.5
+    if all(map(str.isdecimal, cells)) and (cells[1:2] == [str(len(cells))] or has_decimals):
+        table.notes.append(f"{table.line_word} {line} taken for the table's size")
+        return True
+    return False

@@ -120,8 +120,9 @@ class Totals:
         while run:  # The innermost may be data, such as a Max.
             found = [self._test_caption(index, others(run[-1])) for index in run]
             if all(found):
-                is_name = len(run) == 1 and _statistic(self._row(run[0])) in (np.min, np.max)
-                if is_name and _digits(found[0]) < _FEWEST_DIGITS:
+                row = self._row(run[0])
+                needed = _FEWEST_DIGITS if _statistic(row) in (np.min, np.max) else 3
+                if len(run) == 1 and not _is_bare(row) and _digits(found[0]) < needed:
                     raise self._ask(run[0], "could be a name or a statistic")
                 return run
             if _is_bare(self._row(run[-1])) and not (is_a_value or found[-1]):
