@@ -11,11 +11,11 @@ import pytest
 
 from bisectkm.cli._data import read_data
 from bisectkm.cli._input import open_text
-from bisectkm.cli.tables.endings import write_table
-from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables import text
 from bisectkm.cli.tables.base import ReadOptions
 from bisectkm.cli.tables.column import ColumnReader
+from bisectkm.cli.tables.endings import write_table
+from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.spelling import Spelling
 from bisectkm.cli.tables.text import TextTable
 

@@ -209,6 +209,14 @@ def test_files_that_are_not_one_table(run):
     run("fit", "set", "-k", 1).refused("Delta Lake")
 
 
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_json_before_several_inputs_replaces_none(run, ending):
+    for name in "ab":
+        run("fit", "-k", 1, "-o", f"{name}.{ending}", stdin="x\n1.5\n4\n")
+    outcome = run("fit", "-k", 1, "-o", "c.csv", "--json", f"a.{ending}", f"b.{ending}")
+    assert summary(outcome)["rows"] == 4
+
+
 def test_several_text_files(run):
     Path("a.csv").write_text("Report\n\nname;x\n=a;1,5\nb;2,5\n")
     Path("b.csv").write_text("name;x\nc;8\n")

@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -23,21 +23,24 @@ from bisectkm.cli._names import Names, name_key
 from bisectkm.cli._summary import Summary, row_distances
 from bisectkm.cli._summary_text import describe
 from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
-from bisectkm.cli.tables.endings import check_ending, write_table
+from bisectkm.cli.tables.endings import check_ending, ending_of, write_table
 from bisectkm.cli.tables.output import Added, Output, Zones
-from bisectkm.cli.tables.shards import find_shards
+from bisectkm.cli.tables.shards import find_shards, kind_of
 
 
 def check_outputs(
     args: argparse.Namespace, others: Mapping[str, str | None], model: str | None = None
 ) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    # A file behind /dev/stdout must be written to, not replaced: it may be open for appending.
+    if args.output == "/dev/stdout":
+        args.output = STDIN
     would_flood = getattr(args, "save", None) is not None and sys.stdout.isatty()
     args.prints_table = args.output == STDIN or (args.output is None and not would_flood)
     if args.output == STDIN:
         args.output = None
-    if not args.files and args.json not in (None, STDIN) and not _is_json_path(args.json):
-        args.files, args.json = [args.json], STDIN  # In "--json data.csv", that is the input.
+    if args.json not in (None, STDIN) and _is_meant_as_input(args.json, args.files):
+        args.files, args.json = [args.json, *args.files], STDIN
     inputs = [path for path in args.files if path != STDIN]
     if args.output is not None:
         check_ending(args.output, inputs[0] if inputs else None)
@@ -69,8 +72,15 @@ def kept_columns(table: Table, args: argparse.Namespace) -> list[int] | None:
     return None if args.keep is None else Names(table).find_all(args.keep, "--keep")
 
 
-def _is_json_path(path: str) -> bool:
-    return path.lower().endswith(".json") or not os.path.isfile(path)
+def _is_meant_as_input(path: str, files: Sequence[str]) -> bool:
+    """Whether what follows --json is an input, as in "--json data.csv" or "--json *.parquet"."""
+    if ending_of(path) == ".json" or not (os.path.isfile(path) or os.path.isdir(path)):
+        return False
+    if not files or os.path.isdir(path) or kind_of(path):
+        return True
+    with open(path, "rb") as file:
+        is_earlier_summary = file.read(3) == b"{\n "
+    return ending_of(path) == ending_of(files[0]) and not is_earlier_summary
 
 
 def _check_writable(path: str) -> None:
