@@ -270,6 +270,11 @@ def test_keep_and_distance_in_every_format(run, source, target):
     assert target == "npy" or list(result) == ["id", "cluster", "distance"]
 
 
+def test_distances_of_an_earlier_run_are_not_clustered(run):
+    run("fit", "-k", 1, "--distance", "-o", "a.csv", stdin="distance\n1.5\n4\n9\n")
+    assert fitted(run, "a.csv")["columns"] == ["distance"]
+
+
 def test_distances_join_an_excel_table(run):
     sheet = openpyxl.Workbook().active
     for row in [["x"], [1.5], [4.5]]:

@@ -41,6 +41,7 @@ _LONGITUDE = re.compile(
     r"(.* )?(lon|lng|long|länge|längengrad)( .*)?|.*(longitud|经度|経度|долгота).*"
 )
 
+_DISTANCES = re.compile(r"distance(_\d+)?")
 _LABELS = re.compile(r"cluster(_\d+)?")
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-zà-ÿ]+|[^\W\d_]+|#")
 _PACKING = re.compile(r"""^[A-Za-z ]+\(|"?\w+"?\s*[:=]|[][(){}<>,;|"\s]""")
@@ -83,6 +84,9 @@ def why_an_id(table: Table, index: int, column: Column, body: Rows) -> str | Non
     """The reason to leave out a numeric column whose numbers only name things."""
     if _LABELS.fullmatch(name_key(table.names[index])):
         return "labels of an earlier run"
+    follows_labels = index > 0 and _LABELS.fullmatch(table.names[index - 1])
+    if follows_labels and _DISTANCES.fullmatch(table.names[index]):
+        return "distances of an earlier run"
     name, values = _plain(table.names[index]), column.values
     if not (_is_whole(values[:_FEWEST_ROWS_ANYWHERE]) and _is_whole(values)):
         return None
