@@ -124,8 +124,9 @@ def simulate(expression, X, args):
         cells.append(free if free == capped else f"{capped} ({free})")
     cells += [len(explained.jobs), sum(not job.started for job in explained.jobs)]
     if args.check:
-        alone, paired = (best_time(functools.partial(fit, expression, X, n))[0] for n in (1, 2))
-        error = record(functools.partial(fit, expression, X, 2)).replay(memory) / paired - 1
+        one_thread, two_threads = (functools.partial(fit, expression, X, n) for n in (1, 2))
+        alone, paired = (best_time(call, 1.0)[0] for call in (one_thread, two_threads))
+        error = record(two_threads, 1.0).replay(memory) / paired - 1
         cells += [
             f"{alone / paired:.2f}",
             f"{error:+.0%}" + (" (too far)" if abs(error) > 0.15 else ""),

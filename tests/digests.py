@@ -80,7 +80,8 @@ def results(threads):
         yield f"update, nearest and transform, {d} columns", (parts, result.sse)
     long = scipy.sparse.csr_array(np.where(uniform(11, 3_000, 200) < 0.3, blobs(3_000, 200), 0))
     yield "sparse in parts", fitted(bisect(long, 5, threads=threads), long, threads)
-    yield "split_sizes", (split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads), 0.0)
+    sizes = split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads)
+    yield "split_sizes", ([np.array(line, np.int64) for line in sizes], 0.0)
 
 
 @mock.patch.object(machine, "WORK_PER_THREAD", 1_000)  # So that small jobs use threads too.
