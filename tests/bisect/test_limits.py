@@ -26,7 +26,7 @@ def kilometres(a, b):
 @pytest.mark.parametrize("select", ["sse", "gain", "size"])
 @pytest.mark.parametrize("weights", [None, LOADS], ids=["rows", "loads"])
 def test_limits_are_met(weights, select, balanced):
-    options = {"weights": weights, "select": select, "balanced": balanced}
+    options = {"weights": weights, "select": select, "balanced": balanced, "refine": False}
     tree = bisect(X, max_size=200, max_radius=2, **options)
     assert np.bincount(tree.labels, weights).max() <= 200
     assert radii(tree, X).max() <= 2
@@ -86,17 +86,17 @@ def test_balanced_sizes_differ_by_at_most_one(d):
         n = int(rng.integers(1, 700))
         k, limit = rng.integers(1, n + 1, 2)
         for rows in (rng.standard_cauchy((n, d)), rng.integers(2, size=(n, d))):
-            sizes = np.bincount(bisect(rows, k, balanced=True).labels)
+            sizes = np.bincount(bisect(rows, k, balanced=True, refine=False).labels)
             assert len(sizes) == k
             assert np.ptp(sizes) <= 1
-            tree = bisect(rows, max_size=limit, balanced=True)
+            tree = bisect(rows, max_size=limit, balanced=True, refine=False)
             assert tree.n_clusters == math.ceil(n / limit)
             assert np.ptp(tree.sizes) <= 1
 
 
 def test_balanced_trees_predict_their_labels_and_share_out_weight():
-    assert_consistent(bisect(X, 13, balanced=True), X)
-    tree = bisect(X, 13, weights=LOADS, balanced=True)
+    assert_consistent(bisect(X, 13, balanced=True, refine=False), X)
+    tree = bisect(X, 13, weights=LOADS, balanced=True, refine=False)
     assert_consistent(tree, X, LOADS)
     assert np.ptp(tree.weights) <= 2 * LOADS.max()
 
@@ -145,5 +145,5 @@ def test_trials_of_a_balanced_split_are_judged_after_the_cut():
     rows = rng.normal(0, 0.1, (1000, 2))
     rows[::2, 1] += 4
     rows[:20, 0] += 20
-    tree = bisect(rows, 2, balanced=True, n_init=20, seed=0)
-    assert tree.sse < 0.8 * bisect(rows, 2, balanced=True).sse
+    tree = bisect(rows, 2, balanced=True, refine=False, n_init=20, seed=0)
+    assert tree.sse < 0.8 * bisect(rows, 2, balanced=True, refine=False).sse

@@ -49,7 +49,9 @@ def test_kmeans_frames():
     assert_array_equal(moves, np.stack([steps[1].centers, steps[2].centers], axis=1))
 
 
-@pytest.mark.parametrize("options", [{}, {"max_iter": 1}, {"balanced": True}, {"n_init": 2}])
+@pytest.mark.parametrize(
+    "options", [{}, {"max_iter": 1}, {"balanced": True, "refine": False}, {"n_init": 2}]
+)
 def test_the_line_divides_the_rows_as_their_colours_do(options):
     steps = recorded(bisectkm.bisect, k=3, **options)
     for index, step in enumerate(steps):

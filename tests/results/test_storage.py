@@ -28,7 +28,13 @@ def with_header(arrays, **changes):
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize(
-    "options", [{}, {"n_clusters": 1}, {"metric": "cosine"}, {"balanced": True, "weights": X[:, 0]}]
+    "options",
+    [
+        {},
+        {"n_clusters": 1},
+        {"metric": "cosine"},
+        {"balanced": True, "refine": False, "weights": X[:, 0]},
+    ],
 )
 def test_a_saved_tree_opens_whole(tmp_path, options, sparse):
     rows = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X

@@ -91,7 +91,12 @@ def test_results_are_immutable_and_picklable():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"init": "random", "seed": 2, "n_init": 2}, {"balanced": True}, {"metric": "cosine"}],
+    [
+        {},
+        {"init": "random", "seed": 2, "n_init": 2},
+        {"balanced": True, "refine": False},
+        {"metric": "cosine"},
+    ],
 )
 def test_steps_end_in_the_same_tree(options):
     steps = []

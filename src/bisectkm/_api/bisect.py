@@ -10,14 +10,19 @@ import numpy as np
 
 from bisectkm._api.models import Tree
 from bisectkm._base.checks import callback, flag, warn_fewer_clusters
-from bisectkm._base.sparse import Vectors, stack
+from bisectkm._base.sparse import SparseRows, Vectors, stack
 from bisectkm._base.types import Ids
 from bisectkm._bisect.fit import fit_tree, tree_team
 from bisectkm._bisect.growth import Goal
-from bisectkm._bisect.options import check_room, read_goal, read_policy
-from bisectkm._bisect.splitter import TOL, StartMaker
+from bisectkm._bisect.options import check_room, read_goal, read_policy, with_one_trial
+from bisectkm._bisect.splitter import TOL, Policy, StartMaker
+from bisectkm._kmeans.limits.fit import kmeans_fields, rank
+from bisectkm._kmeans.limits.rules import Limits, Rules, read_limits
+from bisectkm._kmeans.options import Options
+from bisectkm._kmeans.refined import refined_fields
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.data import TOKEN_SHARE, Data, given_centers
+from bisectkm._results.tree import Hierarchy
+from bisectkm._rows.data import Data, given_centers
 from bisectkm._rows.nearest import store_by_rows
 from bisectkm._rows.preparation import Preparation
 
@@ -41,9 +46,11 @@ def bisect(
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = TOL,
+    min_size: float | None = None,
     max_size: float | None = None,
     max_radius: float | None = None,
     balanced: bool = False,
+    refine: bool | None = None,
     seed: Seed = None,
     threads: int | None = None,
     progress: bool = False,
@@ -74,12 +81,17 @@ def bisect(
     max_iter, tol
         A split ends after `max_iter` moves of its centres, or after a move that lowers the SSE by
         about `tol` times what the split does, or less. With `tol=0` it ends when the labels repeat.
-    max_size, max_radius
+    min_size, max_size, max_radius
         Limits on every cluster's total weight, and on its rows' distance from its centre (km for
         "haversine"). A limit that cannot be met is a ValueError.
     balanced
-        Cut each node in proportion to the clusters it is to become, so that sizes differ by at
-        most one row, or weights by little.
+        Make the sizes differ by at most one row, or the weights by little.
+    refine
+        Make the leaves the clusters of `kmeans` under the same limits, and bisect their centres
+        for the nodes above. That takes longer, and gives a lower SSE and fewer clusters for a
+        limit. By default it is done for `min_size`, and for `balanced` on dense rows. `max_iter`,
+        `tol` and `on_step` are then those of `kmeans`, which starts from a plain tree if `init` or
+        `n_init` is given.
     seed
         An int or a NumPy Generator.
     threads
@@ -95,28 +107,53 @@ def bisect(
     policy = read_policy(goal, init, n_init, max_iter, tol, seed)
     flag("progress", progress)
     callback("on_step", on_step)
+    limits = read_limits(min_size, max_size, max_radius, balanced)
     data = Data(X, weights, metric, threads)
     if policy.radii:
-        data = _with_token_weights(data)
+        data.give_token_weights()
     rows = data.fitted_rows()
-    if goal.max_size < math.inf:
-        goal = _with_size_checked(goal, data, rows)
     make_starts = _start_maker(X, data, init, policy.trials) if callable(init) else None
-    with tree_team(data, goal.n_clusters, threads) as team:
-        if data.d >= _WIDE_ENOUGH_TO_COPY:
-            store_by_rows(data, team)
-        tree = fit_tree(data, rows, goal, policy, team, make_starts, progress, on_step)
+
+    def plain(goal: Goal, policy: Policy, *watchers: Any) -> Hierarchy:
+        with tree_team(data, goal.n_clusters, threads) as team:
+            if data.d >= _WIDE_ENOUGH_TO_COPY:
+                store_by_rows(data, team)
+            return fit_tree(data, rows, goal, policy, team, make_starts, *watchers)
+
+    if _refines(refine, limits, data):
+        rules = Rules(data, rows, limits) if limits else None
+        options = Options(goal.n_clusters or (rules.fewest if rules else 1), max_iter=max_iter)
+        options = options if tol == TOL else options._replace(tol=tol)
+        starts = []
+        for each in dict.fromkeys([policy if callable(init) else with_one_trial(policy), policy]):
+            is_default = init == "principal" and each.trials == 1
+            goal_above = Goal(options.k, select, balanced=limits.balanced)
+            starts.append(options if is_default else _from(plain(goal_above, each), options))
+        shared = goal.n_clusters is None, threads, None, progress, on_step
+        flat = min((kmeans_fields(data, rows, rules, start, *shared) for start in starts), key=rank)
+        fields = refined_fields(data, rows, flat, select, threads)
+    else:
+        if goal.max_size < math.inf:
+            goal = _with_size_checked(goal, data, rows)
+        fields = plain(goal, policy, progress, on_step)._fields()
+    tree = Tree(data.metric, fields | {"_preparation": Preparation(data.names)})
     warn_fewer_clusters(tree.n_clusters, goal.n_clusters or 0)
-    return Tree(tree.metric, tree._fields() | {"_preparation": Preparation(data.names)})
+    return tree
 
 
-def _with_token_weights(data: Data) -> Data:
-    """Rows of weight 0 must be within `max_radius` too: give them a weight that no sum feels."""
-    if data.weights is not None and data.weights.any() and not data.weights.all():
-        token = data.weights[data.weights > 0].min() * TOKEN_SHARE
-        data.weights = np.maximum(data.weights, token)
-        data.matrix = data.view(data.values)
-    return data
+def _refines(refine: Any, limits: Limits, data: Data) -> bool:
+    if refine is None:
+        is_dense = not isinstance(data.values, SparseRows)
+        return limits.min_size > 0 or (limits.balanced and is_dense)
+    if not flag("refine", refine) and limits.min_size > 0:
+        raise ValueError("min_size needs a refined tree: drop refine=False")
+    return bool(refine)
+
+
+def _from(tree: Hierarchy, options: Options) -> Options:
+    """Options of k-means that start from a tree's centres, if it has enough."""
+    centers = tree.centers if tree.metric == "haversine" else tree._vectors
+    return options._replace(init=centers) if tree.n_clusters == options.k else options
 
 
 def _with_size_checked(goal: Goal, data: Data, rows: Ids | None) -> Goal:

@@ -16,6 +16,7 @@ from bisectkm._base.types import Floats, Ids
 from bisectkm._kmeans.dense_means import DenseMeans
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.lloyd import iterate
+from bisectkm._results import territories
 from bisectkm._results.kmeans import FlatClustering
 from bisectkm._rows.data import LARGEST_SSE, Data, row_vectors
 from bisectkm._rows.distances import sse_about
@@ -49,7 +50,7 @@ def updated_fields(old: FlatClustering, data: Data, threads: int | None) -> dict
         sse = old._sse + moved + sse_about(data, centers, labels, team)
     if not sse <= LARGEST_SSE:
         data.refuse()
-    return {
+    return dict.fromkeys(territories.FIELDS) | {
         "labels": labels,
         "sizes": old.sizes + np.bincount(labels, minlength=k),
         "weights": old.weights + np.bincount(labels, weights, k),

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from bisectkm._base.sparse import take
 from bisectkm._base.types import Ids, Labels
+from bisectkm._results import territories
 from bisectkm._results.clustering import Clustering
 
 
 class FlatClustering(Clustering):
-    """A flat clustering: each row's label is its nearest centre, and `sse` is their true SSE."""
+    """A flat clustering: without limits each row's label is its nearest centre."""
 
     _KIND = "kmeans"
     _FIELDS: ClassVar[dict[str, tuple[str, int]]] = {
@@ -25,6 +26,8 @@ class FlatClustering(Clustering):
         "_n_iter": ("int64", 0),
     }
 
+    _OPTIONAL: ClassVar = territories.FIELDS
+
     _n_iter: NDArray[np.int64]
 
     @property
@@ -33,17 +36,25 @@ class FlatClustering(Clustering):
         return int(self._n_iter)
 
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
-        """The nearest centre of each row of X; the first, if several are as near."""
+        """The nearest centre of each row of X; the first, if several are as near.
+
+        After a fit under limits it is the cluster in whose territory the row lies: the least
+        squared distance plus the price that the fit gave the centre. No limit is applied again.
+        """
+        if own := territories.Territories.of(vars(self)):
+            return self._labels(X, threads, lambda data: own.owners_of(data, threads))
         return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
 
     def _renumbered(self, numbers: Ids) -> Self:
-        order = np.argsort(numbers)
+        order, owners = np.argsort(numbers), vars(self).get("_site_owners")
         return self._with(
+            _site_owners=None if owners is None else numbers[owners],
             labels=numbers.astype(np.int32)[self.labels],
             **{name: take(vars(self)[name], order) for name in ("sizes", "weights", "_vectors")},
         )
 
     def _check_fields(self) -> None:
+        territories.check(self._fields(), self.n_clusters)
         if not self._vectors.shape[0] == len(self.sizes) == len(self.weights):
             raise ValueError("its centres, sizes and weights do not match")
         if min(self._sse, self.n_iter, self.weights.min()) < 0:

@@ -13,6 +13,7 @@ from bisectkm._base.checks import one_of, whole_number
 from bisectkm._base.metrics import sse_unit
 from bisectkm._base.sparse import Vectors, take
 from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._results import territories
 from bisectkm._results.clustering import Clustering, Immutable, user_centers
 from bisectkm._results.history import MAX_CLUSTERS, size_lines
 from bisectkm._rows.preparation import Preparation
@@ -91,7 +92,7 @@ class Hierarchy(Clustering):
         "_node_centers": ("vectors", 2),
     }
 
-    _OPTIONAL: ClassVar = {"_numbers": ("int64", 1)}
+    _OPTIONAL: ClassVar = {"_numbers": ("int64", 1), **territories.FIELDS}
 
     _numbers: Ids | None = None  # The numbers of the first labels, if they are not their own.
     _splits: Ids  # The node that each split divides.
@@ -165,6 +166,10 @@ class Hierarchy(Clustering):
         }
         for name in ("_node_sizes", "_node_weights", "_node_sse", "_node_centers"):
             fields[name] = take(vars(self)[name], nodes)
+        if own := territories.Territories.of(vars(self)):
+            links = self.nodes.parent.copy()
+            links[nodes] = nodes
+            fields["_site_owners"] = roots_of(links)[own.owners]
         return self._with(**fields)
 
     def _relabelled(self, new_labels: Labels) -> Any:
@@ -216,6 +221,8 @@ class Hierarchy(Clustering):
 
         `route="tree"` follows the splits, and gives the fitted rows their `labels`. `"nearest"`
         takes the nearest centre: a lower SSE, but slower, and not always the fitted label.
+
+        A refined tree has no planes to follow: its first route is `KMeansResult.predict`.
         """
         one_of("route", route, ("tree", "nearest"))
         if route == "tree":
@@ -226,6 +233,8 @@ class Hierarchy(Clustering):
     def _routes(self) -> Routes:
         onward = ~self.nodes.label
         onward[self._splits] = np.arange(len(self._splits))
+        if own := territories.Territories.of(vars(self)):
+            return territories.TerritoryRoutes(own, onward, self._pivots, self._offsets)
         return Routes(onward[1:], self._pivots, self._offsets)
 
     def _summed_upwards(self, per_cluster: NDArray[np.int64]) -> Ids:
@@ -237,6 +246,7 @@ class Hierarchy(Clustering):
 
     def _check_fields(self) -> None:
         splits, (count, d) = self._splits, self._node_centers.shape
+        territories.check(self._fields(), count)
         arrays = self._node_sizes, self._node_weights, self._node_sse
         if not (
             count == 2 * len(splits) + 1

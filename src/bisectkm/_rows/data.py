@@ -91,6 +91,13 @@ class Data:
             raise ValueError("weights are all zero: at least one row must have a positive weight")
         return np.flatnonzero(taking_part).astype(np.int64, copy=False)
 
+    def give_token_weights(self) -> None:
+        """Rows of weight 0 must be within a radius too: give them a weight that no sum feels."""
+        if self.weights is not None and self.weights.any() and not self.weights.all():
+            token = self.weights[self.weights > 0].min() * TOKEN_SHARE
+            self.weights = np.maximum(self.weights, token)
+            self.matrix = self.view(self.values)
+
     def check_sse(self, sse: float, rows: NDArray[np.int64] | None = None) -> None:
         """Refuse data whose total SSE, over `rows` or all, doubles cannot carry."""
         if not sse <= LARGEST_SSE:

@@ -31,6 +31,8 @@ cdef struct Mending:
     int width  # Rows that are tried on each side of a link.
     int64_t most_settled  # In one search.
     double toll  # What a chain pays for each unit of load that it still has to place.
+    double fee  # What it pays for each link, so that a chain of little gain is not the best.
+    int64_t work_left  # Links that may still be tried.
     Link last  # Of the best whole chain so far.
     double score  # Its cost for each unit of gain.
 
@@ -79,7 +81,7 @@ cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t 
             gain = before.gain + miss(net, load) - miss(net, load + before.arriving - amount)
             if amount == 0 or gain <= net.rounding:
                 continue
-            cost = before.cost + sent[i].cost + returned[j].cost
+            cost = before.cost + job.fee + sent[i].cost + returned[j].cost
             left = miss(net, other + amount) - miss(net, other)
             cost += job.toll * max(left, 0)
             if gain - left > net.rounding and cost < job.score * (gain - left):
@@ -109,6 +111,7 @@ cdef inline bint _make_chain(Network* net, Mending* job, int32_t start) noexcept
             if not net.nodes[net.edges[e].head].settled:
                 work += _extend(net, job, center, e)
             e = net.edges[e].next
+    job.work_left -= work
     if interrupted(net.crew, 0, 8 * work) or job.score == INFINITY:
         return False
     link = job.last
@@ -130,7 +133,7 @@ cdef inline void mend(Network* net, Mending* job) noexcept nogil:
         moved = False
         for center in range(net.k):
             while miss(net, net.nodes[center].load) > 0 and not net.out_of_memory:
-                if not _make_chain(net, job, center):
+                if job.work_left < 0 or not _make_chain(net, job, center):
                     break
                 moved = True
         if not moved:

@@ -4,7 +4,7 @@
 # shifts flow from one arc of a row to another. The edge from centre a to centre b is a heap of
 # the moves between them, so a path through the graph looks only at rows near a boundary.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 
@@ -55,6 +55,11 @@ cdef struct Network:
     int32_t* reached  # The centres that the search has given a distance.
     int64_t n_reached
     Move* path  # Room for k.
+    double chunk  # What a path carries at a time; 0 for only its cheapest moves.
+    double least_chunk
+    bint upset  # Many rows have moved since the chunk was chosen.
+    int64_t chunks_left  # Before the chunk is made smaller in any case.
+    int64_t work  # Edges that searches have looked at.
     Crew* crew
     bint out_of_memory
 
@@ -173,12 +178,27 @@ cdef inline double cheapest(Network* net, Edge* edge) noexcept nogil:
     return INFINITY
 
 
+cdef inline double priced(const Network* net, int32_t arc) noexcept nogil:
+    return net.arcs[arc].cost + net.nodes[net.arcs[arc].center].price
+
+
+cdef inline bint is_cheaper(const Network* net, int32_t arc, int32_t other) noexcept nogil:
+    """By more than the rounding that the prices have gathered."""
+    cdef double scale = fabs(net.arcs[other].cost) + fabs(net.nodes[net.arcs[other].center].price)
+    return priced(net, arc) < priced(net, other) - 1e-13 * scale
+
+
 cdef inline void set_flow(Network* net, int32_t arc, double flow) noexcept nogil:
     cdef double before = net.arcs[arc].flow
     net.arcs[arc].flow = flow
     net.nodes[net.arcs[arc].center].load += flow - before
     if before == 0 and flow > 0:
         list_moves_from(net, arc)
+
+
+cdef inline void make_move(Network* net, Move move, double amount) noexcept nogil:
+    set_flow(net, move.source, net.arcs[move.source].flow - amount)
+    set_flow(net, move.target, net.arcs[move.target].flow + amount)
 
 
 cdef inline void place_row(Network* net, int32_t chosen) noexcept nogil:

@@ -5,14 +5,23 @@
 # as each load is `high` where the price is positive, `low` where it is negative, and between the
 # two where it is 0. A centre with too much sheds it along the cheapest path to one with room, and
 # prices rise behind it: `sign` is 1. With too little, all is mirrored: `sign` is -1.
+#
+# A path carries only as much as its cheapest moves. Large surpluses are therefore first sent in
+# chunks, whatever further moves that takes, and then in ever smaller ones. After each size, the
+# rows that this has left on dear arcs go back to cheap ones.
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, floor
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._kmeans.limits.network cimport (
-    Edge, Move, Network, Node, begin_search, cheapest, reach, set_flow, settle_next,
+    Edge, Move, Network, Node, begin_search, cheapest, is_cheaper, make_move, reach, settle_next,
 )
 from common.team cimport interrupted
+
+
+cdef enum:
+    PAUSED = 2
+    MOVED = 3
 
 
 cdef inline double room(
@@ -61,8 +70,9 @@ cdef inline int32_t _search(Network* net, int32_t start, int sign) noexcept nogi
                     if room(net, other, sign, other.price) > net.rounding:
                         limit, end, at_zero = distance, center, False
             e = net.edges[e].next
-            work += 16
-    interrupted(net.crew, 0, work)
+            work += 1
+    net.work += work
+    interrupted(net.crew, 0, 16 * work)
     if end < 0:
         return -1
     for i in range(net.n_reached):
@@ -77,55 +87,118 @@ cdef inline int32_t _search(Network* net, int32_t start, int sign) noexcept nogi
     return end
 
 
-cdef inline void _augment(Network* net, int32_t start, int32_t end, int sign) noexcept nogil:
-    """Send as much as the path of the last search can carry."""
-    cdef const Node* first = &net.nodes[start]
-    cdef const Node* last = &net.nodes[end]
-    cdef double surplus = -room(net, first, sign, first.price)
-    cdef double amount = min(surplus, room(net, last, sign, last.price))
+cdef inline void _send_cheapest(
+    Network* net, int32_t start, int32_t end, int sign, double amount
+) noexcept nogil:
+    """Along the path of the last search, by the first move of each edge."""
     cdef int32_t center = end
     cdef int64_t i, count = 0
-    cdef Move move
-    if amount <= net.rounding:
-        return
     # A move lists others, which may come first on the path's edges; so note them all beforehand.
     while center != start:
-        move = net.edges[net.nodes[center].via ^ (sign < 0)].moves.items[0]
-        amount = min(amount, net.arcs[move.source].flow)
-        net.path[count] = move
+        net.path[count] = net.edges[net.nodes[center].via ^ (sign < 0)].moves.items[0]
+        amount = min(amount, net.arcs[net.path[count].source].flow)
         count += 1
         center = net.edges[net.nodes[center].via ^ 1].head
     for i in range(count):
-        move = net.path[i]
-        set_flow(net, move.source, net.arcs[move.source].flow - amount)
-        set_flow(net, move.target, net.arcs[move.target].flow + amount)
+        make_move(net, net.path[i], amount)
 
 
-cdef inline int balance(Network* net, bint persist) noexcept nogil:
-    """Return 0, or the sign of a search that found no room among the centres that it reached.
+cdef inline void _send_chunk(
+    Network* net, int32_t start, int32_t end, int sign, double amount
+) noexcept nogil:
+    """Along the path of the last search, as far as the edges have moves."""
+    cdef int32_t center = end, e
+    cdef double left, part
+    while center != start:
+        e, left = net.nodes[center].via ^ (sign < 0), amount
+        while left > 0 and cheapest(net, &net.edges[e]) < INFINITY:
+            part = min(left, net.arcs[net.edges[e].moves.items[0].source].flow)
+            make_move(net, net.edges[e].moves.items[0], part)
+            left -= part
+        amount -= left
+        center = net.edges[net.nodes[center].via ^ 1].head
+
+
+cdef inline void _return_to_cheapest(Network* net) noexcept nogil:
+    cdef bint moved = True
+    cdef int64_t e
+    cdef Move move
+    while moved and not net.out_of_memory:
+        moved = False
+        for e in range(net.n_edges):
+            while cheapest(net, &net.edges[e]) < INFINITY:
+                move = net.edges[e].moves.items[0]
+                if not is_cheaper(net, move.target, move.source):
+                    break
+                make_move(net, move, net.arcs[move.source].flow)
+                moved = True
+
+
+cdef inline void _choose_chunk(Network* net, double most) noexcept nogil:
+    """From the surpluses that are left."""
+    cdef double total = 0, chunk
+    cdef const Node* node
+    cdef int64_t center
+    for center in range(net.k):
+        node = &net.nodes[center]
+        total += max(-room(net, node, 1, node.price), -room(net, node, -1, node.price), 0)
+    chunk = min(most, total / net.k / 2)
+    net.chunk = 0 if chunk < net.least_chunk else chunk if net.sizes else floor(chunk)
+    net.chunks_left = 8 * net.k + <int64_t>(total / max(chunk, net.least_chunk))
+
+
+cdef inline int _pass(Network* net, int64_t most_work, bint persist) noexcept nogil:
+    """Remove each centre's surplus, down to a chunk. Return as `balance` does, or MOVED."""
+    cdef int32_t center, end
+    cdef int sign, outcome = 0
+    cdef double amount
+    cdef const Node* node
+    for center in range(net.k):
+        node = &net.nodes[center]
+        for sign in range(1, -2, -2):
+            while -room(net, node, sign, node.price) > net.chunk + net.rounding:
+                if net.out_of_memory or interrupted(net.crew, 0, 100):
+                    return 0
+                if net.chunk and net.chunks_left <= 0:
+                    return 0
+                if net.work > most_work:
+                    return PAUSED
+                end = _search(net, center, sign)
+                if end < 0 and persist:
+                    break
+                if end < 0:
+                    return sign
+                outcome = 0 if persist else MOVED
+                amount = min(
+                    -room(net, node, sign, node.price),
+                    room(net, &net.nodes[end], sign, net.nodes[end].price))
+                if net.chunk and amount > net.rounding:
+                    _send_chunk(net, center, end, sign, min(amount, net.chunk))
+                    net.chunks_left -= 1
+                    break  # The centres take turns, so that their prices move together.
+                elif amount > net.rounding:
+                    _send_cheapest(net, center, end, sign, amount)
+    return outcome
+
+
+cdef inline int balance(Network* net, int64_t most_work, bint persist) noexcept nogil:
+    """Return 0, PAUSED, or the sign of a search that found no room at the centres that it reached.
 
     With `persist`, leave such a centre as it is and go on with the others.
     """
-    cdef int32_t center, end
-    cdef int sign
-    cdef bint moved = True
-    cdef const Node* node
-    while moved:
-        moved = False
-        for center in range(net.k):
-            node = &net.nodes[center]
-            for sign in range(1, -2, -2):
-                while room(net, node, sign, node.price) < -net.rounding:
-                    if net.out_of_memory or interrupted(net.crew, 0, 100):
-                        return 0
-                    end = _search(net, center, sign)
-                    if end < 0:
-                        if persist:
-                            break
-                        return sign
-                    _augment(net, center, end, sign)
-                    moved = not persist
-    return 0
+    cdef int outcome
+    net.work = 0
+    if net.upset:
+        _return_to_cheapest(net)
+        _choose_chunk(net, INFINITY)
+        net.upset = False
+    while True:
+        outcome = _pass(net, most_work, persist)
+        if outcome == 0 and net.chunk:
+            _return_to_cheapest(net)
+            _choose_chunk(net, net.chunk / 2)
+        elif outcome != MOVED:
+            return outcome
 
 
 cdef inline void center_prices(Network* net, int sweeps) noexcept nogil:

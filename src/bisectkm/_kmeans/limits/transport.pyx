@@ -2,28 +2,22 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free, realloc
 
 from bisectkm._base.native cimport Team
 from bisectkm._kmeans.limits.mend cimport WIDEST, Link, Mending, mend
 from bisectkm._kmeans.limits.network cimport (
-    Arc, Move, Network, Node, clear_moves, grow_edges, list_move, list_moves_from, main_arc,
-    place_row, size_of,
+    Arc, Move, Network, Node, clear_moves, grow_edges, is_cheaper, list_move, list_moves_from,
+    main_arc, place_row, priced, size_of,
 )
 from bisectkm._kmeans.limits.paths cimport balance, center_prices
 from common.team cimport interrupted
 
 
-cdef inline double priced(const Network* net, int32_t arc) noexcept nogil:
-    return net.arcs[arc].cost + net.nodes[net.arcs[arc].center].price
-
-
-cdef inline bint is_cheaper(const Network* net, int32_t arc, int32_t other) noexcept nogil:
-    """By more than the rounding that the prices have gathered."""
-    cdef double scale = net.arcs[other].cost + fabs(net.nodes[net.arcs[other].center].price)
-    return priced(net, arc) < priced(net, other) - 1e-13 * scale
+cdef enum:
+    WORK_PER_CENTER = 50_000  # Links that one call of `mend` may try.
 
 
 cdef inline bint add_arcs(
@@ -68,8 +62,9 @@ cdef class Transport:
         cdef int64_t center
         self.team, self.sizes = team, sizes
         net.n, net.k, net.crew = n, k, &team.crew
+        net.least_chunk = 2
         if sizes is not None:
-            net.sizes = &sizes[0]
+            net.sizes, net.least_chunk = &sizes[0], np.mean(sizes) / 8
             net.rounding = 1e-11 * np.sum(sizes) / k
         net.first_arc = <int32_t*>calloc(n, sizeof(int32_t))
         net.nodes = <Node*>calloc(k, sizeof(Node))
@@ -135,19 +130,21 @@ cdef class Transport:
                 moved += add_arcs(net, rows[i], &centers[i, 0], &costs[i, 0], width, may_move)
                 if i % 1024 == 0 and interrupted(net.crew, 0, 16384 * width):
                     break
+        net.upset |= 16 * moved > net.n
         self.check()
         return moved
 
-    def solve(self, double low, double high, bint persist=False):
+    def solve(self, double low, double high, int64_t most_work, bint persist=False):
         """Bring each load within the limits, splitting rows if need be. Return 0 if that worked.
 
         Otherwise the centres of `reached` have too much (1) or too little (-1) between them, and
-        no arc to mend that by. With `persist`, do what can be done and return 0.
+        no arc to mend that by; with `persist` they are left so. Or it has paused (2), having
+        looked at `most_work` edges.
         """
         cdef int sign
         self.net.low, self.net.high = low, high
         with nogil:
-            sign = balance(&self.net, persist)
+            sign = balance(&self.net, most_work, persist)
         self.check()
         return sign
 
@@ -191,6 +188,7 @@ cdef class Transport:
         if not job.links:
             raise MemoryError
         job.width, job.most_settled, job.toll = min(width, WIDEST), most_settled, toll
+        job.fee, job.work_left = toll * self.net.least_chunk, WORK_PER_CENTER * (self.net.k + 200)
         self.net.low, self.net.high = low, high
         with nogil:
             mend(&self.net, &job)

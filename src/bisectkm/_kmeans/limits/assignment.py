@@ -1,0 +1,208 @@
+"""The best labels for given centres, under limits on the clusters' loads.
+
+That is a transportation problem. Each row is offered only the few centres that were cheapest at
+the last prices, and more when those turn out not to be enough.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bisectkm._base.native import Team
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._kmeans.limits.rules import Rules
+from bisectkm._kmeans.limits.transport import Transport
+from bisectkm._rows.data import Data
+from bisectkm._rows.distances import distances_to
+from bisectkm._rows.priced import PricedCenters, blocks
+
+OFFERED = 3  # Centres for each row, besides its own.
+_PAUSED = 2
+_WORK = 100  # Edges for each row that a solve may look at: about the time of some searches.
+_PENALTY = 30  # While the centres move, squared distance beyond the radius costs this much more.
+_PINNINGS = 6  # Halvings of the greatest size that may still be split.
+#: Ever harder tries at mending: centres offered to a row, rows tried on each side of a link,
+#: centres in one search, and the toll in mean costs.
+_MENDINGS = [(0, 12, 64, 0.05), (8, 16, 512, 2), (32, 32, 512, 100)]
+_MOST_ARCS = 1 << 22  # That mending may add.
+
+
+class Assignment:
+    """Labels rows for k centres again and again. With `fixed` centres it finds the optimum."""
+
+    def __init__(self, data: Data, rules: Rules, k: int, team: Team, fixed: bool = False) -> None:
+        self._data, self._rules, self._k, self._team, self._fixed = data, rules, k, team, fixed
+        self.targets = rules.targets(k, may_be_empty=fixed)
+        self.prices: Floats = np.zeros(k)
+        self._flow = Transport(data.n, k, self.targets.sizes, team)
+        self._work = _WORK * data.n
+
+    def pose(self, centers: Floats, known: tuple[Labels, Floats] | None = None) -> None:
+        """Begin with new centres. `known` has labels, and the rows' squares under them.
+
+        The solution will be no worse than those labels, if they keep the limits.
+        """
+        rules, flow = self._rules, self._flow
+        self._centers = PricedCenters(centers, self._team)
+        flow.reset(self.prices)
+        if rules.has_radius:  # The cheapest centres may all be too far.
+            self._offer_all(*self._centers.cheapest(self._data, 2 * OFFERED, None))
+        else:
+            self._offer_cheapest()
+        if known is not None:
+            self._offer_all(known[0][:, None], known[1][:, None])
+        if self._fixed and rules.has_radius:
+            self._check_reach()
+
+    def solve(self, exact: bool) -> None:
+        """With rows that may be split. `exact` asks for the optimum among all the centres."""
+        rules, flow = self._rules, self._flow
+        while True:
+            outcome = flow.solve(*self.targets.aimed, self._work)
+            self.prices = flow.prices()
+            if outcome == _PAUSED:  # The prices have moved far, and other centres are now cheap.
+                self._offer_cheapest()
+            elif outcome:
+                self._open_way(outcome)
+            elif rules.has_radius:
+                if not (self._fixed and self._offer_cheapest()):
+                    return
+            elif not (exact and self._offer_to_doubtful()):
+                return
+
+    def rounded(self) -> tuple[Labels, Floats]:
+        """Each row's main centre and its cost there; -1 and 0 for a row that takes no part."""
+        labels, costs = self._flow.assignment()
+        if len(self._rules.rows) < self._data.n:
+            costs[labels < 0] = 0
+        return labels, costs
+
+    def mended(self) -> tuple[Labels, Floats]:
+        """As `rounded`, with the loads as near to their limits as mending brings them."""
+        rules, flow, (sizes, aimed, wanted) = self._rules, self._flow, self.targets
+        labels, costs = self.rounded()
+        if sizes is None or not self.miss(labels):
+            return labels, costs
+        taking_part = sizes[rules.rows]
+        toll = float(costs[rules.rows].mean()) or 1.0
+        # Heavy rows are made whole first, so that lighter ones can make up for it.
+        best, least = labels, self.miss(labels)
+        for heaviest in taking_part.max() / 2.0 ** np.arange(1, _PINNINGS + 1):
+            if not least or (taking_part <= heaviest).sum() < 4 * self._k:
+                break
+            flow.pin(heaviest)
+            flow.solve(*aimed, self._work, persist=True)
+            labels = self.rounded()[0]
+            if (miss := self.miss(labels)) < least:
+                best, least = labels, miss
+        flow.place(best, self.prices)
+        for offered, width, most_settled, factor in _MENDINGS:
+            if offered := min(offered, _MOST_ARCS // self._data.n):
+                self._offer_all(*self._centers.cheapest(self._data, offered, None), may_move=False)
+            flow.mend(*wanted, width, most_settled, factor * toll)
+            labels, costs = self.rounded()
+            if not self.miss(labels):
+                return labels, costs
+        if rules.wrong_sizes(labels, self._k).any() and rules.limits.balanced:
+            flow.mend(*rules.band, width, most_settled, factor * toll)  # Limits before balance.
+        return self.rounded()
+
+    def miss(self, labels: Labels) -> float:
+        """The total by which the loads miss the wanted ones."""
+        loads = self._rules.loads(labels, self._k, self.targets.sizes)
+        return math.fsum(self.targets.wanted.misses(loads).tolist())
+
+    def relaxed_cost(self, labels: Labels, costs: Floats) -> float:
+        """The cost of the split rows' solution, from its rounding: a split row's arcs are tied."""
+        sizes, (low, high), _ = self.targets
+        quotas = np.where(self.prices > 0, high, low)
+        surplus = self._rules.loads(labels, self._k, sizes) - quotas
+        return float(
+            (costs if sizes is None else costs * sizes).sum() + (surplus * self.prices).sum()
+        )
+
+    def margins(self) -> Floats:
+        """How much dearer each row's second choice is; infinite for a row without one."""
+        return self._flow.margins()
+
+    def separating_prices(self) -> Floats:
+        """Prices at which, where that is possible, no row is tied between two centres."""
+        self._flow.center_prices(24)
+        return self._flow.prices()
+
+    def costs(self, squares: Floats) -> Floats:
+        reach = self._rules.reach
+        if reach == math.inf:
+            return squares
+        if self._fixed:
+            return np.where(squares <= reach, squares, np.inf)
+        costs: Floats = squares + _PENALTY * np.maximum(squares - reach, 0)
+        return costs
+
+    def _offer_all(self, centers: Labels, squares: Floats, may_move: bool = True) -> int:
+        rows = self._rules.rows
+        if len(rows) < self._data.n:
+            centers, squares = centers[rows], squares[rows]
+        return self._flow.offer(rows, centers, self.costs(squares), may_move)
+
+    def _offer_cheapest(self) -> int:
+        """Offer each row its cheapest centre of all. If no row takes it, the flow is optimal."""
+        data, centers = self._data, self._centers
+        if not self._rules.has_radius:
+            found, squares = centers.cheapest(data, OFFERED, self.prices)
+            self._dearest = found[:, -1].copy(), squares[:, -1].copy(), self.prices
+            return self._offer_all(found, squares)
+        labels = centers.cheapest_within(data, self.prices, self._rules.reach)
+        squares = distances_to(data, centers.centers, labels, self._team.size)
+        return self._offer_all(labels[:, None], squares[:, None])
+
+    def _offer_to_doubtful(self) -> int:
+        """As `_offer_cheapest`, for the rows whose last offers the prices may have overtaken."""
+        found, squares, then = self._dearest
+        least_of_others = squares + (then + (self.prices - then).min())[found]
+        labels, costs = self.rounded()
+        doubtful = (costs + self.prices[labels] > least_of_others) & (labels >= 0)
+        return sum(
+            self._flow.offer(rows, *self._centers.cheapest(block, OFFERED, self.prices))
+            for rows, block in blocks(self._data, np.flatnonzero(doubtful), OFFERED)
+        )
+
+    def _check_reach(self) -> None:
+        rules = self._rules
+        lost = rules.rows[self._flow.assignment()[0][rules.rows] < 0]
+        if len(lost):
+            raise ValueError(
+                f"max_radius={rules.limits.max_radius:g} cannot be met: row {lost[0]} is farther "
+                "than that from every centre"
+            )
+
+    def _open_way(self, sign: int) -> None:
+        """Offer a way out of a group of centres that has too much, or into one with too little."""
+        rules, flow = self._rules, self._flow
+        group = flow.reached()
+        giving = group if sign > 0 else ~group
+        taking = np.flatnonzero(~giving).astype(np.int32)
+        labels = flow.assignment()[0]
+        rows = rules.rows[giving[labels[rules.rows]]]
+        if not (len(rows) and len(taking)):
+            raise self._no_way(sign, np.flatnonzero(group))
+        others = PricedCenters(self._centers.centers[taking], self._team)
+        prices = None if rules.has_radius else flow.prices()[taking]
+        reachable = False
+        for ids, block in blocks(self._data, rows, 1):
+            found, squares = others.cheapest(block, 1, prices)
+            costs = self.costs(squares)
+            reachable |= bool(np.isfinite(costs).any())
+            flow.offer(ids, taking[found], costs)
+        if not reachable:
+            raise self._no_way(sign, np.flatnonzero(group))
+
+    def _no_way(self, sign: int, group: Ids) -> ValueError:
+        names = ", ".join(map(str, group[:8])) + (", ..." if len(group) > 8 else "")
+        centers = f"centre {names}" if len(group) == 1 else f"centres {names}"
+        cause = (
+            f"too much can reach only {centers}" if sign > 0 else f"too little can reach {centers}"
+        )
+        return ValueError(f"{self._rules.limits} cannot be met with these centres: {cause}")

@@ -1,0 +1,202 @@
+"""k-means under limits on checked data in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bisectkm._base.checks import warn
+from bisectkm._base.progress import progress_bar
+from bisectkm._base.sparse import SparseRows, dense
+from bisectkm._base.steps import Step
+from bisectkm._base.types import Ids
+from bisectkm._bisect.fit import fit_tree
+from bisectkm._bisect.growth import Goal
+from bisectkm._bisect.splitter import Policy
+from bisectkm._kmeans.engine import Lloyd
+from bisectkm._kmeans.fit import Run, best_run
+from bisectkm._kmeans.fit import _start as start_of
+from bisectkm._kmeans.fit import _watcher as watcher
+from bisectkm._kmeans.limits.count import divide, grow, prune
+from bisectkm._kmeans.limits.rules import Rules
+from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
+from bisectkm._kmeans.limits.start import default_seed, first_prices
+from bisectkm._kmeans.lloyd import Watcher
+from bisectkm._kmeans.options import Options
+from bisectkm._results.territories import territory_fields
+from bisectkm._rows.data import Data
+from bisectkm._rows.distances import sse_about
+from bisectkm._rows.nearest import store_by_rows, team_for
+
+_PRICE_OF_BALANCE = 2  # Times the clusters that a radius needs without it; beyond, it is given up.
+
+
+def kmeans_fields(
+    data: Data,
+    rows: Ids | None,
+    rules: Rules | None,
+    options: Options,
+    may_add: bool,
+    threads: int | None,
+    rng: np.random.Generator | None = None,
+    progress: bool = False,
+    on_step: Callable[[Step], object] | None = None,
+) -> dict[str, Any]:
+    """The arrays of the best run's result. With `may_add`, `options.k` is only the least."""
+    if rules is None:
+        return best_run(data, rows, options, threads, rng, progress, on_step).fields(data, rows)
+    if isinstance(data.values, SparseRows):
+        raise TypeError(
+            f"k-means with {rules.limits} needs dense rows; only a plain tree takes sparse ones"
+        )
+    rules.check(None if may_add else options.k)
+    runs, results, failures = options.n_init if options.random else 1, [], []
+    with (
+        team_for(data, min(options.k, data.n) + 64, threads, passes=4) as team,
+        progress_bar(progress, runs * options.max_iter, "iteration") as advance,
+    ):
+        store_by_rows(data, team)
+        for number in range(runs):
+            engine = LimitedLloyd(data, rules, team, fixed=options.max_iter == 0)
+            watch = watcher(engine, on_step, advance, number * options.max_iter)
+            try:
+                engine.begin(_seed(engine, options, rng))
+                results.append(_fields(engine, _run(engine, options, may_add, watch)))
+            except FloatingPointError:
+                data.refuse()
+            except ValueError as error:  # Another start may still meet the limits.
+                failures.append(error)
+            results = sorted(results, key=rank)[:1]
+            advance((number + 1) * options.max_iter)
+    if not results:
+        raise failures[0]
+    return results[0]
+
+
+def rank(fields: dict[str, Any]) -> tuple[int, float]:
+    """The best result has the fewest clusters, and then the least SSE."""
+    return len(fields["sizes"]), float(fields["_sse"])
+
+
+def _seed(engine: LimitedLloyd, options: Options, rng: np.random.Generator | None) -> Seed:
+    data, rules, team = engine.data, engine.rules, engine.team
+    k = min(options.k, len(rules.rows))
+    if options.random or not isinstance(options.init, str) or not options.max_iter:
+        centers = dense(start_of(Lloyd(data, engine.rows, team), options, k, rng)[0])
+        centers = np.resize(centers, (k if options.max_iter else max(k, len(centers)), data.d))
+        return Seed(centers, None, first_prices(data, rules, centers, team))
+    free = best_run(data, engine.rows, options._replace(k=k), team.size)
+    seed = Seed(dense(free.centers), free.labels)
+    return default_seed(data, rules, seed, k, team, options.max_iter, options.tol)
+
+
+def _run(engine: LimitedLloyd, options: Options, may_add: bool, watch: Watcher) -> int:
+    """Leave the engine with clusters that keep the limits, and return its last iterations."""
+    watch("start", 0)
+    k = len(engine.counts())
+    if not options.max_iter:
+        engine.assign()
+        watch("assign", 1)
+        if engine.faulty().any():
+            raise _not_met(engine)
+        return 0
+    n_iter = engine.settle(options.max_iter, options.tol, watch)
+    if not engine.faulty().any():
+        return n_iter
+    if may_add:
+        _make_fewest(engine, options)
+    else:
+        _make_exactly(engine, k, options)
+    watch("start", 0)
+    engine.guarded = True
+    return engine.settle(options.max_iter, options.tol, watch)
+
+
+def _make_fewest(engine: LimitedLloyd, options: Options) -> None:
+    """Go on from clusters that break a limit to as few as can be found that do not."""
+    rules = engine.rules
+    goal = Goal(None, "sse", rules.limits.max_size, math.sqrt(rules.reach))
+    tree = _from_tree(engine, rules.unbalanced(), goal)
+    most = rules.most if tree is None else len(tree.centers)
+    if rules.limits.balanced and rules.has_radius:
+        if grow(engine, _PRICE_OF_BALANCE * most):
+            return
+        message = f"the clusters are not balanced: that would need over {_PRICE_OF_BALANCE * most}"
+        warn(f"{message} of them to meet max_radius")
+        engine.search.rules = rules.unbalanced()
+        engine.begin(_seed(engine, _afresh(options, rules), None))
+        engine.settle(options.max_iter, options.tol)
+    if not grow(engine, most):
+        failure = _not_met(engine)
+        if tree is None:
+            raise failure
+        engine.begin(tree)
+    if rules.has_radius:
+        prune(engine, rules.fewest)
+
+
+def _make_exactly(engine: LimitedLloyd, k: int, options: Options) -> None:
+    """Go on from k clusters that break a limit to k that do not, by way of more or fewer."""
+    rules, failure = engine.rules, _not_met(engine)
+    if rules.limits.balanced and rules.has_radius:
+        tree = _from_tree(engine, rules, Goal(k, balanced=True))
+        if tree is None or len(tree.centers) != k:
+            raise ValueError(f"n_clusters={k} is too small: {failure}")
+        return engine.begin(tree)
+    if rules.has_radius and grow(engine, 2 * k):
+        prune(engine, k)
+        if len(engine.counts()) == k:
+            return None
+    engine.begin(_seed(engine, _afresh(options, rules), None))
+    engine.settle(options.max_iter, options.tol)
+    if engine.faulty().any():
+        _make_fewest(engine, options)
+    if (fewest := len(engine.counts())) > k:
+        raise ValueError(
+            f"n_clusters={k} is too small for {rules.limits}: the fewest that were found to be "
+            f"enough are {fewest}; raise n_clusters or leave it out"
+        )
+    if not divide(engine, k):
+        raise failure
+    return None
+
+
+def _afresh(options: Options, rules: Rules) -> Options:
+    return options._replace(k=rules.fewest, init="bisect")
+
+
+def _from_tree(engine: LimitedLloyd, rules: Rules, goal: Goal) -> Seed | None:
+    """The clusters of plain bisection, if they keep the limits."""
+    policy = Policy(radii=goal.max_radius < math.inf, balanced=goal.balanced)
+    try:
+        tree = fit_tree(engine.data, engine.rows, goal, policy, engine.team)
+    except ValueError:
+        return None
+    trial = LimitedLloyd(engine.data, rules, engine.team)
+    trial.begin(Seed(dense(tree._vectors), tree.labels))
+    trial.update()
+    return None if trial.faulty().any() else trial.seed()
+
+
+def _not_met(engine: LimitedLloyd) -> ValueError:
+    far = engine.too_far()
+    cause = "no way was found to share out the weights"
+    if far.any():
+        cause = f"the cluster of row {engine.squares().argmax()} stays too wide"
+    return ValueError(f"{engine.rules.limits} cannot be met: {cause}")
+
+
+def _fields(engine: LimitedLloyd, n_iter: int) -> dict[str, Any]:
+    data, labels = engine.data, engine.labels()
+    centers = np.ascontiguousarray(dense(engine.centers()))
+    sse = sse_about(data, centers, labels, engine.team)
+    data.check_sse(max(sse, 1), engine.rows)
+    # These are the sums that were held to the limits.
+    weights = (
+        engine.weights() if engine.rules.sizes is None else engine.rules.loads(labels, len(centers))
+    )
+    fields = Run(centers, labels, weights, sse, n_iter).fields(data, engine.rows)
+    return fields | territory_fields(*engine.search.territories(), engine.rules.reach)

@@ -1,0 +1,187 @@
+"""What the limits ask of some rows, and the limits that arithmetic alone rules out."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.checks import flag, non_negative
+from bisectkm._base.metrics import engine_distance
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._rows.data import Data
+
+_BALANCE = 0.01  # Unequal weights count as balanced within this share of the mean load.
+
+
+class Limits(NamedTuple):
+    """As the user gave them."""
+
+    min_size: float = 0
+    max_size: float = math.inf
+    max_radius: float = math.inf
+    balanced: bool = False
+
+    def __bool__(self) -> bool:
+        return self != Limits()
+
+    def __str__(self) -> str:
+        given = zip(self._fields, self, Limits(), strict=True)
+        return " and ".join(
+            f"{name}={value if value is True else format(value, 'g')}"
+            for name, value, default in given
+            if value != default
+        )
+
+
+def read_limits(min_size: Any, max_size: Any, max_radius: Any, balanced: Any) -> Limits:
+    limits = Limits(
+        0 if min_size is None else non_negative("min_size", min_size),
+        math.inf if max_size is None else non_negative("max_size", max_size),
+        math.inf if max_radius is None else non_negative("max_radius", max_radius),
+        flag("balanced", balanced),
+    )
+    if limits.min_size > limits.max_size:
+        raise ValueError(f"min_size={limits.min_size:g} is above max_size={limits.max_size:g}")
+    return limits
+
+
+class Band(NamedTuple):
+    """A range of loads."""
+
+    low: float
+    high: float
+
+    def misses(self, loads: Floats) -> Floats:
+        misses: Floats = np.maximum(np.maximum(loads - self.high, self.low - loads), 0)
+        return misses
+
+
+class Targets(NamedTuple):
+    """The loads of some number of clusters, in the units of `sizes`."""
+
+    sizes: Floats | None  #: By row; None if each counts 1.
+    aimed: Band  #: While rows may be split.
+    wanted: Band  #: Once they are whole. Only this includes the balance of unequal weights.
+
+
+class Rules:
+    """Limits on the `rows` of some data. Rows of equal weight are counted, and others weighed."""
+
+    def __init__(self, data: Data, rows: Ids | None, limits: Limits) -> None:
+        self.limits, self._n = limits, data.n
+        self.rows = np.arange(data.n, dtype=np.int64) if rows is None else rows
+        self.reach = (
+            engine_distance(data.metric, limits.max_radius) if self.has_radius else math.inf
+        )
+        self.reach *= self.reach  #: The greatest squared distance from a centre.
+        self._weights = None if data.weights is None else data.weights[self.rows]
+        self.sizes, self.total = data.weights, float(len(self.rows))
+        self.band = Band(limits.min_size, limits.max_size)
+        self._unit = 1.0
+        if self._weights is None or np.ptp(self._weights) == 0:
+            self._unit = 1.0 if self._weights is None else float(self._weights[0])
+            self.sizes = self._weights = None
+            low, high = np.ceil(self.band.low / self._unit), np.floor(self.band.high / self._unit)
+            self.band = Band(float(low), float(high))
+        else:
+            self.total = math.fsum(self._weights.tolist())
+
+    def unbalanced(self) -> Rules:
+        rules = copy.copy(self)
+        rules.limits = self.limits._replace(balanced=False)
+        return rules
+
+    @property
+    def has_radius(self) -> bool:
+        return self.limits.max_radius < math.inf
+
+    @property
+    def fewest(self) -> int:
+        """No fewer clusters can hold the total."""
+        return max(1, math.ceil(self.total / self.band.high))
+
+    @property
+    def most(self) -> int:
+        """No more clusters can be filled."""
+        if self.band.low == 0:
+            return len(self.rows)
+        filling = self.total
+        if self._weights is not None:  # What a row has above the minimum fills no other cluster.
+            filling = math.fsum(np.minimum(self._weights, self.band.low).tolist())
+        return min(len(self.rows), math.floor(filling / self.band.low * (1 + 1e-15)))
+
+    def check(self, k: int | None) -> None:
+        """Refuse limits that no k clusters can meet, or with None no number of them."""
+        min_size, max_size = self.limits[:2]
+        total = self.total * self._unit
+        heaviest = 0 if self._weights is None else self._weights.argmax()
+        weight = self._unit if self._weights is None else self._weights[heaviest]
+        if weight > max_size:
+            raise ValueError(
+                f"max_size={max_size:g} cannot be met: "
+                f"row {self.rows[heaviest]} alone weighs {weight:g}"
+            )
+        if self.most == 0:
+            raise ValueError(f"min_size={min_size:g} cannot be met: the total is only {total:g}")
+        if self.fewest > self.most:
+            raise ValueError(
+                f"min_size={min_size:g} and max_size={max_size:g} cannot both be met: a total of "
+                f"{total:g} needs at least {self.fewest} clusters, and fills at most {self.most}"
+            )
+        if k is not None and k < self.fewest:
+            raise ValueError(
+                f"n_clusters={k} is too small for max_size={max_size:g}: "
+                f"a total of {total:g} needs at least {self.fewest} clusters"
+            )
+        if k is not None and min_size > 0 and k > self.most:
+            raise ValueError(
+                f"n_clusters={k} is too large for min_size={min_size:g}: "
+                f"a total of {total:g} fills at most {self.most} clusters"
+            )
+
+    def targets(self, k: int, may_be_empty: bool = False) -> Targets:
+        low, high = self.band
+        if self._weights is None:
+            if self.limits.balanced:
+                low, high = len(self.rows) // k, -(-len(self.rows) // k)
+            band = Band(low if may_be_empty else max(low, 1), high)
+            return Targets(None, band, band)
+        assert self.sizes is not None
+        if not self.limits.balanced:
+            sizes = np.minimum(self.sizes, low) if low > 0 and high == math.inf else self.sizes
+            return Targets(sizes, self.band, self.band)
+        share = _fair_share(self._weights, k)
+        slack = min(_BALANCE * share, self._weights[self._weights <= share].max(initial=0))
+        if share < low:  # Rows that are heavier than a share leave the others too little.
+            share, slack = low, math.inf
+
+        def around(width: float) -> Band:
+            return Band(max(share - width, low), min(share + width, high))
+
+        return Targets(np.minimum(self.sizes, share), around(slack / 4), around(slack))
+
+    def loads(self, labels: Labels, k: int, sizes: Floats | None = None) -> Floats:
+        """Each cluster's load, by the rows' true sizes unless others are given."""
+        sizes = self.sizes if sizes is None else sizes
+        if len(self.rows) < self._n:
+            labels, sizes = labels[self.rows], None if sizes is None else sizes[self.rows]
+        return np.bincount(labels, sizes, k).astype(np.float64)
+
+    def wrong_sizes(self, labels: Labels, k: int) -> NDArray[np.bool_]:
+        """The clusters whose loads break a limit."""
+        band = self.band if self.sizes is not None else self.targets(k, may_be_empty=True).wanted
+        return band.misses(self.loads(labels, k)) > 0
+
+
+def _fair_share(weights: Floats, k: int) -> float:
+    """The mean load, once each row that is heavier than it has a cluster to itself."""
+    apart = min(k, len(weights)) - 1
+    parted = np.partition(weights, len(weights) - apart - 1)
+    heaviest = np.sort(parted[len(weights) - apart - 1 :])
+    lighter = math.fsum(parted[: len(weights) - apart - 1].tolist())
+    shares = (lighter + heaviest.cumsum()) / np.arange(k - apart, k + 1)
+    return float(shares.min())

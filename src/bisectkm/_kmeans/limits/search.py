@@ -1,0 +1,249 @@
+"""Lloyd's loop under limits: the search that it is given, and the engine around that."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisectkm._base.metrics import user_distances
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import Vectors, dense
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._kmeans.engine import Lloyd
+from bisectkm._kmeans.limits.assignment import Assignment
+from bisectkm._kmeans.limits.border import Border, is_worthwhile
+from bisectkm._kmeans.limits.rules import Rules
+from bisectkm._kmeans.lloyd import Watcher, iterate
+from bisectkm._rows.data import Data
+from bisectkm._rows.dense_search import DenseSearch
+from bisectkm._rows.distances import distances_to
+from bisectkm._rows.priced import PricedCenters
+
+_AHEAD = 0.7  # In steps. Below 1, the cost still falls.
+_PATIENCE = 0.1  # Under limits the centres drift for long, in steps that each gain little.
+_LEAST_GAIN = 1e-13  # New labels must lower the cost by more than rounding could.
+_LEAST_RELAXED_GAIN = 1e-4  # Below this, rounding split rows costs more than a step gains.
+
+
+class Seed(NamedTuple):
+    """Where a run begins."""
+
+    centers: Floats
+    labels: Labels | None = None
+    prices: Floats | None = None
+
+
+class LimitedSearch(DenseSearch):
+    """Takes new labels only if they keep the limits better, or as well and at a lower cost.
+
+    Three things save time until the last assignment of a run. Rows of unequal weight are only
+    rounded, not made to keep the limits, for as long as the cost falls quickly. Most steps move
+    only a `Border`. And the rows are assigned to `sites` a little ahead of the centres, in the
+    direction of their last step: that is over-relaxation, under which the cost still falls.
+    """
+
+    def __init__(self, data: Data, rules: Rules, team: Team, fixed: bool) -> None:
+        super().__init__(data.matrix, team)
+        self._data, self.rules, self._team, self._fixed = data, rules, team, fixed
+
+    def start(self, centers: Vectors, guess: Labels | None = None) -> None:
+        super().start(centers, guess)
+        centers = dense(centers)
+        self.assignment = Assignment(self._data, self.rules, len(centers), self._team, self._fixed)
+        self.cost = math.inf  #: Of the last full assignment.
+        self._sites, self._labelled = np.array(centers), guess is not None
+        self.plan(0)
+
+    def plan(self, steps: int, strict: bool = False) -> None:
+        """Begin a run whose last assignment follows at most `steps` others."""
+        self._steps_left, self._steps_taken = steps, 0
+        self._strict, self._relaxed_cost = strict or self.rules.sizes is None, math.inf
+        self._border: Border | None = None
+        self._was_full = True
+
+    def may_end(self) -> bool:
+        """Call after a small step. One of a border proves little, so a full one must follow it."""
+        if self._was_full:
+            self._steps_left = 0
+        self._border = None
+        return self._was_full
+
+    def territories(self) -> tuple[Floats, Floats | None]:
+        """The sites and the prices of the last assignment."""
+        is_priced = self.assignment.prices.any()
+        return self._sites, self.assignment.separating_prices() if is_priced else None
+
+    def assign(self) -> None:
+        old, centers = self.labels(), np.array(self.centers())
+        is_last = self._steps_left <= 0
+        self._steps_left, self._steps_taken = self._steps_left - 1, self._steps_taken + 1
+        self._strict |= is_last
+        is_exact = (
+            is_last or self.rules.has_radius or (self._strict and self.rules.sizes is not None)
+        )
+        labels, self._was_full = old.copy(), False
+        if not is_exact and self._steps_taken > 2:
+            self._sites = centers + _AHEAD * (centers - self._sites)
+            if self._border is None or self._border.is_worn:
+                labels = self._assign_all(old, exact=False)
+            else:
+                self._border.improve(self._sites, labels)
+        if np.array_equal(labels, old):
+            self._sites = centers
+            labels = self._assign_all(old, exact=is_exact)
+        self._labelled = True
+        self.relabel(labels)
+
+    def _assign_all(self, old: Labels, exact: bool) -> Labels:
+        data, rules, assignment, known = self._data, self.rules, self.assignment, None
+        if self._labelled:
+            known = old, distances_to(data, self._sites, old, self._team.size)
+        assignment.pose(self._sites, known)
+        assignment.solve(exact)
+        labels, costs = assignment.rounded()
+        if not exact and np.array_equal(labels, old):  # The run may end here.
+            assignment.solve(exact=True)
+            labels, costs = assignment.rounded()
+        if not self._strict:
+            before, self._relaxed_cost = self._relaxed_cost, assignment.relaxed_cost(labels, costs)
+            self._strict = self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
+            self._strict |= np.array_equal(labels[rules.rows], old[rules.rows])
+        if self._strict and rules.sizes is not None:
+            (labels, costs), exact = assignment.mended(), True
+        self._complete(labels, costs)
+        self.cost = self._total(costs)
+        if self._strict and known and not self._is_better(labels, *known):
+            labels[rules.rows] = old[rules.rows]
+        self._was_full = True
+        self._border, moved = None, int(np.count_nonzero(labels != old))
+        if not exact and is_worthwhile(data.n, len(self._sites), moved):
+            self._border = Border(data, rules, assignment, labels, moved, self._team)
+        return labels
+
+    def _complete(self, labels: Labels, costs: Floats) -> None:
+        """Label the rows that take no part, and give each empty cluster a far row."""
+        data, rows, k = self._data, self.rules.rows, len(self._sites)
+        if len(rows) < data.n:
+            centers = PricedCenters(self._sites, self._team)
+            cheapest = centers.cheapest_within(data, self.assignment.prices, self.rules.reach)
+            np.copyto(labels, cheapest, where=labels < 0)
+        if self._fixed or self.rules.sizes is None:
+            return
+        counts = np.bincount(labels[rows], minlength=k)
+        empty = np.flatnonzero(counts == 0).tolist()
+        if empty:
+            for row in rows[np.argsort(-costs[rows], kind="stable")]:
+                if empty and counts[labels[row]] > 1:
+                    counts[labels[row]] -= 1
+                    labels[row], costs[row] = empty.pop(), 0
+
+    def _total(self, costs: Floats) -> float:
+        rules = self.rules
+        weighted = costs if rules.sizes is None else costs * rules.sizes
+        return float((weighted if len(rules.rows) == len(costs) else weighted[rules.rows]).sum())
+
+    def _is_better(self, labels: Labels, old: Labels, old_squares: Floats) -> bool:
+        old_cost = self._total(self.assignment.costs(old_squares)) * (1 - _LEAST_GAIN)
+        return (self._faults(labels), self.cost) < (self._faults(old), old_cost)
+
+    def _faults(self, labels: Labels) -> tuple[float, ...]:
+        """The gravest first: empty clusters, broken limits, and lack of balance."""
+        rules, miss = self.rules, self.assignment.miss(labels)
+        if rules.sizes is None:
+            return (miss,)
+        loads = rules.loads(labels, len(self._sites))
+        return (loads == 0).sum(), rules.band.misses(loads).sum(), miss
+
+
+class LimitedLloyd(Lloyd):
+    """With `guarded` set, labels that keep all the limits are only replaced by others that do."""
+
+    def __init__(self, data: Data, rules: Rules, team: Team, fixed: bool = False) -> None:
+        self.search, self.guarded = LimitedSearch(data, rules, team, fixed), False
+        super().__init__(data, None if len(rules.rows) == data.n else rules.rows, team, self.search)
+
+    @property
+    def rules(self) -> Rules:
+        return self.search.rules
+
+    def begin(self, seed: Seed) -> None:
+        self.start(seed.centers, seed.labels)
+        if seed.labels is not None:
+            self.relabel(seed.labels)
+        if seed.prices is not None:
+            self.search.assignment.prices = seed.prices
+
+    def seed(self) -> Seed:
+        """For a run that goes on from here."""
+        return Seed(np.array(dense(self.centers())), self.labels(), self.search.assignment.prices)
+
+    def settle(
+        self, max_iter: int, tol: float = 0, watch: Watcher = lambda kind, iteration: None
+    ) -> int:
+        """Run Lloyd's loop, until an update lowers the cost by a small part of `tol` times itself.
+
+        The centres end as the means, which is where the radii count from.
+        """
+        search = self.search
+
+        def small(shift: float) -> bool:
+            is_small = (
+                shift * self.rules.total / len(self.counts()) <= _PATIENCE * tol * search.cost
+            )
+            return is_small and search.may_end()
+
+        search.plan(max_iter, strict=self.guarded)
+        n_iter = iterate(self, max_iter, small, watch)
+        if self.update():
+            watch("update", n_iter + 1)
+        return n_iter
+
+    def assign(self) -> bool:
+        if not self.guarded:
+            return super().assign()
+        old = self.labels()
+        if not super().assign():
+            return False
+        return bool((self.keep_limits(old, self.labels()) != old).any())
+
+    def keep_limits(self, old: Labels, new: Labels, may_close: bool = False) -> Labels:
+        """Take new labels, but for the moves into and out of clusters that they would spoil."""
+        while True:
+            self.relabel(new)
+            self.update()
+            empty = self.counts() == 0
+            spoilt = self.faulty() & ~empty if may_close else self.faulty() | empty
+            undone = (new != old) & (spoilt[new] | spoilt[old])
+            if not undone.any():
+                return new
+            new = np.where(undone, old, new)
+
+    def far_rows(self, most: int) -> tuple[Ids, Ids]:
+        """The search fills empty clusters itself, within the limits."""
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+
+    def squares(self) -> Floats:
+        """Each row's squared distance from its centre; 0 for a row that takes no part."""
+        squares = distances_to(self.data, self.centers(), self.labels(), self.team.size)
+        if self.rows is not None:
+            squares[np.bincount(self.rows, minlength=self.data.n) == 0] = 0
+        return squares
+
+    def too_far(self) -> NDArray[np.bool_]:
+        """The rows that break the radius, measured as the result's `distances` will."""
+        if not self.rules.has_radius:
+            return np.zeros(self.data.n, bool)
+        lengths = np.sqrt(self.squares())
+        rounding = 2.0**-50 * np.abs(dense(self.centers())).max(axis=1)  # In the mean of copies.
+        far: NDArray[np.bool_] = lengths > rounding[self.labels()]
+        return far & (user_distances(self.data.metric, lengths) > self.rules.limits.max_radius)
+
+    def faulty(self) -> NDArray[np.bool_]:
+        """The clusters that break a limit."""
+        labels = self.labels()
+        faulty = self.rules.wrong_sizes(labels, len(self.counts()))
+        faulty[labels[self.too_far()]] = True
+        return faulty

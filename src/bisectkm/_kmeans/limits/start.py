@@ -1,0 +1,124 @@
+"""Where k-means under limits begins.
+
+Limits that hardly bind begin from the clusters of free k-means. Tight ones leave little of those,
+so other starts are tried beside them. Many rows are approached through ever larger samples, which
+also find the prices.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bisectkm._base.native import Team
+from bisectkm._base.sparse import dense
+from bisectkm._base.types import Floats, Labels
+from bisectkm._bisect.fit import fit_tree, grow_tree
+from bisectkm._bisect.growth import Goal
+from bisectkm._bisect.splitter import Policy
+from bisectkm._kmeans.limits.assignment import Assignment
+from bisectkm._kmeans.limits.rules import Limits, Rules
+from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
+from bisectkm._rows.data import Data
+from bisectkm._rows.priced import subset
+
+_SHRINK = 8  # Each sample has this many times fewer rows than the last,
+_SAMPLE_ROWS = 256  # and at least this many for each cluster,
+_RACE_ROWS = 48  # or this many if it is to compare starts.
+_TIGHT = 0.1  # Limits are tight if this share of the load must leave its free cluster.
+_FAR = 1.5  # Times the root of k, that share tells how many clusters the rows must cross.
+_RACE_WORK = 1 << 21  # Starts are compared only up to so many rows times columns and clusters.
+_GOLDEN = 0.6180339887498949
+
+
+def default_seed(
+    data: Data, rules: Rules, free: Seed, k: int, team: Team, max_iter: int, tol: float
+) -> Seed:
+    """`free` has the centres and labels of free k-means, which may have found fewer than k."""
+    assert free.labels is not None
+    sizes, aimed, _ = rules.targets(k)
+    loads = rules.loads(free.labels, k, sizes)
+    centers = np.resize(free.centers, (k, data.d))
+    if not aimed.misses(loads).any():
+        return Seed(centers, free.labels)
+    surplus, lack = np.maximum(loads - aimed.high, 0).sum(), np.maximum(aimed.low - loads, 0).sum()
+    displaced = max(surplus, lack) / loads.sum()
+    counts = _sample_sizes(len(rules.rows), k, displaced > _TIGHT)
+    engines = (LimitedLloyd(*_sample(data, rules, k, n, free.labels), team) for n in counts)
+    seed = Seed(centers)
+    if displaced > _TIGHT:
+        engine = next(engines, None) or LimitedLloyd(data, rules, team)
+        seeds = _rivals(engine, seed, displaced)
+        seed = _best(engine, seeds, max_iter, tol) if counts or len(seeds) > 1 else seeds[0]
+    for engine in engines:
+        seed = _best(engine, [seed._replace(labels=None)], max_iter, tol)
+    return seed._replace(labels=None) if counts else seed
+
+
+def first_prices(data: Data, rules: Rules, centers: Floats, team: Team) -> Floats:
+    """Prices for given centres, from samples. They leave the full assignment little to do."""
+    k, prices = len(centers), np.zeros(len(centers))
+    for count in _sample_sizes(len(rules.rows), k, is_tight=True):
+        assignment = Assignment(*_sample(data, rules, k, count, None), k, team, fixed=True)
+        assignment.prices = prices
+        assignment.pose(centers)
+        assignment.solve(exact=True)
+        prices = assignment.prices
+    return prices
+
+
+def _sample_sizes(n: int, k: int, is_tight: bool) -> list[int]:
+    """From the smallest."""
+    counts = [n]
+    while counts[-1] // _SHRINK >= _SAMPLE_ROWS * k:
+        counts.append(counts[-1] // _SHRINK)
+    if is_tight and counts[-1] >= 3 * _RACE_ROWS * k:
+        counts.append(max(counts[-1] // _SHRINK, _RACE_ROWS * k))
+    return counts[:0:-1]
+
+
+def _sample(
+    data: Data, rules: Rules, k: int, count: int, strata: Labels | None
+) -> tuple[Data, Rules]:
+    """Rows drawn in proportion to their sizes, and the limits on size scaled to suit them."""
+    sizes, (low, high), _ = rules.targets(k, may_be_empty=True)
+    rows = rules.rows
+    if strata is not None:
+        rows = rows[strata[rows].astype(np.min_scalar_type(k)).argsort(kind="stable")]
+    steps = np.arange(count)
+    places = (steps + steps * _GOLDEN % 1) / count
+    if sizes is None:
+        total, drawn = len(rows), (places * len(rows)).astype(np.int64)
+    else:
+        ends = sizes[rows].cumsum()
+        total, drawn = ends[-1], ends.searchsorted(places * ends[-1])
+    sample = subset(data, rows[drawn])
+    sample.spherical = data.spherical
+    limits = Limits(math.floor(low * count / total), float(np.ceil(high * count / total)))
+    return sample, Rules(sample, None, limits)
+
+
+def _rivals(engine: LimitedLloyd, free: Seed, displaced: float) -> list[Seed]:
+    """The starts that are worth a try under tight limits."""
+    data, rows, team, k = engine.data, engine.rows, engine.team, len(free.centers)
+    is_small = data.n * (data.d + k) <= _RACE_WORK
+    # Far from the limits, centres that ignore them take the longest to settle.
+    is_near = displaced * math.sqrt(k) < _FAR
+    trees = []
+    if is_small or not is_near:
+        trees.append(fit_tree(data, rows, Goal(k, balanced=True), Policy(balanced=True), team))
+    if is_small and is_near:
+        trees.append(grow_tree(data, k, team, rows=rows))
+    seeds = [Seed(np.resize(dense(tree._vectors), (k, data.d))) for tree in trees]
+    return [free, *seeds] if is_near else seeds
+
+
+def _best(engine: LimitedLloyd, seeds: list[Seed], max_iter: int, tol: float) -> Seed:
+    """Settle from each seed, and return where the best run ended."""
+    ends: list[tuple[int, float, int, Seed]] = []
+    for seed in seeds:
+        engine.begin(seed)
+        engine.settle(max_iter, max(tol, 1 / engine.data.n))
+        ends.append((engine.faulty().sum(), engine.search.cost, len(ends), engine.seed()))
+    return min(ends)[-1]
