@@ -99,6 +99,16 @@ def test_int8_is_read_in_place(fit, d):
     assert_array_equal(ours.centers, theirs.centers)
 
 
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect"):
+        bisectkm.bisect(pl.LazyFrame({"v": X}), 2)
+
+
+@pytest.mark.parametrize("make", [pa.chunked_array, lambda chunks: pl.Series(chunks[0])])
+def test_a_column_without_rows_gets_no_labels(make):
+    assert bisectkm.bisect(X, 2).predict(make([lists([])])).shape == (0,)
+
+
 def test_bfloat16_is_widened():
     rows = X.astype(ml_dtypes.bfloat16)
     assert_array_equal(Data(rows).values, rows.astype(np.float32), strict=True)
@@ -108,6 +118,7 @@ def test_torch_tensors():
     torch = pytest.importorskip("torch")  # Too large to require.
     tensor = torch.tensor(X, requires_grad=True)
     assert Data(tensor).values.ctypes.data == tensor.data_ptr()
+    assert_array_equal(Data(list(tensor)).values, X)
     assert_array_equal(Data(tensor.bfloat16()).values, X.astype(ml_dtypes.bfloat16).astype("f4"))
 
 

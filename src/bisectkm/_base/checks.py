@@ -105,6 +105,8 @@ def numeric_array(name: str, value: Any) -> NDArray[Any]:
 def _as_array(name: str, value: Any) -> NDArray[Any]:
     if "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value):
         raise TypeError(f"{name} is a Dask collection: use bisectkm.dask, or call .compute() first")
+    if is_from(value, "polars", "LazyFrame"):
+        raise TypeError(f"{name} is a polars LazyFrame: call .collect() first")
     if hasattr(value, "_mask") and np.ma.is_masked(value):
         row = np.argwhere(np.ma.getmaskarray(value))[0][0]
         raise ValueError(f"{name} has a masked value in row {row}")
@@ -116,9 +118,9 @@ def _as_array(name: str, value: Any) -> NDArray[Any]:
     if names := frames.column_names(value):
         return frames.to_array(value, names, name)
     if is_from(value, "torch", "Tensor"):
-        value = value.detach()
-        if value.is_floating_point() and value.dtype not in _numpy_floats_of_torch():
-            value = value.float()
+        return _from_torch(value)
+    if isinstance(value, (list, tuple)) and value and is_from(value[0], "torch", "Tensor"):
+        value = [_from_torch(row) if is_from(row, "torch", "Tensor") else row for row in value]
     elif (is_from(value, "h5py", "Dataset") or is_from(value, "zarr", "Array")) and value.ndim > 1:
         warn(
             f"{name} is an array on disk, and all its {value.size * value.dtype.itemsize:,} bytes "
@@ -133,6 +135,9 @@ def _as_array(name: str, value: Any) -> NDArray[Any]:
     return vector_rows(name, value)  # This names the row that differs.
 
 
-def _numpy_floats_of_torch() -> tuple[Any, ...]:
+def _from_torch(tensor: Any) -> NDArray[Any]:
     torch = sys.modules["torch"]
-    return torch.float16, torch.float32, torch.float64
+    known = torch.float16, torch.float32, torch.float64  # NumPy has no other floats.
+    if tensor.is_floating_point() and tensor.dtype not in known:
+        tensor = tensor.float()
+    return np.asarray(tensor.detach())

@@ -16,6 +16,7 @@ from bisectkm._base.files import StrPath
 from bisectkm._base.metrics import sse_unit, to_degrees, user_distances
 from bisectkm._base.sparse import SparseRows, Vectors, dense
 from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._base.vector_columns import holds_vectors
 from bisectkm._results import model_file
 from bisectkm._results.description import Description, describe, result_table
 from bisectkm._results.drift import warn_if_far
@@ -265,6 +266,8 @@ class Clustering(Immutable):
         preparation, gaps = self._preparation, None
         weights = frames.aligned("weights", weights, X)
         rows = preparation.rows(X, self.n_features)
+        if holds_vectors(rows) and not len(rows):  # Without a list, it has no width.
+            rows = np.empty((0, self.n_features))
         if preparation.fills_gaps or preparation.categories:
             rows, gaps = fill_gaps(rows, self._prepared_centers, self.metric)
         data = Data(rows, weights, self.metric, threads)
