@@ -5,13 +5,13 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint16_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.lanes cimport lane_distance
 from common.matrix cimport fit_weight, padded
 from common.read_rows cimport Tile, load_tile
-from common.team cimport Crew
+from common.team cimport Crew, interrupted, run
 from kernel.start.types cimport MOST_TRIALS, TRIAL_ROWS, Breathing, StartKernels, Trials
 from kernel.start.ward cimport cut_merges
 from kernel.update.types cimport TALLY_ROWS
@@ -111,21 +111,57 @@ def plus_plus(Matrix matrix, Team team, int64_t first, const double[:, ::1] draw
     return np.array(chosen, np.int64), labels.base
 
 
-def ward_merges(Team team, const double[:, ::1] points, const double[::1] weights, bint raw):
+cdef struct Batches:
+    const StartKernels* kernels
+    Crew* crew
+    const double* points
+    const double* weights
+    int64_t d
+    const int64_t* edges
+    int32_t* into
+    double* costs
+    bint shared, out_of_memory
+
+
+cdef void merge_batch(void* context, int64_t item, int worker) noexcept nogil:
+    cdef Batches* job = <Batches*>context
+    cdef int64_t i, start = job.edges[item], m = job.edges[item + 1] - start
+    cdef Crew alone
+    memset(&alone, 0, sizeof(Crew))
+    if not job.kernels.ward_merges(
+        job.points + start * job.d, job.weights + start, m, job.d, job.into + start,
+        job.costs + start, job.crew if job.shared else &alone,
+    ):
+        job.out_of_memory = True
+    for i in range(start, start + m):
+        job.into[i] += <int32_t>start
+    interrupted(job.crew, worker, m * m * (job.d + 16) // 4)
+
+
+def ward_merges(
+    Team team, const double[:, ::1] points, const double[::1] weights, const int64_t[::1] edges
+):
     """For each point, the earlier point whose cluster its own joins, and what that costs.
 
-    Unless they are `raw`, the points are given by their squared distances from one another.
+    Points merge only within the batches between `edges`. Without those, there is one batch, and
+    its points are given by their squared distances from one another.
     """
-    cdef const StartKernels* kernels = <const StartKernels*>kernel_table("start")
-    cdef int64_t m = points.shape[0]
+    cdef int64_t m = points.shape[0], d = 0 if edges is None else points.shape[1]
     cdef double[::1] costs = np.empty(m)
     cdef int32_t[::1] into = np.empty(m, np.int32)
-    cdef bint done
+    if edges is None:
+        edges = np.array([0, m], np.int64)
+    cdef Batches job = Batches(
+        kernels=<const StartKernels*>kernel_table("start"), crew=&team.crew, points=&points[0, 0],
+        weights=&weights[0], d=d, edges=&edges[0], into=&into[0], costs=&costs[0],
+        shared=edges.shape[0] == 2, out_of_memory=False)
     with nogil:
-        done = kernels.ward_merges(
-            &points[0, 0], &weights[0], m, points.shape[1] * raw, &into[0], &costs[0], &team.crew)
+        if job.shared:
+            merge_batch(&job, 0, 0)
+        else:
+            run(job.crew, merge_batch, &job, edges.shape[0] - 1)
     team.check()
-    if not done:
+    if job.out_of_memory:
         raise MemoryError
     return into.base, costs.base
 

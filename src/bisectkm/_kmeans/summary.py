@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bisectkm._base.native import Team
-from bisectkm._base.sparse import Vectors
+from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import encoding
 from bisectkm._kmeans.cells import bisect_cells, by_label
@@ -27,7 +27,7 @@ _MOST_CELL_ROWS, _MOST_LEAF_ROWS = 8192, 16  # A cell with more rows than both a
 _ROUTING_MARGIN = 0.2
 _LEAST_SQUARE = 1e-3  # In the frame. Codes cannot measure rows that are nearer to their cells.
 _WEIGHT_RANGE = 1e6  # Floats cannot sum rows whose weights differ by more.
-POWERS, PASSES = 2, 2
+POWERS, PASSES = 4, 3
 
 
 class Leaves(NamedTuple):
@@ -50,7 +50,7 @@ def float_leaves(
     origins = origin[None]
     if cells > 1:
         sample = encoding.sampled_rows(data, rows, cells * _ROWS_FOR_A_CELL)
-        origins = float_leaves(data, sample, cells, team, by_weight=by_weight).centers
+        origins = dense(float_leaves(data, sample, cells, team, by_weight=by_weight).centers)
     if len(origins) > 1 or n > _MOST_CELL_ROWS:
         cell_of, squares = _route(data, rows, origins, origin, scale, team)
     else:

@@ -2,45 +2,69 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
+import itertools
 
 import numpy as np
 
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, take
-from bisectkm._base.types import Floats, Labels
+from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import starts
+from bisectkm._kmeans.cells import by_label
 from bisectkm._kmeans.engine import Lloyd
+from bisectkm._kmeans.summary import float_leaves
 from bisectkm._rows.data import Data
 from bisectkm._rows.sparse_search import sparse_distances
 
-#: Clusters that may all merge with one another; time and memory grow with its square.
-MOST_AT_ONCE = 2048
+# Clusters merge only within batches of near ones, since time grows with the square of a batch.
+_BATCH, _LARGEST_BATCH = 256, 1024
 
 
 def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vectors, Labels]:
     """Merge more than k clusters into k, the cheapest in SSE first.
 
-    More than MOST_AT_ONCE merge only within runs of neighbours, so near ones should be together.
-    Return the centres, and where each cluster went.
+    Near clusters should be together. Return the centres, and where each cluster went.
     """
-    count = len(weights)
-    labels, costs = np.empty(count, np.int32), np.empty(count)
-    size = count if count <= MOST_AT_ONCE else math.ceil(count / math.ceil(count / 1024))
-    for start in range(0, count, size):
-        batch = np.arange(start, min(start + size, count))
-        into, costs[batch] = _merges(lloyd.team, take(centers, batch), weights[batch])
-        labels[batch] = start + into
-    starts.keep_cheapest(labels, costs, k)
+    order, edges = _batches(centers, lloyd.team)
+    into, costs = _merges(take(centers, order), weights[order], edges, lloyd.team)
+    starts.keep_cheapest(into, costs, k)
+    labels = np.empty_like(into)
+    labels[order] = into
     engine = lloyd.on_points(centers, weights)
-    engine.start(take(centers, np.unique(labels, return_index=True)[1]))
+    engine.start(take(centers, order[np.unique(into, return_index=True)[1]]))
     engine.relabel(labels)
     engine.update()
     return engine.centers(), labels
 
 
-def _merges(team: Team, points: Vectors, weights: Floats) -> tuple[Labels, Floats]:
+def _batches(centers: Vectors, team: Team) -> tuple[Ids, Ids]:
+    """The clusters batch by batch, and where each batch starts and the last ends.
+
+    The batches come from a tree of the centres themselves. The tree that made the clusters would
+    not do: the halves of a cluster that one of its first splits cut must be able to merge.
+    """
+    count = centers.shape[0]
+    labels = np.zeros(count, np.int32)
+    if count >= 2 * _BATCH and not isinstance(centers, SparseRows):
+        with contextlib.suppress(OverflowError):
+            labels = float_leaves(Data(centers), None, count // _BATCH, team, by_weight=True).labels
+    order, edges = by_label(labels, int(labels.max()) + 1)
+    pieces = [
+        np.linspace(start, stop, -((start - stop) // _LARGEST_BATCH), endpoint=False)
+        for start, stop in itertools.pairwise(edges.tolist())
+    ]
+    return order, np.concatenate([*pieces, [count]]).astype(np.int64)
+
+
+def _merges(points: Vectors, weights: Floats, edges: Ids, team: Team) -> tuple[Labels, Floats]:
     if not isinstance(points, SparseRows):
-        return starts.ward_merges(team, points, weights, raw=True)
-    distances = sparse_distances(Data(points), points, team)
-    return starts.ward_merges(team, distances * distances.T, weights, raw=False)
+        return starts.ward_merges(team, points, weights, edges)
+    into, costs = np.empty(len(weights), np.int32), np.empty(len(weights))
+    for start, stop in itertools.pairwise(edges.tolist()):
+        batch = np.arange(start, stop)
+        members = points.take(batch)
+        distances = sparse_distances(Data(members), members, team)
+        own, costs[batch] = starts.ward_merges(team, distances * distances.T, weights[batch], None)
+        into[batch] = start + own
+    return into, costs

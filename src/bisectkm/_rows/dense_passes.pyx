@@ -25,28 +25,36 @@ def label_nearest(Matrix matrix, Team team, const double[:, ::1] centers, int32_
     return outcome != NOT_FINITE
 
 
-def dense_sse(Matrix matrix, Team team, centers, const int32_t[::1] labels):
-    """The weighted SSE, and the largest squared distance.
+def dense_sse(
+    Matrix matrix, Team team, const double[:, :] centers, const int32_t[::1] labels,
+    double[::1] squares=None,
+):
+    """The weighted SSE about the centres of the labels or, without labels, about the first.
 
-    They are about the centres of the labels or, without labels, about the first.
+    `squares` gets each row's squared distance.
     """
     cdef const UpdateKernels* kernels = <const UpdateKernels*>kernel_table("update")
-    cdef int64_t i, stride = padded(matrix.source.d, 8)
-    cdef double[:, ::1] rows = np.zeros((len(centers) + team.crew.size * (TALLY_ROWS + 1), stride))
-    cdef double[::1] totals = np.empty(2 * padded(matrix.source.n, SSE_ROWS) // SSE_ROWS)
-    cdef double total = 0, largest = 0
+    cdef int64_t i, d = matrix.source.d, stride = padded(d, 8)
+    cdef double[::1] scratch = np.zeros(team.crew.size * (TALLY_ROWS + 1) * stride)
+    cdef double[::1] totals = np.empty(padded(matrix.source.n, SSE_ROWS) // SSE_ROWS)
+    cdef double total = 0
+    if d != stride or centers.strides[0] != 8 * d or centers.strides[1] != 8:
+        rows = np.zeros((centers.shape[0], stride))
+        rows[:, :d] = centers
+        centers = rows
     cdef Sse job = Sse(
-        &matrix.source, &rows[0, 0], stride, NULL, &totals[0], &rows[len(centers), 0], &team.crew
-    )
-    rows.base[: len(centers), : matrix.source.d] = centers
+        source=&matrix.source, centers=&centers[0, 0], stride=stride, labels=NULL,
+        totals=&totals[0], squares=NULL, scratch=&scratch[0], crew=&team.crew)
     if labels is not None:
         job.labels = &labels[0]
+    if squares is not None:
+        job.squares = &squares[0]
     with nogil:
         kernels.measure_sse(&job)
-        for i in range(0, totals.shape[0], 2):
-            total, largest = total + totals[i], max(largest, totals[i + 1])
+        for i in range(totals.shape[0]):
+            total += totals[i]
     team.check()
-    return total, largest
+    return total
 
 
 def distance_table(Matrix matrix, Team team, const double[:, ::1] centers, out):

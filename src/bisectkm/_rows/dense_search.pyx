@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.matrix cimport F64, Source, aligned, fit_weight, padded
+from kernel.assign.scratch cimport SPAN_ROWS
 from kernel.assign.types cimport (
     BOX_COLUMNS, BOX_DEPTH, SPARE, AssignKernels, BoxTree, Move, Search, Span, relabel,
 )
@@ -52,7 +53,7 @@ cdef class DenseSearch:
 
     cdef int prepare(self) except -1:
         """Get ready for new centres."""
-        return self.make_spans(2048)
+        return self.make_spans(SPAN_ROWS)
 
     cdef int put_labels(self, labels) except -1:
         self.arrays.named["labels"].view(np.int32)[: len(labels)] = labels
@@ -123,14 +124,18 @@ cdef class ExactSearch(DenseSearch):
 
 
 cdef class BoundedSearch(ExactSearch):
-    """For any width. A row keeps up to `most_groups` lower bounds."""
+    """For any width. A row keeps up to `most_groups` lower bounds.
+
+    With `one_pass` it keeps none, and each assignment must have its own start.
+    """
 
     cdef Search search
     cdef int64_t most_groups
+    cdef bint one_pass
 
-    def __init__(self, Matrix matrix, Team team, int64_t most_groups):
+    def __init__(self, Matrix matrix, Team team, int64_t most_groups, bint one_pass=False):
         super().__init__(matrix, team)
-        self.most_groups = most_groups
+        self.most_groups, self.one_pass = most_groups, one_pass
 
     def __dealloc__(self):
         free(self.search.memory)
@@ -143,6 +148,8 @@ cdef class BoundedSearch(ExactSearch):
         groups = min(groups, self.most_groups)
         free(self.search.memory)
         memset(&self.search, 0, sizeof(Search))
+        if self.one_pass:
+            self.search.one_pass, rows = True, self.team.crew.size * SPAN_ROWS
         self.search.upper = <float*>self.arrays.zeros(
             "bounds", 4 * (rows * (groups + 1) + SPARE))
         self.search.lower = self.search.upper + rows

@@ -16,13 +16,12 @@ from bisectkm._rows.rowwise import squared_distances
 def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
     squares = np.empty(data.n)
-    if isinstance(data.values, SparseRows):
-        rows, centers, _ = narrowed(data.values, sparse(centers))
-        matrix = data.view(rows)
-    else:
-        matrix, centers = data.matrix, np.ascontiguousarray(dense(centers))
     with machine.team(threads, data.size) as team:
-        squared_distances(matrix, team, Data(centers).matrix, labels, squares)
+        if isinstance(data.values, SparseRows):
+            rows, centers, _ = narrowed(data.values, sparse(centers))
+            squared_distances(data.view(rows), team, Data(centers).matrix, labels, squares)
+        elif data.n:
+            dense_sse(data.matrix, team, dense(centers), labels, squares)
     if not squares.max(initial=0) < np.inf:
         data.refuse()
     return squares
@@ -31,7 +30,7 @@ def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | No
 def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
     """The weighted SSE about the centres of the labels or, without labels, about the first."""
     if not isinstance(data.values, SparseRows):
-        return dense_sse(data.matrix, team, dense(centers), labels)[0]
+        return dense_sse(data.matrix, team, dense(centers), labels)
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
         return float(weighted_squares(data, centers, labels, team.size).sum())

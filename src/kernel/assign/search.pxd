@@ -7,7 +7,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from common.lanes cimport key_floor, lane_distance
 from common.matrix cimport aligned, carve, padded
-from common.team cimport Crew, run
+from common.team cimport Crew, interrupted, run
 from kernel.assign.direct cimport is_direct
 from kernel.assign.estimate cimport members_of, root_below
 from kernel.assign.groups cimport find_origin, form_groups
@@ -165,6 +165,7 @@ cdef inline void _measure_gaps(void* context, int64_t item, int worker) noexcept
             search.gaps[search.member[places[i]] * search.groups + g] = root_below(
                 key_floor(key, mask)
             )
+    interrupted((<Pass*>context).crew, worker, search.task.k * search.words)
 
 
 cdef inline void _assign(void* context, int64_t item, int worker) noexcept nogil:

@@ -89,6 +89,7 @@ cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     float* gaps  # By centre and group: at most the distance to any other member. SPARE.
     float* upper  # By row: at least the distance to its centre.
     float* lower  # By row and group: at most the distance to any member but its centre. SPARE.
+    bint one_pass  # `upper` and `lower` have room only for a span of each worker.
     int64_t batch  # Rows that are estimated together.
     char* scratch  # A Scratch for each worker.
     char* memory

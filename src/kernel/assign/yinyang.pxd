@@ -240,6 +240,9 @@ cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker)
     cdef Search local = search[0]  # Stores cannot alias a copy.
     cdef Scratch* scratch = scratch_of(search, worker)
     scratch.span, scratch.excess = Span(span.start, span.stop, 0), 0
+    if local.one_pass:
+        local.upper += worker * SPAN_ROWS - span.start
+        local.lower += (worker * SPAN_ROWS - span.start) * local.groups
     count = _scan(&local, span, scratch.ids)
     while done < count and local.direct:
         size = min(<int64_t>DIRECT_ROWS, count - done)
@@ -263,7 +266,7 @@ cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker)
         if local.floats_overflow:
             for used in range(done, done + size):
                 row = scratch.ids[used]
-                relabel(local.task, &scratch.span, row, measure_all(search, scratch, row))
+                relabel(local.task, &scratch.span, row, measure_all(&local, scratch, row))
         else:
             _decide(&local, scratch, scratch.ids + done, size)
         done += size

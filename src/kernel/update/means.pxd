@@ -210,7 +210,7 @@ cdef inline void _close_part(void* context, int64_t part, int worker) noexcept n
 
 
 cdef inline int64_t _parts(const Sums* sums, const Crew* crew, int64_t rows) noexcept nogil:
-    return max(1, min(<int64_t>crew.size, sums.task.k, 32, rows * (sums.stride + 32) // 16384))
+    return max(1, min(<int64_t>crew.size, sums.task.k, rows * (sums.stride + 32) // 16384))
 
 
 cdef inline void _add_anchors(Sums* sums) noexcept nogil:

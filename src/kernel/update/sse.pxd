@@ -1,6 +1,7 @@
 # The weighted SSE of dense rows about given centres, summed block by block.
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from common.matrix cimport fit_weight
 from common.read_rows cimport Tile, load_tile
@@ -67,7 +68,7 @@ cdef inline void _wide_squares(
 
 cdef inline void _measure_block(void* context, int64_t block, int worker) noexcept nogil:
     cdef Sse* job = <Sse*>context
-    cdef int64_t i, largest = 0, start = block * SSE_ROWS
+    cdef int64_t i, start = block * SSE_ROWS
     cdef int64_t count = min(<int64_t>SSE_ROWS, job.source.n - start)
     cdef double* zeros = job.scratch + worker * (TALLY_ROWS + 1) * job.stride
     cdef int64_t ids[SSE_ROWS]
@@ -79,10 +80,9 @@ cdef inline void _measure_block(void* context, int64_t block, int worker) noexce
         _narrow_squares(job, &ids[0], count, zeros, &squares[0])
     else:
         _wide_squares(job, &ids[0], count, zeros, &squares[0])
-    job.totals[2 * block] = dot(&squares[0], &weights[0], count)
-    for i in range(count):  # Doubles that are not negative are in the order of their bits.
-        largest = max(largest, (<const int64_t*>&squares[0])[i])
-    (<int64_t*>job.totals)[2 * block + 1] = largest
+    job.totals[block] = dot(&squares[0], &weights[0], count)
+    if job.squares:
+        memcpy(job.squares + start, &squares[0], 8 * count)
     interrupted(job.crew, worker, count * job.stride)
 
 

@@ -35,7 +35,8 @@ cdef struct Sse:  # See sse.pxd.
     const double* centers
     int64_t stride
     const int32_t* labels  # NULL if there is one centre.
-    double* totals  # By block of SSE_ROWS rows: the SSE, and the largest squared distance.
+    double* totals  # Out: the SSE of each block of SSE_ROWS rows.
+    double* squares  # Out, unless NULL: the squared distance of each row.
     double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
     Crew* crew
 
