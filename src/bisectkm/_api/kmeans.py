@@ -27,6 +27,7 @@ def kmeans(
     *,
     weights: Any = None,
     metric: str | None = None,
+    effort: str = "full",
     init: Any = "bisect",
     n_init: int = 1,
     max_iter: int = 300,
@@ -38,30 +39,58 @@ def kmeans(
 ) -> KMeansResult:
     """Cluster the rows of X by Lloyd's algorithm.
 
-    Args:
-        X: An array-like or a SciPy sparse matrix, one row a point. It is never written to.
-        n_clusters: If X has fewer distinct rows, there are fewer clusters, and a warning.
-            It may be left out if `init` is a model.
-        weights: One non-negative number a row. Rows of weight 0 are only labelled.
-        metric: "euclidean", "cosine", or "haversine" for rows of latitude and longitude. By
-            default the first, or that of a model given as `init`.
-        init: "bisect" is deterministic, and one run usually beats ten from "k-means++".
-            Or "k-means++"; "random" for distinct rows; an array of centres; a function
-            `init(X, n_clusters, rng)` that returns one; or a fitted model, whose cluster numbers,
-            columns and preparation the result keeps.
-        n_init: Runs from a random or callable start; the one with the least SSE is kept.
-        max_iter: The most iterations in a run. A small one also shortens the "bisect" start.
-        tol: Stop once the centres' squared steps sum to at most `tol` times the mean variance
-            of the columns. With 0, run until the labels repeat.
-        seed: An int or a NumPy generator, for a random or callable start.
-        threads: At most this many; by default all that the process may use. It changes no result.
-        progress: Show a bar on standard error.
-        on_step: Called with each start, assignment and update, as a `Step`.
+    Parameters
+    ----------
+    X
+        Rows of numbers: any array-like, table or SciPy sparse matrix. It is never written to.
+    n_clusters
+        With fewer distinct rows than this, there are fewer clusters and a `ClusteringWarning` says
+        so. It may be left out if `init` is a model.
+    weights
+        One for each row, not negative. A row of weight 0 only gets a label.
+    metric
+        "euclidean"; "cosine"; or "haversine" for rows of latitude and longitude in degrees. By
+        default the first, or that of a model given as `init`.
+    effort
+        "full" gives every row its nearest centre. "quick" takes a few steps, and on many wide rows
+        costs little more for many clusters than for few; up to 3% of the rows may then get a centre
+        that is not quite the nearest.
+    init
+        "bisect" is deterministic, and one run usually beats ten from "k-means++". Or "k-means++";
+        "random" for distinct rows; an array of centres; a function `init(X, n_clusters, rng)` that
+        returns one; or a fitted model, whose cluster numbers, columns and preparation are kept.
+    n_init
+        Runs from a random or callable start, of which the one with the least SSE is kept.
+    max_iter
+        The most iterations in a run. A small one also shortens the "bisect" start.
+    tol
+        Stop once the centres' squared steps sum to at most `tol` times the mean variance of the
+        columns. From the "bisect" start, hundreds of clusters of wide rows stop instead when a step
+        gains a like share of the SSE. With 0, run until the labels repeat.
+    seed
+        An int or a NumPy Generator, for a random or callable start.
+    threads
+        By default, as many as the process may use. The result does not depend on it.
+    progress
+        Show a bar on standard error.
+    on_step
+        Called with each start, assignment and update, as a `Step`.
+
+    Returns
+    -------
+    KMeansResult
+        The centres, each row's label, and their SSE.
+
+    Examples
+    --------
+    >>> fit = kmeans([[0.0], [1.0], [10.0], [11.0]], 2)
+    >>> fit.sizes.tolist(), fit.sse
+    ([2, 2], 1.0)
     """
     model = init if isinstance(init, Clustering) else None
     if model is not None:
         n_clusters, init = _start_from(model, n_clusters, metric)
-    options = read_options(n_clusters, init, n_init, max_iter, tol)
+    options = read_options(n_clusters, init, n_init, max_iter, tol, effort)
     checks.flag("progress", progress)
     checks.callback("on_step", on_step)
     bits = checks.seed_bits(seed, deterministic=not options.random)

@@ -1,65 +1,77 @@
-"""The default start of k-means: split into more clusters, let them settle, and merge back.
+"""The default start of k-means: summarise the rows, then search for k clusters of the summary.
 
-A few thousand rows, or the leaves of a deep tree in the place of more, make a small model on which
-that is cheap enough to repeat: see src/kernel/start/breathing.
-Otherwise it is done once, on the rows.
+`plan` sizes both parts. The search breathes (see src/kernel/start/breathing) where the summary is
+small. Elsewhere it is one breath: twice as many leaves as clusters settle, and are merged.
 """
 
 from __future__ import annotations
 
-import math
-from typing import Any
+import contextlib
 
 import numpy as np
 
 from bisectkm._base.sparse import SparseRows, dense, stack, take
-from bisectkm._base.types import Ids
-from bisectkm._bisect.fit import grow_tree
+from bisectkm._bisect.fit import grow_leaves, grow_tree
 from bisectkm._kmeans import starts
 from bisectkm._kmeans.engine import Lloyd, rows_apart
+from bisectkm._kmeans.plan import Plan, Shape, make_plan
+from bisectkm._kmeans.probed import ProbedLloyd
 from bisectkm._kmeans.random_starts import Start
+from bisectkm._kmeans.summary import Leaves, float_leaves, has_even_weights
 from bisectkm._kmeans.ward import merge
-from bisectkm._results.tree import Hierarchy
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.dense_search import WIDEST_BOX
 from bisectkm._rows.distances import distances_to
 
-_MODEL_ROWS, _MODEL_VALUES = 8192, 1 << 20  # Beyond these, a tree is quicker or smaller.
-_LEAF_VALUES = 1 << 16  # In the leaves' centres, at most: a few megabytes of tree.
+
+def shape_of(lloyd: Lloyd) -> Shape:
+    data, rows = lloyd.data, lloyd.rows
+    n = data.n if rows is None else len(rows)
+    return Shape(n, data.d, isinstance(data.values, SparseRows), has_even_weights(data, rows))
 
 
-def split_and_merge(lloyd: Lloyd, k: int, max_iter: int) -> Start:
-    """A small `max_iter` is a wish for speed, so it also limits the effort spent here."""
-    if k == 1:
-        return _grow(lloyd, 1)._vectors, None
-    sparse = isinstance(lloyd.data.values, SparseRows)
-    return _by_breathing(lloyd, k, min(24, 1 + max_iter // 2)) or _on_rows(
-        lloyd, k, min(max_iter // 5, 1 if sparse else 3)
-    )
+def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
+    shape = shape_of(lloyd)
+    plan = make_plan(shape, k, effort, max_iter)
+    if plan.rounds:
+        if found := _breathe(lloyd, k, plan):
+            return found
+        plan = make_plan(shape, k, effort, max_iter, breathing=False)  # Floats blur the clusters.
+    leaves = _summarise(lloyd, plan)
+    if len(leaves.weights) <= k:
+        return _completed(lloyd, leaves, k)
+    centers, weights, labels = _settled(lloyd, leaves, k, plan)
+    kept = np.flatnonzero(weights)
+    merged = np.zeros(len(weights), np.int32)
+    centers, merged[kept] = merge(lloyd, take(centers, kept), weights[kept], k)
+    return centers, merged[labels]
 
 
-def _grow(lloyd: Lloyd, leaves: int, **options: Any) -> Hierarchy:
-    return grow_tree(lloyd.data, leaves, lloyd.team, rows=lloyd.rows, **options)
+def _summarise(lloyd: Lloyd, plan: Plan) -> Leaves:
+    data, rows, team = lloyd.data, lloyd.rows, lloyd.team
+    if plan.in_floats:
+        with contextlib.suppress(OverflowError):
+            leaves = float_leaves(data, rows, plan.leaves, team)
+            return _on_sphere(leaves) if data.spherical else leaves
+    labels = grow_leaves(data, plan.leaves, team, rows=rows, select="gain", tol=1)
+    return Leaves(*lloyd.means_of(labels), labels)
 
 
-def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
+def _on_sphere(leaves: Leaves) -> Leaves:
+    means = dense(leaves.centers)
+    lengths = np.sqrt(np.square(means).sum(axis=1, keepdims=True))
+    if not lengths.all():
+        raise OverflowError
+    means /= lengths
+    return leaves
+
+
+def _breathe(lloyd: Lloyd, k: int, plan: Plan) -> Start | None:
     data = lloyd.data
-    if isinstance(data.values, SparseRows) or k > 512:
-        return None
-    n = data.n if lloyd.rows is None else len(lloyd.rows)
-    one_pass = 6 * n * (min(data.d, 64) + 4)  # In cycles. The rounds may cost a few of those.
-    cycles = 300_000 + 30_000 * k + min(int(one_pass * math.sqrt(k)), one_pass + 10**7)
-    options = k, data.spherical, rounds, cycles
-    # Leaves favour the tree's own first cuts. That matters most for few clusters.
-    most_rows = _MODEL_ROWS * (4 if data.d > WIDEST_BOX and k <= 16 else 1)
-    if n <= most_rows and n * data.d <= _MODEL_VALUES:
+    options = k, data.spherical, plan.rounds, plan.cycles
+    if not plan.leaves:
         return starts.breathe(data.matrix, lloyd.rows, *options)
-    room = _LEAF_VALUES // data.d
-    if room < max(256, 8 * k):
-        return None
-    # Up to 4 columns, few leaves are faithful enough. From 32 on, many are hardly more so.
-    least = 256 if data.d <= 4 else max(256, min(n // 16, 1024, 64 * k)) if data.d < 32 else 96
-    tree = _grow(lloyd, min(max(24 * k, least), max(n // 4, 6 * k), room), tol=1)
+    tree = grow_tree(data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1)
     means = dense(tree._vectors)
     if data.spherical:  # A leaf's centre has unit length, and its mean this much less.
         means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
@@ -67,49 +79,28 @@ def _by_breathing(lloyd: Lloyd, k: int, rounds: int) -> Start | None:
     return found and (found[0], found[1][tree.labels])
 
 
-def _settle(engine: Lloyd, steps: int) -> None:
-    """Lloyd's loop, without a care for empty clusters. The centres end as the labels' means."""
-    for _ in range(steps):
-        if not engine.assign() or engine.update() == 0:
+def _settled(lloyd: Lloyd, leaves: Leaves, k: int, plan: Plan) -> Leaves:
+    """The leaves after some of Lloyd's steps, unless those leave too few with rows."""
+    if not plan.settling:
+        return leaves
+    if plan.probed:
+        lloyd = ProbedLloyd(lloyd.data, lloyd.rows, lloyd.team)
+    elif lloyd.data.d > WIDEST_BOX:  # Bounds must make way for merging, but boxes serve again.
+        lloyd = lloyd.using(None)
+    lloyd.start(leaves.centers, leaves.labels)
+    for _ in range(plan.settling):
+        if not lloyd.assign() or lloyd.update() == 0:
             break
+    if np.count_nonzero(lloyd.weights()) <= k:
+        return leaves
+    return Leaves(lloyd.centers(), lloyd.weights(), lloyd.labels())
 
 
-def _on_rows(lloyd: Lloyd, k: int, steps: int) -> Start:
-    """Bisect to 2k clusters, take some steps, and merge."""
-    tree = _grow(lloyd, 2 * k, select="gain", tol=1)
-    centers, weights, labels = tree._vectors, tree.weights, tree.labels
-    if tree.n_clusters <= k:
-        return _completed(lloyd, tree, k)
-    if steps:
-        engine = lloyd if lloyd.data.d <= WIDEST_BOX else lloyd.using(None)  # Boxes serve again.
-        engine.start(centers, labels)
-        _settle(engine, steps)
-        if np.count_nonzero(engine.weights()) > k:
-            centers, weights, labels = engine.centers(), engine.weights(), engine.labels()
-        del engine  # Its bounds make way for merging.
-    order = _leaf_order(tree)
-    order = order[weights[order] > 0]
-    merged = np.zeros(tree.n_clusters, np.int32)
-    centers, merged[order] = merge(lloyd, take(centers, order), weights[order], k)
-    return centers, merged[labels]
-
-
-def _completed(lloyd: Lloyd, tree: Hierarchy, k: int) -> Start:
-    """The centres of a tree that ran out of splits, and rows too light to have made it split."""
-    centers = tree._vectors
-    if tree.n_clusters < k:
-        squares = distances_to(lloyd.data, centers, tree.labels, lloyd.team.size)
-        rows = rows_apart(lloyd.data, lloyd.rows, squares)[: k - tree.n_clusters]
+def _completed(lloyd: Lloyd, leaves: Leaves, k: int) -> Start:
+    """The centres of the leaves and, if a tree ran out of splits, rows too light to cause more."""
+    centers, missing = leaves.centers, k - len(leaves.weights)
+    if missing:
+        squares = distances_to(lloyd.data, centers, leaves.labels, lloyd.team.size)
+        rows = rows_apart(lloyd.data, lloyd.rows, squares)[:missing]
         centers = stack(centers, row_vectors(lloyd.data, rows))
-    return centers, tree.labels
-
-
-def _leaf_order(tree: Hierarchy) -> Ids:
-    """The labels from left to right, so that neighbours in the tree are together."""
-    following = [0] * tree.n_clusters
-    for new, parent in enumerate(tree.nodes.label[tree._splits].tolist(), 1):
-        following[new], following[parent] = following[parent], new
-    order = [0]
-    while following[order[-1]]:
-        order.append(following[order[-1]])
-    return np.array(order)
+    return centers, leaves.labels

@@ -72,6 +72,10 @@ cdef class DenseMeans:
         self.team.check()
         return shift
 
+    def shifts(self):
+        """The squared length of each centre's last step."""
+        return self.arrays.named["shifts"].view(np.float64)
+
     def counts(self):
         return self.arrays.named["counts"].view(np.int64).copy()
 

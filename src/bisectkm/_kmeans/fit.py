@@ -14,10 +14,12 @@ from bisectkm._base.sparse import SparseRows, Vectors, dense, take
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import random_starts
-from bisectkm._kmeans.default_start import split_and_merge
+from bisectkm._kmeans.default_start import default_start, shape_of
 from bisectkm._kmeans.engine import Lloyd
-from bisectkm._kmeans.lloyd import Watcher, iterate
+from bisectkm._kmeans.lloyd import Watcher, conclude, iterate, take_steps
 from bisectkm._kmeans.options import Options
+from bisectkm._kmeans.plan import Plan, least_gain, make_plan
+from bisectkm._kmeans.probed import MISSES_AT_END, MISSES_IN_STEPS, ProbedLloyd
 from bisectkm._results.clustering import user_centers
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm._rows.distances import sse_about
@@ -63,16 +65,25 @@ def best_run(
         team_for(data, most, threads, passes=4) as team,
         progress_bar(progress, runs * max_iter, "iteration") as advance,
     ):
-        store_by_rows(data, team)
         try:
             lloyd = Lloyd(data, rows, team)
+            plan = make_plan(shape_of(lloyd), most, options.effort, max_iter)
+            quick = options.effort == "quick"
+            if not (quick and plan.probed):
+                store_by_rows(data, team)
+            own_start = isinstance(options.init, str) and not options.random
+            if plan.probed and (quick or own_start) and max_iter:
+                lloyd = ProbedLloyd(data, rows, team)
             small = _stopping_rule(lloyd, options.tol)
             best = None
             for number in range(runs):
                 lloyd.start(*_start(lloyd, options, most, rng))
                 watch = _watcher(lloyd, on_step, advance, number * max_iter)
                 watch("start", 0)
-                run = _finish(lloyd, iterate(lloyd, max_iter, small, watch))
+                if isinstance(lloyd, ProbedLloyd):
+                    run = _finish(lloyd, _iterate_probed(lloyd, options, plan, watch))
+                else:
+                    run = _finish(lloyd, iterate(lloyd, plan.max_iter, small, watch))
                 advance((number + 1) * max_iter)
                 if best is None or run.sse < best.sse:
                     best = run
@@ -89,8 +100,28 @@ def _start(
     if not isinstance(init, str):
         return given_centers(lloyd.data, init(rng) if callable(init) else init, options.k), None
     if rng is None:
-        return split_and_merge(lloyd, most, options.max_iter)
+        return default_start(lloyd, most, options.effort, options.max_iter)
     return _DRAWN[init](lloyd, most, rng)
+
+
+def _iterate_probed(lloyd: ProbedLloyd, options: Options, plan: Plan, watch: Watcher) -> int:
+    """Probed steps while they gain enough, and then an assignment that is exact or nearly so."""
+    search, quick = lloyd.search, options.effort == "quick"
+    share = least_gain(len(search.centers()), options.effort, options.tol)
+
+    @cache
+    def sse() -> float:
+        return sse_about(lloyd.data, search.centers(), lloyd.labels(), lloyd.team)
+
+    search.aim(MISSES_IN_STEPS)
+    done = take_steps(lloyd, plan.max_iter, lambda _: lloyd.gain() <= share * sse(), watch)[0]
+    search.aim(MISSES_AT_END if quick else 0)
+    if share or done == plan.max_iter:
+        conclude(lloyd, done, watch)
+    else:  # The labels are to repeat, under exact steps too.
+        done += iterate(lloyd, plan.max_iter - done, watch=lambda kind, i: watch(kind, done + i))
+    search.aim(0)
+    return done
 
 
 def _finish(lloyd: Lloyd, n_iter: int) -> Run:

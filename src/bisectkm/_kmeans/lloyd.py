@@ -47,25 +47,40 @@ def iterate(
 
     The last step is an assignment. Return the number of iterations.
     """
+    iterations, repeated = take_steps(engine, max_iter, small, watch)
+    if not repeated:
+        conclude(engine, iterations, watch)
+    return iterations
+
+
+def take_steps(
+    engine: Engine, max_iter: int, small: Callable[[float], bool], watch: Watcher
+) -> tuple[int, bool]:
+    """Return the iterations, and whether the labels repeated. If not, an update came last."""
+    iteration = 0
     for iteration in range(1, max_iter + 1):
         changed = engine.assign()
         watch("assign", iteration)
         refilled = _fill_empty(engine, engine.move, keep=1)
         if not (changed or refilled):
-            return iteration
+            return iteration, True
         shift = engine.update()
         if not math.isfinite(shift):
             raise FloatingPointError
         watch("update", iteration)
         if iteration < max_iter and not refilled and small(shift):
             break
+    return iteration, False
+
+
+def conclude(engine: Engine, iterations: int, watch: Watcher) -> None:
+    """The last assignment. The centres of clusters that it leaves empty are put on far rows."""
     engine.assign()
-    watch("assign", iteration + 1)
+    watch("assign", iterations + 1)
     while _fill_empty(engine, engine.place, keep=0):
-        watch("update", iteration + 1)
+        watch("update", iterations + 1)
         engine.assign()
-        watch("assign", iteration + 1)
-    return iteration
+        watch("assign", iterations + 1)
 
 
 def _fill_empty(engine: Engine, fill: Callable[[Ids, Ids], None], keep: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from bisectkm._base.checks import non_negative, one_of, whole_number
 
+EFFORTS = ("full", "quick")
 RANDOM_STARTS = ("k-means++", "random")
 
 
@@ -15,6 +16,7 @@ class Options(NamedTuple):
     n_init: int = 1
     max_iter: int = 300
     tol: float = 1e-4
+    effort: str = "full"
 
     @property
     def random(self) -> bool:
@@ -22,7 +24,9 @@ class Options(NamedTuple):
         return callable(self.init) or (isinstance(self.init, str) and self.init in RANDOM_STARTS)
 
 
-def read_options(n_clusters: Any, init: Any, n_init: Any, max_iter: Any, tol: Any) -> Options:
+def read_options(
+    n_clusters: Any, init: Any, n_init: Any, max_iter: Any, tol: Any, effort: Any = "full"
+) -> Options:
     if isinstance(init, str):
         one_of("init", init, ["bisect", *RANDOM_STARTS])
     return Options(
@@ -31,4 +35,5 @@ def read_options(n_clusters: Any, init: Any, n_init: Any, max_iter: Any, tol: An
         whole_number("n_init", n_init, 1),
         whole_number("max_iter", max_iter, 1),
         non_negative("tol", tol),
+        one_of("effort", effort, EFFORTS),
     )

@@ -15,15 +15,19 @@ from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import encoding
 from bisectkm._kmeans.center_groups import CenterGroups
+from bisectkm._kmeans.dense_means import DenseMeans
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.summary import float_leaves
 from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
+from bisectkm._rows.distances import distances_to
 from bisectkm._rows.nearest import nearest
 
-_MISSES = (
-    14  # Expected in the sample. The true share is then below twice the aim, but for 1 in 2,000.
-)
+MISSES_IN_STEPS = 0.05  #: A row that misses its centre in one step mostly finds it in the next.
+MISSES_AT_END = 0.014
+# The misses that a sample is sized for. Once in 2,000 times, the true share is over 3% when the
+# sample's is MISSES_AT_END.
+_SAMPLED_MISSES = 14
 _LEAST_MARGIN, _MOST_MARGIN = 0.025, 4
 _GROUPING_STEPS = 2
 
@@ -51,7 +55,8 @@ class ProbedSearch(DenseSearch):
     def assign(self) -> None:
         found = self.candidates(1)
         if found is None:
-            self.relabel(nearest(self._data, self.centers(), self._team.size))
+            guesses = self.labels() if self._guessed else None
+            self.relabel(nearest(self._data, self.centers(), self._team, guesses))
         else:
             self.relabel(found[:, 0])
         self._guessed = True
@@ -75,9 +80,7 @@ class ProbedSearch(DenseSearch):
             if self._margin == math.inf:
                 return None
             labels = np.empty((data.n, count), np.int32)
-            self.work = self._groups.search(
-                data.matrix, None, guesses, self._margin, labels, squares
-            )
+            self._groups.search(data.matrix, None, guesses, self._margin, labels, squares)
         except OverflowError:
             self._margin = math.inf
             return None
@@ -86,8 +89,8 @@ class ProbedSearch(DenseSearch):
     def _tuned_margin(self, groups: CenterGroups, guesses: Labels | None) -> float:
         """Encode the centres; return about the least margin that meets the aim, or infinity."""
         data, centers = self._data, self.centers()
-        sample = encoding.sampled_rows(data, self._rows, math.ceil(_MISSES / self._misses))
-        truth = nearest(Data(data.rows(sample)), centers, self._team.size)
+        sample = encoding.sampled_rows(data, self._rows, math.ceil(_SAMPLED_MISSES / self._misses))
+        truth = nearest(Data(data.rows(sample)), centers, self._team)
         found = np.empty((len(sample), 1), np.int32)
 
         def enough(margin: float) -> bool:
@@ -107,6 +110,41 @@ class ProbedSearch(DenseSearch):
             if enough(share * margin):
                 margin *= share
         return margin
+
+
+class ProbedLloyd(Lloyd):
+    """Lloyd's steps with a probed search."""
+
+    def __init__(self, data: Data, rows: Ids | None, team: Team) -> None:
+        self.search = ProbedSearch(data, rows, team, MISSES_IN_STEPS)
+        super().__init__(data, rows, team, self.search)
+        self._placed: Ids | None = None
+
+    def gain(self) -> float:
+        """How much the last update lowered the SSE."""
+        means = self._steps[1]
+        assert isinstance(means, DenseMeans)
+        return math.fsum(means.shifts() * means.weights())
+
+    def place(self, rows: Ids, clusters: Ids) -> None:
+        self.search.centers()[clusters], self._placed = self.data.rows(rows), clusters
+
+    def assign(self) -> bool:
+        """After `place`, only the rows that those centres may take are searched again."""
+        if self._placed is None:
+            return super().assign()
+        data, centers, labels = self.data, self.search.centers(), self.labels()
+        rivals = self._placed.astype(np.int32)[nearest(data, centers[self._placed], self.team)]
+        own, theirs = (
+            distances_to(data, centers, each, self.team.size) for each in (labels, rivals)
+        )
+        taken = (theirs <= own * (1 + 1e-9)) | np.isin(labels, self._placed)
+        ids = np.flatnonzero(taken if data.scale is None else taken & (data.scale > 0))
+        for block in np.array_split(ids, 1 + len(ids) // 4096):
+            labels[block] = nearest(Data(data.rows(block)), centers, self.team)
+        self._placed = None
+        self.relabel(labels)
+        return True
 
 
 def group_centers(centers: Floats, team: Team) -> CenterGroups:

@@ -26,7 +26,7 @@ _ROWS_FOR_A_CELL = 256
 _MOST_CELL_ROWS, _MOST_LEAF_ROWS = 8192, 16  # A cell with more rows than both allow is sampled.
 _ROUTING_MARGIN = 0.2
 _LEAST_SQUARE = 1e-3  # In the frame. Codes cannot measure rows that are nearer to their cells.
-_WEIGHT_RANGE = 1e6  # Floats cannot sum rows whose weights differ by more.
+_WEIGHT_RANGE = 1e5  # Between the heaviest row and the lightest quarter.
 POWERS, PASSES = 4, 3
 
 
@@ -86,13 +86,20 @@ def float_leaves(
     return Leaves(means[totals > 0], totals[totals > 0], numbers[labels])
 
 
+def has_even_weights(data: Data, rows: Ids | None) -> bool:
+    """Whether floats can sum these rows: the light ones must not vanish beside the heavy."""
+    if data.weights is None:
+        return True
+    weights = data.weights if rows is None else data.weights[rows]
+    quarter = len(weights) // 4
+    return bool(weights.max() / _WEIGHT_RANGE <= np.partition(weights, quarter)[quarter])
+
+
 def _near_one(data: Data, rows: Ids | None) -> Floats | None:
     if data.weights is None:
         return None
     weights = data.weights if rows is None else data.weights[rows]
-    if weights.max() / _WEIGHT_RANGE > weights.min():
-        raise OverflowError
-    scaled: Floats = weights / weights.max()
+    scaled: Floats = np.maximum(weights / weights.max(), 0.01 / _WEIGHT_RANGE)
     return scaled
 
 

@@ -31,11 +31,7 @@ def merge(lloyd: Lloyd, centers: Vectors, weights: Floats, k: int) -> tuple[Vect
     starts.keep_cheapest(into, costs, k)
     labels = np.empty_like(into)
     labels[order] = into
-    engine = lloyd.on_points(centers, weights)
-    engine.start(take(centers, order[np.unique(into, return_index=True)[1]]))
-    engine.relabel(labels)
-    engine.update()
-    return engine.centers(), labels
+    return lloyd.on_points(centers, weights).means_of(labels)[0], labels
 
 
 def _batches(centers: Vectors, team: Team) -> tuple[Ids, Ids]:
