@@ -2,6 +2,7 @@
 
 import datetime
 import errno
+import gzip
 import io
 import os
 import sys
@@ -21,7 +22,9 @@ CSV = "x,y\n1.5,2\n3,7\n9,4\n"
 X = [1.5, 3.25, 9.0]
 
 
-@pytest.mark.parametrize("name", ["export", "data.csv", "data.xltx", "data.parq", "data.bin"])
+@pytest.mark.parametrize(
+    "name", ["export", "data.csv", "data.xltx", "data.parq", "data.bin", "data.gz"]
+)
 @pytest.mark.parametrize("ending", ["npy", "parquet", "xlsx"])
 def test_the_input_keeps_its_format_in_place(run, name, ending):
     run("fit", "-k", 1, "-o", f"a.{ending}", stdin=CSV)
@@ -30,6 +33,12 @@ def test_the_input_keeps_its_format_in_place(run, name, ending):
     assert run("fit", name, "-k", 2, "-o", name).code == 0
     assert Path(name).read_bytes()[:4] == before[:4]
     assert Path(name).read_bytes() != before
+
+
+def test_a_compressed_input_stays_compressed_in_place(run):
+    Path("export").write_bytes(gzip.compress(CSV.encode()))
+    run("fit", "export", "-k", 1, "-o", "export")
+    assert gzip.decompress(Path("export").read_bytes()).startswith(b"x,y,cluster\n")
 
 
 @pytest.mark.parametrize("ending", ["html", "kml", "json", "h5", "arrow", "xlsm", "sav"])

@@ -239,6 +239,15 @@ def test_distances_join_text_as_it_was_written(run):
     )
 
 
+def test_several_files_of_json_lines(run):
+    for name, rows in zip("ab", np.split(X, 2), strict=True):
+        lines = (json.dumps({"n": name, "v": row}) + "\n" for row in rows.tolist())
+        Path(f"{name}.jsonl").write_text("".join(lines))
+    assert run("fit", "a.jsonl", "b.jsonl", "-k", 3, "-o", "c.jsonl").code == 0
+    records = list(map(json.loads, Path("c.jsonl").read_text().splitlines()))
+    assert [record["cluster"] for record in records] == expected_labels()
+
+
 def test_each_text_file_has_its_own_totals_and_footnotes(run):
     Path("a.csv").write_text("n,x\na,1.5\nb,2.5\nc,7\nTotal,11\n\nSource: a survey\n")
     Path("b.csv").write_text("n,x\nd,4\ne,5.5\nf,3\nTotal,12.5\n")

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import bisectkm
+from bisectkm._base.metrics import METRICS
 from bisectkm._results.clustering import Clustering
 from bisectkm.cli._breaks import has_breaks, in_rising_order
 from bisectkm.cli._choosing import check_choosing, choose, cluster_counts, is_choosing
@@ -31,40 +32,34 @@ from bisectkm.cli.tables.base import Table, nth
 from bisectkm.cli.tables.endings import check_places
 
 DESCRIPTION = """\
-Cluster the rows of a table. The same table is written with a last column 'cluster',
-and a summary goes to standard error. By default the numeric columns are used, apart
-from ids and row numbers."""
+Cluster the rows of a table, by default on its numeric columns apart from ids.
+The table is written with a last column 'cluster', and a summary goes to stderr."""
 EXAMPLES = """\
 examples:
-  bisectkm fit customers.csv -k 5 --scale -o labelled.csv --save model.npz --plot k5.png
-  bisectkm fit sites.csv --latlon lat,lng --weight load --max-size 1000 --max-radius 400
-  bisectkm fit survey.xlsx -k 8 --columns age,income --method kmeans -o labelled.xlsx
-  bisectkm fit vectors.npy -k 256 --metric cosine --elbow elbow.png -o labelled.npy"""
+  bisectkm fit customers.csv -k auto --scale -o out.csv --report report.html
+  bisectkm fit sites.csv --latlon lat,lng --weight load --max-size 1000
+  bisectkm fit embeddings/ -k 256 --metric cosine --keep id -o cells.parquet"""
 
-_K_HELP = "how many; 'auto' or a range such as 2-12 scores each and takes the best"
+_K_HELP = "how many; 'auto' or a range such as 2-12 takes the best"
 _SHARED_OPTIONS = ("metric", "init", "n_init", "max_iter", "tol", "seed", "threads")
 _BISECT_OPTIONS = ("select", "max_size", "max_radius", "balanced")
 _LONG_WORK = 50_000_000  # Values times passes over them, from which a fit gets a progress bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [FILE ...] (-k K | --max-size LOAD | --max-radius R) [options]"
+    parser.usage = "%(prog)s [FILE ...] (-k K | --max-size N | --max-radius R) [options]"
     parser.description = DESCRIPTION
     parser.epilog = EXAMPLES
 
     add = parser.add_argument_group("clusters").add_argument
     add("-k", "--n-clusters", "--clusters", type=cluster_counts, metavar="K", help=_K_HELP)
-    add("--max-size", type=_amount, metavar="LOAD", help="most rows, or weight, in a cluster")
+    add("--max-size", type=_amount, metavar="N", help="most rows, or weight, in a cluster")
     add("--max-radius", type=_amount, metavar="R", help="farthest from a centre; km for --latlon")
     add("--balanced", action="store_true", default=None, help="clusters of equal size or weight")
-    add("--method", choices=list(STARTS), help="default: bisect, or kmeans with --init FILE")
+    add("--method", choices=list(STARTS), metavar="NAME", help="bisect (default) or kmeans")
 
     add = parser.add_argument_group("columns, by name or by number from 1").add_argument
-    add(
-        "--columns",
-        metavar="A,B",
-        help="names, or a range such as 2-5; text is a category",
-    )
+    add("--columns", metavar="A,B", help="names, or a range such as 2-5; text is a category")
     add("--exclude", metavar="A,B", help="leave these out")
     add("--latlon", metavar="LAT,LON", help="cluster positions on the globe, in degrees")
     add("--weight", "--weights", metavar="COLUMN", help="each row's load (default: 1)")
@@ -72,10 +67,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--log", metavar="A,B", help="take the logarithms of these skewed amounts")
 
     add = parser.add_argument_group("algorithm").add_argument
-    add("--metric", choices=["euclidean", "cosine", "haversine"], help="default: euclidean")
-    add("--select", choices=["sse", "gain", "size"], help="which cluster to split (default: sse)")
-    starts = "; ".join(f"for {method}: {', '.join(names)}" for method, names in STARTS.items())
-    add("--init", metavar="START", help=f"a saved model or a table of centres; or {starts}")
+    add(
+        "--metric", choices=METRICS, metavar="NAME", help="euclidean (default), cosine or haversine"
+    )
+    add(
+        "--select",
+        choices=["sse", "gain", "size"],
+        metavar="RULE",
+        help="what to split: sse (default), gain or size",
+    )
+    add("--init", metavar="START", help="a model, a table of centres, or a rule such as random")
     add("--n-init", type=whole_number(1), metavar="N", help="keep the best of N starts")
     add("--max-iter", type=whole_number(1), metavar="N", help="most iterations from one start")
     add("--tol", type=_amount, help="relative tolerance; 0 runs until the labels repeat")

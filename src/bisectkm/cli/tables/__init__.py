@@ -5,8 +5,12 @@ shape, layout, margins       which rows are the table, and which stand above or 
 totals                       which rows sum up others
 dialect, text                CSV, TSV and white-space text
 json_lines, foreign          JSON Lines, and the formats that are refused
-arrays, parquet              .npy and Parquet
-workbook, sheet_xml          .xlsx: reading it, and putting the labels into a copy
-new_text, new_workbook       CSV and .xlsx from another format
-formats                      which reader or writer a file gets
+arrays                       .npy
+parquet, parquet_*           Parquet: the table, its files as batches, and its columns of vectors
+arrow_cells                  Arrow's values as NumPy's or Python's
+workbook, workbook_parts     .xlsx: its cells, and the archive around them
+sheet_xml, sheet_ranges      putting columns into a copy of a sheet, and into its tables and filters
+shards, joined               several files or a folder as one table
+formats, endings             which reader a file gets, and which writer
+output, new_*, outline       what is written, a writer for each format, and a zone's border
 """

@@ -42,7 +42,7 @@ _SYNONYMS = {
 #: The format that each kind of table came in.
 _OWN_FORMATS = {
     "text": TEXT,
-    "jsonl": Format("json_lines"),
+    "jsonl": Format("new_json_lines"),
     "npy": ENDINGS[".npy"],
     "parquet": ENDINGS[".parquet"],
     "xlsx": Format("new_workbook", {"as_it_came": True}),
@@ -77,14 +77,23 @@ def write_table(file: BinaryIO, output: Output, path: str | None, in_place: bool
 
     The input's own format is kept in place, and under an ending that only the input has.
     """
-    if path and ending_of(path) == ".gz":  # As the input was
+    if path and (_is_gzip(path) if in_place else ending_of(path) == ".gz"):
         import gzip
 
         content = io.BytesIO()
-        write_table(content, output, path[:-3], in_place)
+        _write(content, output, None if in_place else _format_of(path[:-3]))
         file.write(gzip.compress(content.getbuffer(), 6, mtime=0))
-        return
-    found = None if in_place else _format_of(path or "")
+    else:
+        _write(file, output, None if in_place else _format_of(path or ""))
+
+
+def _is_gzip(path: str) -> bool:
+    """Not by its ending: a name such as a.parquet.gz often means compression inside the file."""
+    with open(path, "rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _write(file: BinaryIO, output: Output, found: Format | None) -> None:
     try:
         (found or _OWN_FORMATS[output.table.kind]).writer()(file, output)
     except UnicodeEncodeError:

@@ -44,20 +44,35 @@ def open_tables(paths: Sequence[str], options: ReadOptions) -> Iterator[Table]:
 
 
 class JoinedTable(Table):
-    """Text files or workbooks with the same columns. Each is laid out in its own way."""
+    """Files with the same columns, each read by itself and laid out in its own way."""
 
     def __init__(self, first: Table, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__(first.header, len(first.names))
-        self.kind, self.line_word = first.kind, first.line_word
+        self.kind, self.line_word, self.is_typed = first.kind, first.line_word, first.is_typed
         self.tables = [first]
         self._paths, self._options = paths, options
         self._starts = [0]
+        self._asked: Sequence[int] = ()  # The columns that were given to `spread`
+
+    def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
+        return self.tables[0].not_measures(candidates)
+
+    def spread(self, columns: Sequence[int]) -> list[int]:
+        with _naming(self._paths[0]):
+            found = self.tables[0].spread(columns)
+        self._asked, self.names = columns, self.tables[0].names
+        return found
+
+    def stored(self, column: int) -> int:
+        return self.tables[0].stored(column)
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         with _naming(self._paths[0]):
             pieces = [self.tables[0].read(wanted)]
         for path in self._paths[1:]:
             with _naming(path), open_table(path, self._options) as table:
+                if table.full_header == self.full_header:
+                    table.spread(self._asked)
                 if (table.kind, table.names) != (self.kind, self.names):
                     raise ValueError(f"its format or columns are not those of {self._paths[0]}")
                 pieces.append(table.read(wanted))

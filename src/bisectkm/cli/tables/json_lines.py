@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from bisectkm.cli.tables.base import (
     row_slices,
 )
 from bisectkm.cli.tables.column import Column
-from bisectkm.cli.tables.output import Output
 
 MAX_CELLS = 100_000_000
 
@@ -127,19 +126,3 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def _plain(cell: Any) -> Any:
     return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell
-
-
-def write(file: BinaryIO, output: Output) -> None:
-    """Write a table that came as JSON Lines: each line as it was, with the added values last."""
-    table = output.table
-    if not isinstance(table, JsonLinesTable) or output.keep is not None:
-        raise ValueError(
-            "only a whole file of JSON Lines can be written as such: write a .csv file"
-        )
-    rows = zip(*(values.tolist() for values in output.added.values()), strict=True)
-    for text, values in zip(table.texts.values(), rows, strict=True):
-        body, end = text.rstrip()[:-1], text.rstrip()[-1]
-        added = json.dumps(dict(zip(output.added, values, strict=True)) if end == "}" else values)
-        comma = ", " if body.strip()[1:] else ""
-        newline = "\r\n" if text.endswith("\r\n") else "\n"
-        file.write((body + comma + added[1:] + newline).encode(errors="surrogateescape"))
