@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -62,6 +64,23 @@ def test_vector_index(example):
 def test_duplicates(example):
     assert example("duplicates")[1] == ["kept 3,500 of 4,000 rows"]
     assert pq.read_table("kept.parquet")["id"].to_pylist() == list(range(3500))
+
+
+def test_deduplicate(example):
+    _, lines = example("deduplicate")
+    assert lines[0].startswith("1,000 of 6,000 rows")
+    expected = {"id": list(range(5000, 6000)), "repeats": list(range(1000))}
+    assert pq.read_table("duplicates.parquet").to_pydict() == expected
+
+
+def test_deduplicate_a_folder(example):
+    Path("shards").mkdir()
+    shards = {"a": [[1.0, 0.0], [0.0, 1.0]], "b": [[0.01, 3.0], [-1.0, 0.0]]}
+    for name, vectors in shards.items():
+        shard = pa.table({"id": [f"{name}1", f"{name}2"], "embedding": vectors})
+        pq.write_table(shard, f"shards/{name}.parquet")
+    example("deduplicate", "shards")
+    assert pq.read_table("duplicates.parquet").to_pylist() == [{"id": "b1", "repeats": "a2"}]
 
 
 def test_palettes(example):
