@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
