@@ -264,7 +264,7 @@ def test_underflow_is_refused(init):
         {"init": lambda X, k, rng: X[:2]},
         {"init": np.zeros((3, 3)), "metric": "cosine"},
         {"n_init": 0},
-        {"max_iter": 0},
+        {"max_iter": -1},
         {"tol": -1},
         {"seed": "a"},
         {"threads": 0},

@@ -11,7 +11,8 @@ from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
 from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
-from bisectkm._kmeans.fit import best_run
+from bisectkm._kmeans.limits.fit import kmeans_fields
+from bisectkm._kmeans.limits.rules import Rules, read_limits
 from bisectkm._kmeans.options import read_options
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
@@ -32,6 +33,10 @@ def kmeans(
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = 1e-4,
+    min_size: float | None = None,
+    max_size: float | None = None,
+    max_radius: float | None = None,
+    balanced: bool = False,
     seed: Seed = None,
     threads: int | None = None,
     progress: bool = False,
@@ -45,7 +50,8 @@ def kmeans(
         Rows of numbers: any array-like, table or SciPy sparse matrix. It is never written to.
     n_clusters
         With fewer distinct rows than this, there are fewer clusters and a `ClusteringWarning` says
-        so. It may be left out if `init` is a model.
+        so. It may be left out if `init` gives the centres, or for the fewest clusters that
+        `max_size` and `max_radius` allow.
     weights
         One for each row, not negative. A row of weight 0 only gets a label.
     metric
@@ -62,11 +68,17 @@ def kmeans(
     n_init
         Runs from a random or callable start, of which the one with the least SSE is kept.
     max_iter
-        The most iterations in a run. A small one also shortens the "bisect" start.
+        The most iterations in a run. A small one also shortens the "bisect" start. With 0 the
+        centres stay where they start, even those that get no row.
     tol
         Stop once the centres' squared steps sum to at most `tol` times the mean variance of the
         columns. From the "bisect" start, hundreds of clusters of wide rows stop instead when a step
         gains a like share of the SSE. With 0, run until the labels repeat.
+    min_size, max_size, max_radius
+        For dense rows, limits on every cluster's total weight, and on its rows' distance from its
+        centre (km for "haversine"). A limit that cannot be met is a ValueError.
+    balanced
+        Make the sizes differ by at most one row, or the weights by about 1% of their mean.
     seed
         An int or a NumPy Generator, for a random or callable start.
     threads
@@ -90,7 +102,14 @@ def kmeans(
     model = init if isinstance(init, Clustering) else None
     if model is not None:
         n_clusters, init = _start_from(model, n_clusters, metric)
-    options = read_options(n_clusters, init, n_init, max_iter, tol, effort)
+    elif n_clusters is None and not (isinstance(init, str) or callable(init)):
+        n_clusters = (np.shape(init) or [0])[0]
+    if n_clusters is None and max_size is None and max_radius is None:
+        raise ValueError("give n_clusters, or a limit that sets it: max_size or max_radius")
+    limits = read_limits(min_size, max_size, max_radius, balanced)
+    options = read_options(
+        1 if n_clusters is None else n_clusters, init, n_init, max_iter, tol, effort
+    )
     checks.flag("progress", progress)
     checks.callback("on_step", on_step)
     bits = checks.seed_bits(seed, deterministic=not options.random)
@@ -103,10 +122,16 @@ def kmeans(
     else:
         data = model._data(X, threads, weights)
         preparation = model._preparation.named(data.names)
+    if max_radius is not None:
+        data.give_token_weights()
     rows = data.fitted_rows()
-    run = best_run(data, rows, options, threads, rng, progress, on_step)
-    checks.warn_fewer_clusters(len(run.weights), options.k)
-    return KMeansResult(data.metric, run.fields(data, rows) | {"_preparation": preparation})
+    rules = Rules(data, rows, limits) if limits else None
+    if rules and n_clusters is None:
+        options = options._replace(k=rules.fewest)
+    shared = threads, rng, progress, on_step
+    fields = kmeans_fields(data, rows, rules, options, n_clusters is None, *shared)
+    checks.warn_fewer_clusters(len(fields["sizes"]), options.k)
+    return KMeansResult(data.metric, fields | {"_preparation": preparation})
 
 
 def _start_from(model: Clustering, n_clusters: Any, metric: str | None) -> tuple[int, Vectors]:

@@ -77,10 +77,14 @@ def best_run(
             small = _stopping_rule(lloyd, options.tol)
             best = None
             for number in range(runs):
-                lloyd.start(*_start(lloyd, options, most, rng))
-                watch = _watcher(lloyd, on_step, advance, number * max_iter)
+                lloyd.start(*start_of(lloyd, options, most, rng))
+                watch = watcher(lloyd, on_step, advance, number * max_iter)
                 watch("start", 0)
-                if isinstance(lloyd, ProbedLloyd):
+                if not max_iter:
+                    lloyd.assign()
+                    watch("assign", 1)
+                    run = _finish(lloyd, 0)
+                elif isinstance(lloyd, ProbedLloyd):
                     run = _finish(lloyd, _iterate_probed(lloyd, options, plan, watch))
                 else:
                     run = _finish(lloyd, iterate(lloyd, plan.max_iter, small, watch))
@@ -93,7 +97,7 @@ def best_run(
     return best
 
 
-def _start(
+def start_of(
     lloyd: Lloyd, options: Options, most: int, rng: np.random.Generator | None
 ) -> random_starts.Start:
     init = options.init
@@ -125,8 +129,8 @@ def _iterate_probed(lloyd: ProbedLloyd, options: Options, plan: Plan, watch: Wat
 
 
 def _finish(lloyd: Lloyd, n_iter: int) -> Run:
-    """The engine's clustering, without the clusters that no row was left for."""
-    if not lloyd.counts().all():
+    """The engine's clustering, without the clusters that no row was left for in a loop."""
+    if n_iter and not lloyd.counts().all():
         lloyd.start(take(lloyd.centers(), np.flatnonzero(lloyd.weights() > 0)))
         lloyd.assign()  # A row without weight may have been nearest to a centre that is gone.
     centers, labels = lloyd.centers(), lloyd.labels()
@@ -162,7 +166,7 @@ def _stopping_rule(lloyd: Lloyd, tol: float) -> Callable[[float], bool]:
     return lambda shift: shift == 0 or (tol > 0 and shift <= tol * variance())
 
 
-def _watcher(
+def watcher(
     lloyd: Lloyd,
     on_step: Callable[[Step], object] | None,
     advance: Callable[[int], object],

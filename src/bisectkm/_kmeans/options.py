@@ -33,7 +33,7 @@ def read_options(
         whole_number("n_clusters", n_clusters, 1, 2**31 - 1),
         init,
         whole_number("n_init", n_init, 1),
-        whole_number("max_iter", max_iter, 1),
+        whole_number("max_iter", max_iter, 0),
         non_negative("tol", tol),
         one_of("effort", effort, EFFORTS),
     )

@@ -26,6 +26,7 @@ _PINNINGS = 6  # Halvings of the greatest size that may still be split.
 #: Ever harder tries at mending: centres offered to a row, rows tried on each side of a link,
 #: centres in one search, and the toll in mean costs.
 _MENDINGS = [(0, 12, 64, 0.05), (8, 16, 512, 2), (32, 32, 512, 100)]
+_POLISHED = 16  # Rows that are tried on each side of a swap that is to lower the cost.
 _MOST_ARCS = 1 << 22  # That mending may add.
 
 
@@ -102,11 +103,18 @@ class Assignment:
             if offered := min(offered, _MOST_ARCS // self._data.n):
                 self._offer_all(*self._centers.cheapest(self._data, offered, None), may_move=False)
             flow.mend(*wanted, width, most_settled, factor * toll)
-            labels, costs = self.rounded()
+            labels = self.rounded()[0]
             if not self.miss(labels):
-                return labels, costs
+                break
+        flow.polish(*wanted, _POLISHED)
         if rules.wrong_sizes(labels, self._k).any() and rules.limits.balanced:
             flow.mend(*rules.band, width, most_settled, factor * toll)  # Limits before balance.
+        return self.rounded()
+
+    def polished(self, labels: Labels) -> tuple[Labels, Floats]:
+        """As `rounded`, for labels known to `pose`, after moves and swaps that improve them."""
+        self._flow.place(labels, self.prices)
+        self._flow.polish(*self.targets.wanted, _POLISHED)
         return self.rounded()
 
     def miss(self, labels: Labels) -> float:

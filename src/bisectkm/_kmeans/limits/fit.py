@@ -17,9 +17,7 @@ from bisectkm._bisect.fit import fit_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
 from bisectkm._kmeans.engine import Lloyd
-from bisectkm._kmeans.fit import Run, best_run
-from bisectkm._kmeans.fit import _start as start_of
-from bisectkm._kmeans.fit import _watcher as watcher
+from bisectkm._kmeans.fit import Run, best_run, start_of, watcher
 from bisectkm._kmeans.limits.count import divide, grow, prune
 from bisectkm._kmeans.limits.rules import Rules
 from bisectkm._kmeans.limits.search import LimitedLloyd, Seed

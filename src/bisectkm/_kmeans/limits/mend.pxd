@@ -4,7 +4,7 @@
 # starts at one outside the limits. Each link moves one row either way, or swaps two. A chain is
 # made if it lowers the total by which loads miss the limits, so the mending always ends.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._kmeans.limits.network cimport (
@@ -48,6 +48,7 @@ cdef inline int _options(
     cdef int count = 1
     cdef int64_t place
     cdef int32_t row
+    cdef double size
     cdef Move move
     out[0] = Option(0, 0, -1, -1)
     cheapest(net, edge)
@@ -55,12 +56,19 @@ cdef inline int _options(
         move = edge.moves.items[place]
         row = net.arcs[move.source].row
         if net.arcs[move.source].flow > 0 and row != taken:
-            out[count] = Option(
-                size_of(net, row), size_of(net, row) * max(move.cost + prices, 0), row, move.target)
+            size = size_of(net, row)
+            out[count] = Option(size, size * (move.cost + prices), row, move.target)
             count += 1
             if count > width:
                 break
     return count
+
+
+cdef inline void _exchange(Network* net, Option sent, Option returned) noexcept nogil:
+    if sent.row >= 0:
+        place_row(net, sent.target)
+    if returned.row >= 0:
+        place_row(net, returned.target)
 
 
 cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t e) noexcept nogil:
@@ -81,7 +89,7 @@ cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t 
             gain = before.gain + miss(net, load) - miss(net, load + before.arriving - amount)
             if amount == 0 or gain <= net.rounding:
                 continue
-            cost = before.cost + job.fee + sent[i].cost + returned[j].cost
+            cost = before.cost + job.fee + max(sent[i].cost, 0) + max(returned[j].cost, 0)
             left = miss(net, other + amount) - miss(net, other)
             cost += job.toll * max(left, 0)
             if gain - left > net.rounding and cost < job.score * (gain - left):
@@ -116,10 +124,7 @@ cdef inline bint _make_chain(Network* net, Mending* job, int32_t start) noexcept
         return False
     link = job.last
     while link.origin >= 0:
-        if link.sent.row >= 0:
-            place_row(net, link.sent.target)
-        if link.returned.row >= 0:
-            place_row(net, link.returned.target)
+        _exchange(net, link.sent, link.returned)
         link = job.links[link.origin]
     return True
 
@@ -138,3 +143,46 @@ cdef inline void mend(Network* net, Mending* job) noexcept nogil:
                 moved = True
         if not moved:
             return
+
+
+cdef inline bint _is_no_worse(const Network* net, double before, double after) noexcept nogil:
+    return after > net.rounding and miss(net, after) <= miss(net, before)
+
+
+cdef inline bint _improve_edge(Network* net, int32_t e, int width) noexcept nogil:
+    """Make the move or swap along an edge that saves most, and spoils neither load."""
+    cdef Option sent[WIDEST + 1]
+    cdef Option returned[WIDEST + 1]
+    cdef double load = net.nodes[net.edges[e ^ 1].head].load
+    cdef double other = net.nodes[net.edges[e].head].load
+    cdef double amount, cost, best = 0
+    cdef int i, j, n_sent, n_returned, best_i = 0, best_j = 0
+    if min(cheapest(net, &net.edges[e]), cheapest(net, &net.edges[e ^ 1])) >= 0:
+        return False
+    n_sent = _options(net, &net.edges[e], 0, -1, width, sent)
+    n_returned = _options(net, &net.edges[e ^ 1], 0, -1, width, returned)
+    for i in range(n_sent):
+        for j in range(n_returned):
+            amount, cost = sent[i].size - returned[j].size, sent[i].cost + returned[j].cost
+            if (
+                cost < best
+                and cost < -1e-9 * fabs(sent[i].cost)
+                and _is_no_worse(net, load, load - amount)
+                and _is_no_worse(net, other, other + amount)
+            ):
+                best, best_i, best_j = cost, i, j
+    _exchange(net, sent[best_i], returned[best_j])
+    return best < 0
+
+
+cdef inline void polish(Network* net, int width) noexcept nogil:
+    """Lower the cost of whole rows by single moves and swaps."""
+    cdef int64_t e
+    cdef bint moved = True
+    while moved and not net.out_of_memory:
+        moved = False
+        for e in range(0, net.n_edges, 2):
+            while _improve_edge(net, e, width):
+                moved = True
+                if interrupted(net.crew, 0, 8 * width * width):
+                    return

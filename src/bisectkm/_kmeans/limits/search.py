@@ -114,9 +114,12 @@ class LimitedSearch(DenseSearch):
         if self._strict and rules.sizes is not None:
             (labels, costs), exact = assignment.mended(), True
         self._complete(labels, costs)
-        self.cost = self._total(costs)
         if self._strict and known and not self._is_better(labels, *known):
-            labels[rules.rows] = old[rules.rows]
+            if rules.sizes is not None:  # Mending is a matter of luck, and has had less this time.
+                labels, costs = assignment.polished(old)
+                self._complete(labels, costs)
+            if rules.sizes is None or not self._is_better(labels, *known):
+                labels[rules.rows] = old[rules.rows]
         self._was_full = True
         self._border, moved = None, int(np.count_nonzero(labels != old))
         if not exact and is_worthwhile(data.n, len(self._sites), moved):
@@ -124,15 +127,19 @@ class LimitedSearch(DenseSearch):
         return labels
 
     def _complete(self, labels: Labels, costs: Floats) -> None:
-        """Label the rows that take no part, and give each empty cluster a far row."""
-        data, rows, k = self._data, self.rules.rows, len(self._sites)
+        """Label the rows that take no part, fill empty clusters, and note the cost."""
+        data, rows = self._data, self.rules.rows
         if len(rows) < data.n:
             centers = PricedCenters(self._sites, self._team)
             cheapest = centers.cheapest_within(data, self.assignment.prices, self.rules.reach)
             np.copyto(labels, cheapest, where=labels < 0)
-        if self._fixed or self.rules.sizes is None:
-            return
-        counts = np.bincount(labels[rows], minlength=k)
+        if not (self._fixed or self.rules.sizes is None):
+            self._fill_empty(labels, costs)
+        self.cost = self._total(costs)
+
+    def _fill_empty(self, labels: Labels, costs: Floats) -> None:
+        rows = self.rules.rows
+        counts = np.bincount(labels[rows], minlength=len(self._sites))
         empty = np.flatnonzero(counts == 0).tolist()
         if empty:
             for row in rows[np.argsort(-costs[rows], kind="stable")]:

@@ -7,7 +7,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free, realloc
 
 from bisectkm._base.native cimport Team
-from bisectkm._kmeans.limits.mend cimport WIDEST, Link, Mending, mend
+from bisectkm._kmeans.limits.mend cimport WIDEST, Link, Mending, mend, polish
 from bisectkm._kmeans.limits.network cimport (
     Arc, Move, Network, Node, clear_moves, grow_edges, is_cheaper, list_move, list_moves_from,
     main_arc, place_row, priced, size_of,
@@ -193,6 +193,13 @@ cdef class Transport:
         with nogil:
             mend(&self.net, &job)
         free(job.links)
+        self.check()
+
+    def polish(self, double low, double high, int width):
+        """After `place`, lower the cost as far as the limits allow, without splitting a row."""
+        self.net.low, self.net.high = low, high
+        with nogil:
+            polish(&self.net, min(width, WIDEST))
         self.check()
 
     def center_prices(self, int sweeps):
