@@ -50,7 +50,20 @@ def fitted(result, X, threads):
     return [result.labels, result.centers, result.weights, labels], result.sse
 
 
+def probed_and_limited(threads):
+    """Enough rows and clusters for the probed search, whose integer products vary by processor."""
+    for d, effort in (29, "quick"), (140, "quick"), (40, "full"):
+        X = blobs(4_200, d).astype("f4")
+        result = kmeans(X, 300, effort=effort, max_iter=3, threads=threads)
+        yield f"{effort} effort, {d} columns", fitted(result, X, threads)
+    for d in 2, 20:
+        X = blobs(1_000, d)
+        result = kmeans(X, 9, balanced=True, max_iter=5, threads=threads)
+        yield f"balanced kmeans, {d} columns", fitted(result, X, threads)
+
+
 def results(threads):
+    yield from probed_and_limited(threads)
     for name, X, options in inputs():
         options["threads"] = threads
         yield f"bisect, {name}", fitted(bisect(X, 9, tol=0, **options), X, threads)
