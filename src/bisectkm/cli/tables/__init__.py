@@ -3,7 +3,7 @@
 base, column, spelling       what all formats share: the interface, columns, how numbers are written
 shape, layout, margins       which rows are the table, and which stand above or below it
 totals                       which rows sum up others
-dialect, text                CSV, TSV and white-space text
+dialect, text, decimals      CSV, TSV and white-space text
 json_lines, foreign          JSON Lines, and the formats that are refused
 arrays                       .npy
 parquet, parquet_*           Parquet: the table, its files as batches, and its columns of vectors

@@ -56,11 +56,15 @@ class Dialect:
                 f"line {line}: a quote is not closed, or a cell has over {MAX_CELL:,} characters"
             ) from None
 
+    def _split(self, text: str) -> list[str]:
+        if not (self.has_phrases or '"' in text):
+            return list(filter(None, text.rstrip("\r\n").replace("\t", " ").split(" ")))
+        found = (_PHRASE if self.has_phrases else _WORD).findall(text.rstrip("\r\n"))
+        return [bare or quoted.replace('""', '"') for quoted, bare in found]
+
     def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[Any]:
         if self.separator == WHITE_SPACE:
-            split = (_PHRASE if self.has_phrases else _WORD).findall
-            found = (split(text.rstrip("\r\n")) for text in lines)
-            return ([bare or quoted.replace('""', '"') for quoted, bare in row] for row in found)
+            return map(self._split, lines)
         return csv.reader(
             lines,
             delimiter=self.separator,

@@ -26,6 +26,7 @@ from bisectkm.cli.tables.base import (
     column_readers,
 )
 from bisectkm.cli.tables.column import Column, ColumnReader
+from bisectkm.cli.tables.decimals import read_decimals
 from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
 from bisectkm.cli.tables.layout import find_layout, take_top
 from bisectkm.cli.tables.shape import COMMENT, list_lines
@@ -126,6 +127,11 @@ class TextTable(Table):
             if not reader.is_dismissed:
                 is_plain = reader.is_plain and not (reader.is_deferred and "." in text)
                 types[index] = "f8" if is_plain else "O"
+        is_numeric = set(types) == {"f8"} and not self._is_white
+        if is_numeric and (rows := read_decimals(text, self._separator, len(types))) is not None:
+            for index, reader in readers.items():
+                reader.add_numbers(rows[:, index])
+            return _Block(text, line, self.n_rows, len(lines), newline, has_text=False)
         # An empty row fails as a number, but not as text.
         suspects = lines[:1] if "f8" in types else lines
         if not all(map(str.strip, suspects, itertools.repeat(self._filler))):

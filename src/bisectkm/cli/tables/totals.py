@@ -94,7 +94,8 @@ class Totals:
         agreeing, balance = [], 0
         for values in self._columns:
             own, parts = float(values[index]), values[span]
-            parts = parts[self.is_data[span] & np.isfinite(parts)]
+            is_part = self.is_data[span] & np.isfinite(parts)
+            parts = parts if is_part.all() else parts[is_part]
             if not (len(parts) and math.isfinite(own)) or (own == 0 and statistic is np.sum):
                 continue
             if math.isclose(own, statistic(parts), rel_tol=tolerance):
@@ -175,7 +176,12 @@ class Totals:
         for rows, edge in ((found, -1), (found[::-1], n)) if inner else ():
             # Of such rows in a run, the first closes a group, the second a group of groups.
             starts, depth = [edge] * _PATIENCE, 0
-            for before, index in itertools.pairwise([-2, *rows]):
+            for place, (before, index) in enumerate(itertools.pairwise([-2, *rows])):
+                if (
+                    place == _NEIGHBORS
+                    and 4 * sum(map(bool, map(proofs.get, rows[:place]))) < place
+                ):
+                    break
                 depth = min(depth + 1, _PATIENCE - 1) if abs(before - index) == 1 else 0
                 low, high = sorted((index, starts[depth]))
                 starts[: depth + 1] = [index] * (depth + 1)
