@@ -1,11 +1,13 @@
 """A node's rows and depth, and dividing one cluster further."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import bisectkm
+import bisectkm.dask
 
 RNG = np.random.default_rng(0)
 X, WEIGHTS = RNG.uniform(-60, 60, (300, 2)), RNG.integers(0, 4, 300)
@@ -37,7 +39,11 @@ def test_members_and_depth(rows, k):
         (np.asarray, {"metric": "cosine"}),
         (np.asarray, {"metric": "haversine"}),
         (np.asarray, {"max_radius": 60}),
+        (np.asarray, {"refine": True}),
+        (np.asarray, {"refine": True, "metric": "cosine"}),
+        (np.asarray, {"balanced": True, "metric": "haversine"}),
         (sparse.csr_array, {}),
+        (sparse.csr_array, {"refine": True}),
     ],
 )
 def test_split_divides_one_cluster_as_bisect_would(form, options, weights, tmp_path):
@@ -54,8 +60,10 @@ def test_split_divides_one_cluster_as_bisect_would(form, options, weights, tmp_p
     check_nodes(tree)
     tree.split(form(X), 7, weights=weights).save(tmp_path / "tree.npz")
     again = bisectkm.load(tmp_path / "tree.npz")
-    assert_array_equal(again.predict(form(X)), again.labels)
-    assert_array_equal(again.cut(9).predict(form(X)), tree.labels)
+    free = old.predict(form(X)) == old.labels  # Limits may keep a few rows from their territory.
+    assert free.all() or "balanced" in options
+    assert_array_equal(again.predict(form(X))[free], again.labels[free])
+    assert_array_equal(again.cut(9).predict(form(X))[free], tree.labels[free])
 
 
 def test_a_tree_saved_without_labels(tmp_path):
@@ -65,6 +73,14 @@ def test_a_tree_saved_without_labels(tmp_path):
     assert_array_equal(loaded.split(X, 3).labels, tree.split(X, 3).labels)
     with pytest.raises(ValueError, match="without labels"):
         loaded.members(0)
+
+
+def test_results_of_dask_go_on_in_memory():
+    rows = da.from_array(X, (100, 2))
+    tree, fit = bisectkm.dask.bisect(rows, 4), bisectkm.dask.kmeans(rows, 4)
+    assert_array_equal(tree.members(1), tree.compute().members(1))
+    assert_array_equal(tree.split(X, 1).cut(4).labels, tree.labels.compute(), strict=True)
+    assert type(fit.update(X)) is bisectkm.KMeansResult
 
 
 def test_too_few_distinct_rows():

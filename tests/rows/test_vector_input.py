@@ -8,9 +8,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import zarr
+from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 
 import bisectkm
+from bisectkm import plot
 from bisectkm._rows.data import Data
 
 X = np.random.default_rng(0).normal(size=(60, 12)).astype(np.float32)
@@ -97,6 +99,13 @@ def test_int8_is_read_in_place(fit, d):
     ours, theirs = fit(rows, 5), fit(rows.astype(np.float32), 5)
     assert_array_equal(ours.labels, theirs.labels)
     assert_array_equal(ours.centers, theirs.centers)
+
+
+@pytest.mark.parametrize("kind", ["list", "pandas frame"])
+def test_a_column_of_vectors_is_drawn(kind):
+    column = (VIEWS | COPIES)[kind]()
+    axes = plot.clusters(column, bisectkm.bisect(column, 3), ax=Figure().add_subplot())
+    assert "12 columns" in axes.get_xlabel()
 
 
 def test_a_lazy_frame_is_refused():

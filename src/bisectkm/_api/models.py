@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from bisectkm._base.checks import warn, whole_number
 from bisectkm._bisect.graft import split_fields
@@ -19,7 +21,7 @@ class Tree(Hierarchy):
 
     def split(
         self, X: Any, label: int, n: int = 2, *, weights: Any = None, threads: int | None = None
-    ) -> Self:
+    ) -> Tree:
         """A new tree in which one cluster is divided into n, as `bisect` would divide its rows.
 
         X and `weights` must be those that the tree was fitted on.
@@ -38,9 +40,11 @@ class Tree(Hierarchy):
         """
         label = whole_number("label", label, 0, self.n_clusters - 1)
         n = whole_number("n", n, 1, MOST_CLUSTERS)
-        labels = self.labels if len(self.labels) else self.predict(X, threads=threads)
-        data = self._data(X, threads, weights)
-        tree = self._with(**split_fields(self, data, labels, label, n, threads))
+        data, labels = self._data(X, threads, weights), np.asarray(self.labels)
+        if not len(labels):
+            labels = self.predict(X, threads=threads)
+        changes = split_fields(self, data, labels, label, n, threads)
+        tree = Tree(self.metric, self._fields() | {"labels": labels} | changes)
         if (parts := tree.n_clusters - self.n_clusters + 1) < n:
             warn(f"{n} parts were asked for, but cluster {label} has only {parts} distinct rows")
         return tree
@@ -51,7 +55,7 @@ class KMeansResult(FlatClustering):
 
     __module__ = "bisectkm"
 
-    def update(self, X: Any, weights: Any = None, *, threads: int | None = None) -> Self:
+    def update(self, X: Any, weights: Any = None, *, threads: int | None = None) -> KMeansResult:
         """A new result that has also learnt from the rows of X. The earlier rows are not needed.
 
         Each cluster keeps its number, and counts its earlier rows as one weight at its centre.
@@ -69,4 +73,5 @@ class KMeansResult(FlatClustering):
         >>> fit.centers.tolist(), fit.sizes.tolist(), fit.labels.tolist()
         ([[1.0], [12.0]], [2, 3], [0, 1, 1])
         """
-        return self._with(**updated_fields(self, self._data(X, threads, weights), threads))
+        changes = updated_fields(self, self._data(X, threads, weights), threads)
+        return KMeansResult(self.metric, self._fields() | changes)

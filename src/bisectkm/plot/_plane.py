@@ -13,6 +13,7 @@ from bisectkm._base.metrics import to_degrees
 from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.text import clipped, fitting
 from bisectkm._base.types import Floats
+from bisectkm._base.vector_columns import holds_vectors
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
 from bisectkm._rows.preparation import Category, Number, Numbered, Preparation
@@ -37,7 +38,7 @@ class Plane:
         weights: Any = None,
     ) -> None:
         """A model picks its columns from X and prepares them."""
-        if not isinstance(X, Numbered) and np.ndim(X) == 1:
+        if not isinstance(X, Numbered) and not holds_vectors(X) and np.ndim(X) == 1:
             X = np.reshape(X, (-1, 1))
         self._preparation = Preparation() if model is None else model._preparation
         self.data = data = (
@@ -49,6 +50,8 @@ class Plane:
         width = data.n_features if model is None else model.n_features
         if names is None:
             names = self._preparation.columns or data.names
+            if names and len(names) != width:  # A column of vectors has one name for many.
+                names = None
         if names is not None and (isinstance(names, str) or len(names) != width):
             raise ValueError(f"names must have one entry for each of {width} columns")
         self.is_map = metric == "haversine"
