@@ -49,17 +49,21 @@ def summary(run, *args, **stdin):
         ("-k 4 --metric cosine", "bisect", {"n_clusters": 4, "metric": "cosine"}),
         ("--max-size 20 --balanced", "bisect", {"max_size": 20, "balanced": True}),
         ("--max-radius 5000", "bisect", {"max_radius": 5000}),
+        ("-k 5 --no-refine", "bisect", {"n_clusters": 5, "refine": False}),
+        ("-k 5 --min-size 10", "bisect", {"n_clusters": 5, "min_size": 10}),
         ("-k 6 --method kmeans", "kmeans", {"n_clusters": 6}),
+        ("--max-size 30 --method kmeans", "kmeans", {"max_size": 30}),
     ],
 )  # fmt: skip
 def test_fit_gives_the_librarys_labels(run, people, flags, method, options):
+    options = {"refine": True, **options} if method == "bisect" else options
     expected = getattr(bisectkm, method)(X, **options).labels.tolist()
     assert labels(run("fit", *people, *flags.split())) == expected
 
 
 def test_summary_is_in_the_users_units(run, people):
     found = summary(run, "fit", "people.csv", "-k", 4, "--scale", "--weight", "load")
-    expected = bisectkm.bisect((X - X.mean(0)) / X.std(0), 4, weights=LOADS)
+    expected = bisectkm.bisect((X - X.mean(0)) / X.std(0), 4, weights=LOADS, refine=True)
     assert found["columns"] == ["age", "income"]
     assert [entry["column"] for entry in found["left_out"]] == ["id"]
     assert found["sse"] == pytest.approx(expected.sse)
@@ -146,7 +150,9 @@ def test_too_few_distinct_rows_warn_in_one_line(run):
         ("", "-k"),
         ("-k 0", "-k"),
         ("--max-size nan", "--max-size"),
-        ("-k 2 --method kmeans --balanced", "--balanced needs"),
+        ("-k 2 --method kmeans --no-refine", "--no-refine needs"),
+        ("-k 2 --min-size 1 --no-refine", "drop --no-refine"),
+        ("-k 2 --max-iter 0", "--max-iter 0 keeps"),
         ("-k 2 --method kmeans --elbow e.png", "--elbow needs"),
         ("-k 2 --init bisect", "--init"),
         ("-k 2 --columns lat,lon", "no column 'lon'; there are 'site', 'lat'"),

@@ -89,6 +89,8 @@ def test_gives_the_result_of_the_function(Estimator, metric):
         ({"bisecting_strategy": "largest_cluster"}, {"select": "size"}),
         ({"select": "gain"}, {"select": "gain"}),
         ({"balanced": True}, {"balanced": True}),
+        ({"refine": True}, {"refine": True}),
+        ({"min_size": 20}, {"min_size": 20}),
         ({"n_clusters": None, "max_size": 25}, {"n_clusters": None, "max_size": 25}),
         ({"n_clusters": None, "max_radius": 2.5}, {"n_clusters": None, "max_radius": 2.5}),
     ],
@@ -100,6 +102,18 @@ def test_options_reach_bisect(given, meant):
     assert_array_equal(model.tree_.labels, tree.labels)
     assert not np.array_equal(tree.labels, bisectkm.bisect(X, 9).labels)
     assert len(model.get_feature_names_out()) == tree.n_clusters
+
+
+@pytest.mark.parametrize(
+    "options", [{"balanced": True}, {"min_size": 30}, {"n_clusters": None, "max_size": 40}]
+)
+def test_limits_reach_kmeans(options):
+    X, options = np.random.default_rng(1).lognormal(size=(300, 2)), {"n_clusters": 9, **options}
+    model = KMeans(**options).fit(X)
+    assert_array_equal(model.labels_, bisectkm.kmeans(X, **options).labels)
+    assert_array_equal(model.predict(X), model.labels_)
+    with pytest.raises(ValueError, match="partial_fit cannot keep"):
+        model.partial_fit(X)
 
 
 def test_kmeans_from_given_centres_is_scikit_learns():

@@ -79,6 +79,16 @@ def summarize(
     return summary
 
 
+def add_fill(summary: Summary, max_size: float) -> None:
+    """How full each cluster is, and how few could hold the total load."""
+    clusters, is_counted = summary["clusters"], summary["weight"] is None
+    total = math.fsum(entry["load"] for entry in clusters)
+    summary["max_size"] = max_size
+    summary["fewest_clusters"] = math.ceil(total / (max_size // 1 if is_counted else max_size))
+    for entry in clusters:
+        entry["fill"] = entry["load"] / max_size
+
+
 def _has_report(args: argparse.Namespace) -> bool:
     return getattr(args, "report", None) is not None
 

@@ -36,6 +36,9 @@ def _about_the_table(summary: Summary) -> Iterator[str]:
     yield f"columns (scaled): {names}" if summary["scaled"] else f"columns: {names}"
     if summary["weight"] is not None:
         yield f"weight: {summary['weight']}"
+    if "fewest_clusters" in summary:
+        fewest, limit = count(summary["fewest_clusters"], "cluster"), summary["max_size"]
+        yield f"least possible: {fewest} of at most {text.number(limit)} each"
     yield from _left_out(summary)
     if summary["incomplete"]:
         yield _gaps(summary)
@@ -77,6 +80,8 @@ def _cluster_table(summary: Summary) -> Iterator[str]:
     columns = {key: [str(entry[key]) for entry in clusters] for key in ("cluster", "size")}
     if summary["weight"] is not None:
         columns["load"] = [text.number(entry["load"]) for entry in clusters]
+    if "fill" in clusters[0]:
+        columns["fill"] = [text.percent(entry["fill"]) for entry in clusters]
     columns["share"] = [text.percent(entry["share"]) for entry in clusters]
     largest = max(entry["radius"] for entry in clusters)
     radius = "radius (km)" if summary["metric"] == "haversine" else "radius"

@@ -27,7 +27,7 @@ from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._pictures import drawings, picture_paths, picture_writers, report_writer
 from bisectkm.cli._prepare import prepare, prepared_rows, rows_to_fit
 from bisectkm.cli._start import STARTS, set_start, start_file, start_model
-from bisectkm.cli._summary import summarize
+from bisectkm.cli._summary import add_fill, summarize
 from bisectkm.cli.tables.base import Table, nth
 from bisectkm.cli.tables.endings import check_places
 
@@ -42,7 +42,7 @@ examples:
 
 _K_HELP = "how many; 'auto' or a range such as 2-12 takes the best"
 _SHARED_OPTIONS = ("metric", "init", "n_init", "max_iter", "tol", "seed", "threads")
-_BISECT_OPTIONS = ("select", "max_size", "max_radius", "balanced")
+_LIMITS = ("min_size", "max_size", "max_radius", "balanced")
 _LONG_WORK = 50_000_000  # Values times passes over them, from which a fit gets a progress bar
 
 
@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("clusters").add_argument
     add("-k", "--n-clusters", "--clusters", type=cluster_counts, metavar="K", help=_K_HELP)
+    add("--min-size", type=_amount, metavar="N", help="least rows, or weight, in a cluster")
     add("--max-size", type=_amount, metavar="N", help="most rows, or weight, in a cluster")
     add("--max-radius", type=_amount, metavar="R", help="farthest from a centre; km for --latlon")
     add("--balanced", action="store_true", default=None, help="clusters of equal size or weight")
@@ -76,9 +77,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RULE",
         help="what to split: sse (default), gain or size",
     )
+    add("--no-refine", action="store_true", default=None, help="keep bisection's plain cuts")
     add("--init", metavar="START", help="a model, a table of centres, or a rule such as random")
     add("--n-init", type=whole_number(1), metavar="N", help="keep the best of N starts")
-    add("--max-iter", type=whole_number(1), metavar="N", help="most iterations from one start")
+    add("--max-iter", type=whole_number(0), metavar="N", help="most steps; 0 keeps the --init")
     add("--tol", type=_amount, help="relative tolerance; 0 runs until the labels repeat")
     add("--seed", type=whole_number(0), metavar="N", help="makes random starts repeatable")
 
@@ -116,6 +118,8 @@ def run(args: argparse.Namespace) -> None:
 
     summary = {"method": args.method, "sse": model.sse}
     summary |= summarize(data, model, labels, args)
+    if args.max_size is not None:
+        add_fill(summary, args.max_size)
     if choice:
         summary["choice"] = choice._summary()
     if _is_limited(args) and summary["rows"] - summary["unlabelled"] > len(rows):
@@ -144,9 +148,13 @@ def _flag(option: str) -> str:
 def _check_options(args: argparse.Namespace, *, has_start: bool) -> None:
     check_choosing(args)
     if args.method == "kmeans":
-        for option in (*_BISECT_OPTIONS, "elbow", "dendrogram"):
+        for option in ("select", "no_refine", "elbow", "dendrogram"):
             if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):
                 raise ValueError(f"{_flag(option)} needs --method bisect")
+    elif args.max_iter == 0:
+        raise ValueError("--max-iter 0 keeps the centres of --init FILE, or needs --method kmeans")
+    elif args.no_refine and args.min_size:
+        raise ValueError("--min-size needs refined clusters: drop --no-refine")
     if not has_start and (args.n_clusters, args.max_size, args.max_radius) == (None, None, None):
         raise ValueError("say how many clusters with -k, or set --max-size or --max-radius")
     if args.latlon is not None:
@@ -187,12 +195,14 @@ def _read(table: Table, args: argparse.Namespace, earlier: Clustering | None) ->
 
 
 def _cluster(X: NDArray[Any], data: Features, args: argparse.Namespace) -> Clustering:
-    given = {name: getattr(args, name) for name in _SHARED_OPTIONS + _BISECT_OPTIONS}
+    given = {name: getattr(args, name) for name in (*_SHARED_OPTIONS, *_LIMITS, "select")}
     options = {name: value for name, value in given.items() if value is not None}
     if data.weights is not None:
         options["weights"] = data.of_complete_rows(data.weights)
+    if args.method == "bisect":
+        options["refine"] = not args.no_refine
     k = args.n_clusters or len(X)
-    passes = (args.n_init or 1) * (k if args.method == "kmeans" else k.bit_length())
+    passes = (args.n_init or 1) * (k.bit_length() if args.no_refine else k)
     options["progress"] = sys.stderr.isatty() and X.size * passes >= _LONG_WORK
     try:
         result: Clustering = getattr(bisectkm, args.method)(X, args.n_clusters, **options)
@@ -209,8 +219,10 @@ def _in_table_terms(message: str, data: Features) -> str:
         return f"{data.table.line_word} {data.table.row(row).line}"
 
     message = re.sub(r"\brow (\d+)", place, message).replace("balanced=True", "--balanced")
-    return re.sub(r"\b(max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message)
+    return re.sub(
+        r"\b(min_size|max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message
+    )
 
 
 def _is_limited(args: argparse.Namespace) -> bool:
-    return args.max_size is not None or args.max_radius is not None or bool(args.balanced)
+    return any(getattr(args, name) is not None for name in _LIMITS)

@@ -38,7 +38,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     """A subclass gives `__init__`, `_cluster` and `_assign`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [POSITIVE],
+        "n_clusters": [POSITIVE, None],
         "n_init": [POSITIVE],
         "max_iter": [POSITIVE],
         "tol": [NOT_NEGATIVE],
@@ -49,6 +49,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         "metric": [StrOptions(set(METRICS))],
         "n_jobs": [POSITIVE, Interval(Integral, None, -1, closed="right"), None],
         "on_step": [callable, None],
+        "min_size": [NOT_NEGATIVE, None],
+        "max_size": [NOT_NEGATIVE, None],
+        "max_radius": [NOT_NEGATIVE, None],
+        "balanced": ["boolean"],
     }
 
     def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
@@ -73,6 +77,10 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             "metric": self.metric,
             "max_iter": self.max_iter,
             "tol": self.tol,
+            "min_size": self.min_size,
+            "max_size": self.max_size,
+            "max_radius": self.max_radius,
+            "balanced": self.balanced,
             "seed": check_random_state(None) if seed is None else seed,  # np.random.seed counts.
             "threads": self._threads(),
             "progress": bool(self.verbose),
@@ -100,7 +108,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> Labels:
-        """The cluster of each row. For the rows that were fitted, this is `labels_`."""
+        """The cluster of each row. Without limits, the fitted rows get their `labels_`."""
         return self._assign(self._data(X))[0]
 
     def transform(self, X: Any) -> Any:

@@ -16,7 +16,7 @@ from bisectkm._base.types import Labels
 from bisectkm._bisect.growth import SELECTS
 from bisectkm._bisect.splitter import STARTS, TOL
 from bisectkm._rows.data import Data
-from bisectkm.sklearn._base import NOT_NEGATIVE, POSITIVE, Estimator, float_type
+from bisectkm.sklearn._base import Estimator, float_type
 
 _STRATEGIES = {"biggest_inertia": "sse", "largest_cluster": "size"}
 
@@ -30,7 +30,7 @@ class BisectingKMeans(Estimator):
         With None, clusters are split until they meet `max_size` or `max_radius`.
     init : {"principal", "extremes", "k-means++", "random"} or callable, default="principal"
         The start of each split. A callable is `init(rows, 2, random_state=RandomState)`.
-    n_init, max_iter, tol, metric, max_size, max_radius, balanced, on_step
+    n_init, max_iter, tol, metric, min_size, max_size, max_radius, balanced, refine, on_step
         As for `bisectkm.bisect`.
     random_state : int, RandomState or None, default=None
         The default start needs none.
@@ -56,13 +56,10 @@ class BisectingKMeans(Estimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Estimator._parameter_constraints,
-        "n_clusters": [POSITIVE, None],
         "init": [StrOptions(set(STARTS)), callable],
         "bisecting_strategy": [StrOptions(set(_STRATEGIES))],
         "select": [StrOptions(set(SELECTS)), None],
-        "max_size": [NOT_NEGATIVE, None],
-        "max_radius": [NOT_NEGATIVE, None],
-        "balanced": ["boolean"],
+        "refine": ["boolean", None],
     }
 
     def __init__(
@@ -80,9 +77,11 @@ class BisectingKMeans(Estimator):
         bisecting_strategy: str = "biggest_inertia",
         select: str | None = None,
         metric: str = "euclidean",
+        min_size: float | None = None,
         max_size: float | None = None,
         max_radius: float | None = None,
         balanced: bool = False,
+        refine: bool | None = None,
         n_jobs: int | None = None,
         on_step: Callable[[Step], object] | None = None,
     ) -> None:
@@ -98,9 +97,11 @@ class BisectingKMeans(Estimator):
         self.bisecting_strategy = bisecting_strategy
         self.select = select
         self.metric = metric
+        self.min_size = min_size
         self.max_size = max_size
         self.max_radius = max_radius
         self.balanced = balanced
+        self.refine = refine
         self.n_jobs = n_jobs
         self.on_step = on_step
 
@@ -117,9 +118,7 @@ class BisectingKMeans(Estimator):
             select=self.select or _STRATEGIES[self.bisecting_strategy],
             init=start if callable(init) else init,
             n_init=self.n_init,
-            max_size=self.max_size,
-            max_radius=self.max_radius,
-            balanced=self.balanced,
+            refine=self.refine,
             **options,
         )
         return self.tree_

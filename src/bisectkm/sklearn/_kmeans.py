@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from bisectkm._api.kmeans import kmeans
 from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
+from bisectkm._kmeans.limits.rules import read_limits
 from bisectkm._kmeans.online import updated_fields
+from bisectkm._kmeans.options import EFFORTS
 from bisectkm._results.clustering import Clustering
 from bisectkm._results.kmeans import FlatClustering
+from bisectkm._results.territories import Territories
 from bisectkm._rows.data import Data
 from bisectkm._rows.nearest import nearest
 from bisectkm.sklearn._base import POSITIVE, Estimator, float_type
@@ -29,13 +33,14 @@ class KMeans(Estimator):
 
     Parameters
     ----------
-    n_clusters : int, default=8
+    n_clusters : int or None, default=8
+        With None, the fewest that `max_size` and `max_radius` allow.
     init : {"bisect", "k-means++", "random"}, array or callable, default="bisect"
         "bisect" is deterministic and runs once. A callable is
         `init(X, n_clusters, random_state=RandomState)`.
     n_init : int or "auto", default="auto"
         Runs from a random start. "auto" is 10 for "random" or a callable, and otherwise 1.
-    max_iter, tol, metric, on_step
+    max_iter, tol, metric, effort, min_size, max_size, max_radius, balanced, on_step
         As for `bisectkm.kmeans`.
     verbose : int, default=0
         Show a progress bar.
@@ -57,11 +62,13 @@ class KMeans(Estimator):
         **Estimator._parameter_constraints,
         "init": [StrOptions({"bisect", "k-means++", "random"}), callable, "array-like"],
         "n_init": [POSITIVE, StrOptions({"auto"})],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "effort": [StrOptions(set(EFFORTS))],
     }
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | None = 8,
         *,
         init: Any = "bisect",
         n_init: int | str = "auto",
@@ -72,6 +79,11 @@ class KMeans(Estimator):
         copy_x: bool = True,
         algorithm: str = "lloyd",
         metric: str = "euclidean",
+        effort: str = "full",
+        min_size: float | None = None,
+        max_size: float | None = None,
+        max_radius: float | None = None,
+        balanced: bool = False,
         n_jobs: int | None = None,
         on_step: Callable[[Step], object] | None = None,
     ) -> None:
@@ -85,6 +97,11 @@ class KMeans(Estimator):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.metric = metric
+        self.effort = effort
+        self.min_size = min_size
+        self.max_size = max_size
+        self.max_radius = max_radius
+        self.balanced = balanced
         self.n_jobs = n_jobs
         self.on_step = on_step
 
@@ -106,6 +123,8 @@ class KMeans(Estimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight)
         self._validate_params()
+        if limits := read_limits(self.min_size, self.max_size, self.max_radius, self.balanced):
+            raise ValueError(f"partial_fit cannot keep {limits}: fit on all the rows")
         data, old = self._data(X, sample_weight), self._model()
         new = old._with(**updated_fields(old, data, self._threads()))
         self._keep(new, new.n_clusters, float_type(np.asarray(self.cluster_centers_)))
@@ -114,7 +133,9 @@ class KMeans(Estimator):
 
     def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
         init = self._called_with_a_random_state(X) if callable(self.init) else self.init
-        return kmeans(X, self.n_clusters, init=init, n_init=self._runs(), **options)
+        return kmeans(
+            X, self.n_clusters, effort=self.effort, init=init, n_init=self._runs(), **options
+        )
 
     def _called_with_a_random_state(self, X: Any) -> Callable[..., Any]:
         rows, state = X.astype(float_type(X), copy=False), check_random_state(self.random_state)
@@ -130,13 +151,15 @@ class KMeans(Estimator):
         return int(self.n_init)
 
     def _assign(self, data: Data) -> tuple[Labels, Vectors]:
-        centers = self._centers()
+        centers, own = self._centers(), getattr(self, "_territories", None)
+        if own and centers is self._vectors:
+            return own.owners_of(data, self._threads()), centers
         return nearest(data, centers, self._threads()), centers
 
     def _keep(self, result: Clustering, count: int, dtype: Any) -> None:
         assert isinstance(result, FlatClustering)
         super()._keep(result, count, dtype)
-        self.n_iter_ = result.n_iter
+        self.n_iter_, self._territories = result.n_iter, Territories.of(vars(result))
         self._weights = np.pad(result.weights, (0, count - result.n_clusters))
         self._total_sse = result._sse
 
