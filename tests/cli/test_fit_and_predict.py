@@ -241,7 +241,7 @@ def test_models_pass_between_library_and_command(run, people):
     assert labels(run("predict", "m", *people, "--route", "nearest")) == nearest
     run("predict", "m", "people.csv").refused("takes 2 columns, not 3")
     run("predict", "m", *people, "-o", "m").refused("would replace the model")
-    run("fit", *people, "-k", 9, "--save", "m")
+    run("fit", *people, "-k", 9, "--no-refine", "--save", "m")
     assert bisectkm.load("m").predict(X).tolist() == tree.labels.tolist()
 
 

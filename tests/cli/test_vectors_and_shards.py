@@ -52,7 +52,7 @@ def written(column):
 
 
 def expected_labels():
-    return bisectkm.bisect(X, 3).labels.tolist()
+    return bisectkm.bisect(X, 3, refine=True).labels.tolist()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -69,7 +69,10 @@ def test_a_column_of_vectors_is_clustered_and_passes_through(run, layout, dtype)
 def test_vectors_may_be_named_beside_other_columns(run):
     write("a.parquet", other=list(X), first=X[:, 0].astype(int), v=list(X[:, 1:]))
     run("fit", "a.parquet", "-k", 3).refused("'other' and 'v'", "--columns")
-    assert fitted(run, "a.parquet", "--columns", "first,v")["sse"] == bisectkm.bisect(X, 3).sse
+    assert (
+        fitted(run, "a.parquet", "--columns", "first,v")["sse"]
+        == bisectkm.bisect(X, 3, refine=True).sse
+    )
     assert "columns: v[0] to v[4]\n" in run("fit", "a.parquet", "-k", 3, "--exclude", "other").err
 
 
