@@ -95,6 +95,9 @@ class TextTable(Table):
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         readers = {index: self._readers[index] for index in wanted}
         line = 1
+        # Once glibc has freed an array this large, it keeps each block's temporary arrays for the
+        # next block, instead of returning them to the system and faulting them in again.
+        np.empty(16 * BLOCK, np.uint8)
         with self._stream as stream, progress("reading", self._size) as advance:
             # The first block has the header, and so takes the slow route: keep it short.
             while text := stream.read(BLOCK if self._blocks else 1):
