@@ -135,6 +135,16 @@ def test_a_model_of_vectors_serves_the_command_and_the_library(run, flags):
     assert written("cluster") == labels
 
 
+def test_effort_is_that_of_kmeans(run):
+    rows = np.random.default_rng(0).random((2000, 20))
+    write("a.parquet", v=list(rows))
+    found = {effort: fitted(run, "a.parquet", "--effort", effort) for effort in ("quick", "full")}
+    for effort, summary in found.items():
+        assert summary["sse"] == bisectkm.kmeans(rows, 3, effort=effort).sse
+    assert found["quick"]["sse"] != found["full"]["sse"]
+    run("fit", "a.parquet", "-k", 3, "--effort", "quick", "--method", "bisect").refused("--effort")
+
+
 def test_vectors_become_the_columns_of_an_array(run):
     write("a.parquet", id=IDS, v=list(X))
     assert run("fit", "a.parquet", "-k", 3, "--keep", "v", "-o", "b.npy").code == 0

@@ -77,6 +77,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RULE",
         help="what to split: sse (default), gain or size",
     )
+    add(
+        "--effort",
+        choices=["full", "quick"],
+        metavar="LEVEL",
+        help="k-means: full (default), or quick for many clusters",
+    )
     add("--no-refine", action="store_true", default=None, help="keep bisection's plain cuts")
     add("--init", metavar="START", help="a model, a table of centres, or a rule such as random")
     add("--n-init", type=whole_number(1), metavar="N", help="keep the best of N starts")
@@ -94,6 +100,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.effort is not None and args.method is None:
+        args.method = "kmeans"
     start = start_file(args)
     earlier = start_model(start, args)
     _check_options(args, has_start=start is not None)
@@ -151,6 +159,8 @@ def _check_options(args: argparse.Namespace, *, has_start: bool) -> None:
         for option in ("select", "no_refine", "elbow", "dendrogram"):
             if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):
                 raise ValueError(f"{_flag(option)} needs --method bisect")
+    elif args.effort is not None:
+        raise ValueError("--effort needs --method kmeans")
     elif args.max_iter == 0:
         raise ValueError("--max-iter 0 keeps the centres of --init FILE, or needs --method kmeans")
     elif args.no_refine and args.min_size:
@@ -195,7 +205,7 @@ def _read(table: Table, args: argparse.Namespace, earlier: Clustering | None) ->
 
 
 def _cluster(X: NDArray[Any], data: Features, args: argparse.Namespace) -> Clustering:
-    given = {name: getattr(args, name) for name in (*_SHARED_OPTIONS, *_LIMITS, "select")}
+    given = {name: getattr(args, name) for name in (*_SHARED_OPTIONS, *_LIMITS, "select", "effort")}
     options = {name: value for name, value in given.items() if value is not None}
     if data.weights is not None:
         options["weights"] = data.of_complete_rows(data.weights)
