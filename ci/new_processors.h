@@ -52,4 +52,6 @@ CONVERT(float_to_double, __m512d, double, __m256, float, 8)
 #define _mm512_cvtps_pd float_to_double
 #undef _mm512_madd_epi16 /* SIMDe 0.7 gives this name the wrong arguments. */
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
+#else /* Other modules include the headers too, but multiply no integers. */
+#define VNNI(op, a, b, total) __builtin_trap()
 #endif
