@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,10 @@ class PricedCenters:
 
     def __init__(self, centers: Floats, team: Team) -> None:
         self.centers, self._team = centers, team
-        self._packed = PackedCenters(centers, team)
+
+    @cached_property
+    def _packed(self) -> PackedCenters:
+        return PackedCenters(self.centers, self._team)
 
     def cheapest(self, data: Data, n: int, prices: Floats | None) -> tuple[Labels, Floats]:
         """For each dense row, up to n centres, the cheapest first, and their squared distances."""

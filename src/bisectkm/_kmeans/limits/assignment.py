@@ -21,7 +21,9 @@ from bisectkm._rows.priced import PricedCenters, blocks
 OFFERED = 3  # Centres for each row, besides its own.
 _PAUSED = 2
 _WORK = 100  # Edges for each row that a solve may look at: about the time of some searches.
+_ROUGH_WORK = 8  # Times as much, where a full search is to be avoided.
 _PENALTY = 30  # While the centres move, squared distance beyond the radius costs this much more.
+_SWEEPS = 24  # Each frees the tied rows of at least one more link in a chain of centres.
 _PINNINGS = 6  # Halvings of the greatest size that may still be split.
 #: Ever harder tries at mending: centres offered to a row, rows tried on each side of a link,
 #: centres in one search, and the toll in mean costs.
@@ -40,15 +42,23 @@ class Assignment:
         self._flow = Transport(data.n, k, self.targets.sizes, team)
         self._work = _WORK * data.n
 
-    def pose(self, centers: Floats, known: tuple[Labels, Floats] | None = None) -> None:
+    def pose(
+        self,
+        centers: Floats,
+        known: tuple[Labels, Floats] | None = None,
+        near: tuple[Labels, Floats] | None = None,
+    ) -> None:
         """Begin with new centres. `known` has labels, and the rows' squares under them.
 
-        The solution will be no worse than those labels, if they keep the limits.
+        The solution will be no worse than those labels, if they keep the limits. `near` has some
+        near centres of each row and their squares, in the place of a search for the cheapest.
         """
         rules, flow = self._rules, self._flow
-        self._centers = PricedCenters(centers, self._team)
+        self._centers, self._is_rough = PricedCenters(centers, self._team), near is not None
         flow.reset(self.prices)
-        if rules.has_radius:  # The cheapest centres may all be too far.
+        if near is not None:
+            self._offer_all(*near)
+        elif rules.has_radius:  # The cheapest centres may all be too far.
             self._offer_all(*self._centers.cheapest(self._data, 2 * OFFERED, None))
         else:
             self._offer_cheapest()
@@ -60,8 +70,9 @@ class Assignment:
     def solve(self, exact: bool) -> None:
         """With rows that may be split. `exact` asks for the optimum among all the centres."""
         rules, flow = self._rules, self._flow
+        work = self._work * (_ROUGH_WORK if self._is_rough else 1)
         while True:
-            outcome = flow.solve(*self.targets.aimed, self._work)
+            outcome = flow.solve(*self.targets.aimed, work)
             self.prices = flow.prices()
             if outcome == _PAUSED:  # The prices have moved far, and other centres are now cheap.
                 self._offer_cheapest()
@@ -70,7 +81,7 @@ class Assignment:
             elif rules.has_radius:
                 if not (self._fixed and self._offer_cheapest()):
                     return
-            elif not (exact and self._offer_to_doubtful()):
+            elif self._is_rough or not (exact and self._offer_to_doubtful()):
                 return
 
     def rounded(self) -> tuple[Labels, Floats]:
@@ -137,7 +148,7 @@ class Assignment:
 
     def separating_prices(self) -> Floats:
         """Prices at which, where that is possible, no row is tied between two centres."""
-        self._flow.center_prices(24)
+        self._flow.center_prices(0 if self._is_rough else _SWEEPS)
         return self._flow.prices()
 
     def costs(self, squares: Floats) -> Floats:

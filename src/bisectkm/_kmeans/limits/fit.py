@@ -16,6 +16,7 @@ from bisectkm._base.types import Ids
 from bisectkm._bisect.fit import fit_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
+from bisectkm._kmeans.default_start import shape_of
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.fit import Run, best_run, start_of, watcher
 from bisectkm._kmeans.limits.count import divide, grow, prune
@@ -24,11 +25,14 @@ from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
 from bisectkm._kmeans.limits.start import default_seed, first_prices
 from bisectkm._kmeans.lloyd import Watcher
 from bisectkm._kmeans.options import Options
+from bisectkm._kmeans.plan import make_plan
+from bisectkm._kmeans.probed import MISSES_AT_END, ProbedSearch
 from bisectkm._results.territories import territory_fields
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import sse_about
 from bisectkm._rows.nearest import store_by_rows, team_for
 
+_QUICK_PROBED_STEPS = 1  # The start has taken more, without limits.
 _PRICE_OF_BALANCE = 2  # Times the clusters that a radius needs without it; beyond, it is given up.
 
 
@@ -59,10 +63,11 @@ def kmeans_fields(
         store_by_rows(data, team)
         for number in range(runs):
             engine = LimitedLloyd(data, rules, team, fixed=options.max_iter == 0)
+            limited = options._replace(max_iter=_steps(engine, options))
             watch = watcher(engine, on_step, advance, number * options.max_iter)
             try:
-                engine.begin(_seed(engine, options, rng))
-                results.append(_fields(engine, _run(engine, options, may_add, watch)))
+                engine.begin(_seed(engine, options, limited.max_iter, rng))
+                results.append(_fields(engine, _run(engine, limited, may_add, watch)))
             except FloatingPointError:
                 data.refuse()
             except ValueError as error:  # Another start may still meet the limits.
@@ -79,7 +84,19 @@ def rank(fields: dict[str, Any]) -> tuple[int, float]:
     return len(fields["sizes"]), float(fields["_sse"])
 
 
-def _seed(engine: LimitedLloyd, options: Options, rng: np.random.Generator | None) -> Seed:
+def _steps(engine: LimitedLloyd, options: Options) -> int:
+    """The most iterations under the limits. A quick run with many wide rows is also probed."""
+    plan = make_plan(shape_of(engine), options.k, options.effort, options.max_iter)
+    if options.effort == "quick" and plan.probed and options.max_iter:
+        if not engine.rules.has_radius:
+            engine.search.probe = ProbedSearch(engine.data, engine.rows, engine.team, MISSES_AT_END)
+        return _QUICK_PROBED_STEPS
+    return plan.max_iter
+
+
+def _seed(
+    engine: LimitedLloyd, options: Options, steps: int, rng: np.random.Generator | None
+) -> Seed:
     data, rules, team = engine.data, engine.rules, engine.team
     k = min(options.k, len(rules.rows))
     if options.random or not isinstance(options.init, str) or not options.max_iter:
@@ -88,7 +105,7 @@ def _seed(engine: LimitedLloyd, options: Options, rng: np.random.Generator | Non
         return Seed(centers, None, first_prices(data, rules, centers, team))
     free = best_run(data, engine.rows, options._replace(k=k), team.size)
     seed = Seed(dense(free.centers), free.labels)
-    return default_seed(data, rules, seed, k, team, options.max_iter, options.tol)
+    return default_seed(data, rules, seed, k, team, steps, options.tol)
 
 
 def _run(engine: LimitedLloyd, options: Options, may_add: bool, watch: Watcher) -> int:
@@ -125,7 +142,7 @@ def _make_fewest(engine: LimitedLloyd, options: Options) -> None:
         message = f"the clusters are not balanced: that would need over {_PRICE_OF_BALANCE * most}"
         warn(f"{message} of them to meet max_radius")
         engine.search.rules = rules.unbalanced()
-        engine.begin(_seed(engine, _afresh(options, rules), None))
+        engine.begin(_seed(engine, _afresh(options, rules), options.max_iter, None))
         engine.settle(options.max_iter, options.tol)
     if not grow(engine, most):
         failure = _not_met(engine)
@@ -148,7 +165,7 @@ def _make_exactly(engine: LimitedLloyd, k: int, options: Options) -> None:
         prune(engine, k)
         if len(engine.counts()) == k:
             return None
-    engine.begin(_seed(engine, _afresh(options, rules), None))
+    engine.begin(_seed(engine, _afresh(options, rules), options.max_iter, None))
     engine.settle(options.max_iter, options.tol)
     if engine.faulty().any():
         _make_fewest(engine, options)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bisectkm._base.checks import flag, non_negative
 from bisectkm._base.metrics import engine_distance
 from bisectkm._base.types import Floats, Ids, Labels
-from bisectkm._rows.data import Data
+from bisectkm._rows.data import TOKEN_SHARE, Data
 
 _BALANCE = 0.01  # Unequal weights count as balanced within this share of the mean load.
 
@@ -81,14 +81,18 @@ class Rules:
         self._weights = None if data.weights is None else data.weights[self.rows]
         self.sizes, self.total = data.weights, float(len(self.rows))
         self.band = Band(limits.min_size, limits.max_size)
-        self._unit = 1.0
+        self._unit, self._is_whole = 1.0, True  # Whole loads make for tighter bounds.
         if self._weights is None or np.ptp(self._weights) == 0:
             self._unit = 1.0 if self._weights is None else float(self._weights[0])
             self.sizes = self._weights = None
-            low, high = np.ceil(self.band.low / self._unit), np.floor(self.band.high / self._unit)
-            self.band = Band(float(low), float(high))
+            self.band = Band(self.band.low / self._unit, self.band.high / self._unit)
         else:
             self.total = math.fsum(self._weights.tolist())
+            fractions = self._weights % 1
+            self._is_whole = bool((fractions <= TOKEN_SHARE * self._weights.max()).all())
+            self._is_whole &= self._weights.max() >= 1
+        if self._is_whole:
+            self.band = Band(float(np.ceil(self.band.low)), float(np.floor(self.band.high)))
 
     def unbalanced(self) -> Rules:
         rules = copy.copy(self)
@@ -102,7 +106,7 @@ class Rules:
     @property
     def fewest(self) -> int:
         """No fewer clusters can hold the total."""
-        return max(1, math.ceil(self.total / self.band.high))
+        return max(1, math.ceil(self.total / self.band.high)) if self.band.high else 1
 
     @property
     def most(self) -> int:
@@ -159,10 +163,11 @@ class Rules:
         if share < low:  # Rows that are heavier than a share leave the others too little.
             share, slack = low, math.inf
 
-        def around(width: float) -> Band:
-            return Band(max(share - width, low), min(share + width, high))
-
-        return Targets(np.minimum(self.sizes, share), around(slack / 4), around(slack))
+        aimed = Band(max(share - slack / 4, low), min(share + slack / 4, high))
+        least, most = share - slack, share + slack
+        if self._is_whole:
+            least, most = min(least, math.floor(share)), max(most, math.ceil(share))
+        return Targets(np.minimum(self.sizes, share), aimed, Band(max(least, low), min(most, high)))
 
     def loads(self, labels: Labels, k: int, sizes: Floats | None = None) -> Floats:
         """Each cluster's load, by the rows' true sizes unless others are given."""

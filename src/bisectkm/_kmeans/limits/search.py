@@ -17,13 +17,17 @@ from bisectkm._kmeans.limits.assignment import Assignment
 from bisectkm._kmeans.limits.border import Border, is_worthwhile
 from bisectkm._kmeans.limits.rules import Rules
 from bisectkm._kmeans.lloyd import Watcher, iterate
+from bisectkm._kmeans.probed import ProbedSearch
 from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.priced import PricedCenters
 
+_PROBED = 4  # Near centres of each row that a probed search gives.
 _AHEAD = 0.7  # In steps. Below 1, the cost still falls.
-_PATIENCE = 0.1  # Under limits the centres drift for long, in steps that each gain little.
+# Under limits the centres drift for long, in steps that each gain little, so a run goes on until a
+# tenth of `tol`. With this many rows in a cluster, samples have done that part, and `tol` will do.
+_SMOOTH_ROWS = 4000
 _LEAST_GAIN = 1e-13  # New labels must lower the cost by more than rounding could.
 _LEAST_RELAXED_GAIN = 1e-4  # Below this, rounding split rows costs more than a step gains.
 
@@ -48,6 +52,7 @@ class LimitedSearch(DenseSearch):
     def __init__(self, data: Data, rules: Rules, team: Team, fixed: bool) -> None:
         super().__init__(data.matrix, team)
         self._data, self.rules, self._team, self._fixed = data, rules, team, fixed
+        self.probe: ProbedSearch | None = None  #: If set, it finds the rows' near centres.
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
         super().start(centers, guess)
@@ -56,18 +61,20 @@ class LimitedSearch(DenseSearch):
         self.cost = math.inf  #: Of the last full assignment.
         self._sites, self._labelled = np.array(centers), guess is not None
         self.plan(0)
+        if self.probe:
+            self.probe.start(centers, guess)
 
     def plan(self, steps: int, strict: bool = False) -> None:
         """Begin a run whose last assignment follows at most `steps` others."""
         self._steps_left, self._steps_taken = steps, 0
         self._strict, self._relaxed_cost = strict or self.rules.sizes is None, math.inf
         self._border: Border | None = None
-        self._was_full = True
+        self._was_full, self._is_settled = True, False
 
     def may_end(self) -> bool:
         """Call after a small step. One of a border proves little, so a full one must follow it."""
         if self._was_full:
-            self._steps_left = 0
+            self._steps_left, self._is_settled = 0, True
         self._border = None
         return self._was_full
 
@@ -78,6 +85,11 @@ class LimitedSearch(DenseSearch):
 
     def assign(self) -> None:
         old, centers = self.labels(), np.array(self.centers())
+        if self._is_settled and self.rules.sizes is None and not self.rules.has_radius:
+            self.assignment.solve(exact=True)  # The centres have hardly moved from the sites.
+            labels, costs = self.assignment.rounded()
+            self._complete(labels, costs)
+            return self.relabel(labels)
         is_last = self._steps_left <= 0
         self._steps_left, self._steps_taken = self._steps_left - 1, self._steps_taken + 1
         self._strict |= is_last
@@ -95,13 +107,14 @@ class LimitedSearch(DenseSearch):
             self._sites = centers
             labels = self._assign_all(old, exact=is_exact)
         self._labelled = True
-        self.relabel(labels)
+        return self.relabel(labels)
 
     def _assign_all(self, old: Labels, exact: bool) -> Labels:
         data, rules, assignment, known = self._data, self.rules, self.assignment, None
-        if self._labelled:
+        near = self._probed(old)
+        if self._labelled and not near:
             known = old, distances_to(data, self._sites, old, self._team.size)
-        assignment.pose(self._sites, known)
+        assignment.pose(self._sites, known, near)
         assignment.solve(exact)
         labels, costs = assignment.rounded()
         if not exact and np.array_equal(labels, old):  # The run may end here.
@@ -122,9 +135,18 @@ class LimitedSearch(DenseSearch):
                 labels[rules.rows] = old[rules.rows]
         self._was_full = True
         self._border, moved = None, int(np.count_nonzero(labels != old))
-        if not exact and is_worthwhile(data.n, len(self._sites), moved):
+        if not (exact or near) and is_worthwhile(data.n, len(self._sites), moved):
             self._border = Border(data, rules, assignment, labels, moved, self._team)
         return labels
+
+    def _probed(self, old: Labels) -> tuple[Labels, Floats] | None:
+        if self.probe is None:
+            return None
+        self.probe.centers()[:] = self._sites
+        self.probe.relabel(old)
+        squares = np.empty((self._data.n, _PROBED))
+        found = self.probe.candidates(_PROBED, squares)
+        return None if found is None else (found, squares)
 
     def _complete(self, labels: Labels, costs: Floats) -> None:
         """Label the rows that take no part, fill empty clusters, and note the cost."""
@@ -190,16 +212,15 @@ class LimitedLloyd(Lloyd):
     def settle(
         self, max_iter: int, tol: float = 0, watch: Watcher = lambda kind, iteration: None
     ) -> int:
-        """Run Lloyd's loop, until an update lowers the cost by a small part of `tol` times itself.
+        """Run Lloyd's loop, until an update lowers the cost by about `tol` times itself.
 
         The centres end as the means, which is where the radii count from.
         """
-        search = self.search
+        search, k = self.search, len(self.counts())
+        tol *= min(max(len(self.rules.rows) / k / _SMOOTH_ROWS, 0.1), 2)
 
         def small(shift: float) -> bool:
-            is_small = (
-                shift * self.rules.total / len(self.counts()) <= _PATIENCE * tol * search.cost
-            )
+            is_small = shift * self.rules.total / k <= tol * search.cost
             return is_small and search.may_end()
 
         search.plan(max_iter, strict=self.guarded)

@@ -46,7 +46,7 @@ def default_seed(
     displaced = max(surplus, lack) / loads.sum()
     counts = _sample_sizes(len(rules.rows), k, displaced > _TIGHT)
     engines = (LimitedLloyd(*_sample(data, rules, k, n, free.labels), team) for n in counts)
-    seed = Seed(centers)
+    seed = Seed(centers, None if counts else free.labels)
     if displaced > _TIGHT:
         engine = next(engines, None) or LimitedLloyd(data, rules, team)
         seeds = _rivals(engine, seed, displaced)
