@@ -49,7 +49,8 @@ X, (k, low, high) = np.load(sys.argv[1])["X"].astype(float), map(int, sys.argv[2
 start = time.perf_counter()
 labels = KMeansConstrained(k, size_min=low, size_max=high, n_init=1, random_state=0).fit_predict(X)
 seconds = time.perf_counter() - start
-print(json.dumps([seconds, sum(X[labels == c].var(0).sum() * (labels == c).sum() for c in range(k))]))
+sse = sum(X[labels == c].var(0).sum() * (labels == c).sum() for c in range(k))
+print(json.dumps([seconds, sse]))
 """
 
 

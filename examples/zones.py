@@ -13,7 +13,7 @@ stops = rng.normal(towns.repeat(500, axis=0), 0.15)  # Latitude and longitude.
 stops[:, 1] = (stops[:, 1] + 180) % 360 - 180
 parcels = rng.integers(1, 20, len(stops))
 
-zones = bisectkm.bisect(stops, weights=parcels, metric="haversine", max_size=2000, max_radius=40)
+zones = bisectkm.kmeans(stops, weights=parcels, metric="haversine", max_size=2000, max_radius=40)
 
 km = zones.distances(stops, zones.labels)
 print("zone  latitude  longitude  stops  parcels  farthest km")
@@ -25,5 +25,5 @@ for zone, (latitude, longitude) in enumerate(zones.centers):
 
 print("A new stop at 16.8 S, 179.9 W joins zone", zones.predict([(-16.8, -179.9)])[0])
 
-crews = bisectkm.bisect(stops, 7, metric="haversine", balanced=True)
+crews = bisectkm.kmeans(stops, 7, metric="haversine", balanced=True)
 print("Stops for each of 7 crews:", *crews.sizes)
