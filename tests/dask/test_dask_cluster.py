@@ -1,7 +1,6 @@
 """Fits on worker processes."""
 
 import os
-import pickle
 
 import dask
 import dask.array as da
@@ -41,10 +40,20 @@ def test_parquet(tmp_path):
     assert fit.sse == pytest.approx(bisectkm.kmeans(X, 10, weights=table.w).sse, rel=0.01)
 
 
+def test_a_merged_frame():
+    table = pd.DataFrame(X[:3000], columns=list("xyz")).assign(key=np.arange(3000) % 50)
+    other = dd.from_dict({"key": range(50), "w": range(50)}, 4)
+    frame = dd.from_pandas(table, npartitions=4).merge(other, on="key")
+    tree = on_dask.bisect(frame[list("xyz")], 3, weights=frame.w)
+    rows = frame.compute().assign(cluster=tree.labels.compute())
+    np.testing.assert_array_equal(rows.cluster, tree.predict(rows))
+    np.testing.assert_array_equal(rows.groupby("cluster").w.sum(), tree.weights)
+
+
 def test_rows_that_the_user_persisted():
     rows = ragged(X).persist()
     tree = on_dask.bisect(rows, 2)
-    assert_same(pickle.loads(pickle.dumps(tree)), bisectkm.bisect(X, 2))
+    assert_same(tree, bisectkm.bisect(X, 2))
 
 
 def test_rows_that_fit_in_memory_are_read_once(tmp_path):

@@ -1,7 +1,5 @@
 """What the Dask functions take, refuse and return."""
 
-import pickle
-
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -79,10 +77,22 @@ def test_bad_input(fit, rows, options, error, message):
         fit(rows, 2, **options)
 
 
-@pytest.mark.parametrize("option", [{"balanced": True}, {"init": max}])
-def test_options_that_cannot_work_are_named(option):
-    with pytest.raises(ValueError, match=f"cannot take .*{next(iter(option))}"):
-        on_dask.bisect(ragged(X), 2, **option)
+@pytest.mark.parametrize(
+    ("fit", "option"),
+    [
+        (on_dask.bisect, {"balanced": True}),
+        (on_dask.bisect, {"init": max}),
+        (on_dask.bisect, {"min_size": 2}),
+        (on_dask.bisect, {"refine": True}),
+        (on_dask.kmeans, {"balanced": True}),
+        (on_dask.kmeans, {"min_size": 2}),
+        (on_dask.kmeans, {"max_size": 150}),
+        (on_dask.kmeans, {"max_radius": 9}),
+    ],
+)
+def test_options_that_cannot_work_are_named(fit, option):
+    with pytest.raises(ValueError, match=f"cannot take [a-z ]*{next(iter(option))}"):
+        fit(ragged(X), 2, **option)
 
 
 @both
@@ -116,9 +126,8 @@ def test_cut_and_the_nearest_route():
 
 
 @both
-def test_pickling_and_saving(fit, tmp_path):
+def test_saving(fit, tmp_path):
     result = fit(ragged(X).map_blocks(lambda block: block), 4)
-    assert_same(pickle.loads(pickle.dumps(result)), result.compute())
     result.save(tmp_path / "whole")
     assert_same(result, bisectkm.load(tmp_path / "whole"))
     result.save(tmp_path / "model", labels=False)

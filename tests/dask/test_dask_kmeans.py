@@ -73,6 +73,14 @@ def test_too_few_distinct_rows(init):
     assert (len(caught), fit.sse, sorted(fit.centers[:, 0])) == (1, 0, [0.1, 0.7])
 
 
+@pytest.mark.parametrize("gathered", [0, "1MB"])
+def test_no_iteration_keeps_the_centres_that_get_no_row(gathered):
+    X = blobs(100, 2, 3)
+    with dask.config.set({"bisectkm.gather-limit": gathered}):
+        fit, _ = compare(X, None, init=[X[0], [1e3, 1e3], X[1]], max_iter=0)
+    assert fit.sizes[1] == 0
+
+
 def test_a_callable_start():
     X = blobs(500, 2, 3, spread=0.1)
     start = bisectkm.kmeans(X, 3).centers[::-1]

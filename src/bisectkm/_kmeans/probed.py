@@ -72,9 +72,17 @@ class ProbedSearch(DenseSearch):
         data, guesses = self._data, self.labels() if self._guessed else None
         try:
             if self._groups is None:
-                self._groups = group_centers(self.centers(), self._team)
+                self._groups = CenterGroups(*group_centers(self.centers(), self._team), self._team)
             if self._margin is None:
-                self._margin = self._tuned_margin(self._groups, guesses)
+                self._margin, self._fine = tuned_margin(
+                    self._groups,
+                    self.centers(),
+                    data,
+                    self._rows,
+                    guesses,
+                    self._misses,
+                    self._team,
+                )
             else:
                 self._groups.encode(self.centers(), self._fine)
             if self._margin == math.inf:
@@ -86,30 +94,45 @@ class ProbedSearch(DenseSearch):
             return None
         return labels
 
-    def _tuned_margin(self, groups: CenterGroups, guesses: Labels | None) -> float:
-        """Encode the centres; return about the least margin that meets the aim, or infinity."""
-        data, centers = self._data, self.centers()
-        sample = encoding.sampled_rows(data, self._rows, math.ceil(_SAMPLED_MISSES / self._misses))
-        truth = nearest(Data(data.rows(sample)), centers, self._team)
-        found = np.empty((len(sample), 1), np.int32)
 
-        def enough(margin: float) -> bool:
-            groups.search(data.matrix, sample, guesses, margin, found)
-            return bool((found[:, 0] != truth).mean() <= self._misses)
+def tuning_rows(misses: float) -> int:
+    """The size of the sample that measures this share of misses."""
+    return math.ceil(_SAMPLED_MISSES / misses)
 
-        self._fine = encoding.encode(groups, centers, data, self._rows)
-        margin = _LEAST_MARGIN
-        while not enough(margin):
-            margin *= 2
-            if margin > _MOST_MARGIN and self._fine:
-                return math.inf
-            if margin > _MOST_MARGIN:
-                self._fine, margin = True, _LEAST_MARGIN
-                groups.encode(centers, fine=True)
-        for share in 0.75, 0.85:
-            if enough(share * margin):
-                margin *= share
-        return margin
+
+def tuned_margin(
+    groups: CenterGroups,
+    centers: Floats,
+    data: Data,
+    rows: Ids | None,
+    guesses: Labels | None,
+    misses: float,
+    team: Team,
+) -> tuple[float, bool]:
+    """Encode the centres. Return about the least margin that will do, and whether codes are fine.
+
+    The margin is infinite if none will do.
+    """
+    sample = encoding.sampled_rows(data, rows, tuning_rows(misses))
+    truth = nearest(Data(data.rows(sample)), centers, team)
+    found = np.empty((len(sample), 1), np.int32)
+
+    def enough(margin: float) -> bool:
+        groups.search(data.matrix, sample, guesses, margin, found)
+        return bool((found[:, 0] != truth).mean() <= misses)
+
+    fine, margin = encoding.encode(groups, centers, data, rows), _LEAST_MARGIN
+    while not enough(margin):
+        margin *= 2
+        if margin > _MOST_MARGIN and fine:
+            return math.inf, fine
+        if margin > _MOST_MARGIN:
+            fine, margin = True, _LEAST_MARGIN
+            groups.encode(centers, fine=True)
+    for share in 0.75, 0.85:
+        if enough(share * margin):
+            margin *= share
+    return margin, fine
 
 
 class ProbedLloyd(Lloyd):
@@ -133,29 +156,35 @@ class ProbedLloyd(Lloyd):
         """After `place`, only the rows that those centres may take are searched again."""
         if self._placed is None:
             return super().assign()
-        data, centers, labels = self.data, self.search.centers(), self.labels()
-        rivals = self._placed.astype(np.int32)[nearest(data, centers[self._placed], self.team)]
-        own, theirs = (
-            distances_to(data, centers, each, self.team.size) for each in (labels, rivals)
-        )
-        taken = (theirs <= own * (1 + 1e-9)) | np.isin(labels, self._placed)
-        ids = np.flatnonzero(taken if data.scale is None else taken & (data.scale > 0))
-        for block in np.array_split(ids, 1 + len(ids) // 4096):
-            labels[block] = nearest(Data(data.rows(block)), centers, self.team)
+        labels = self.labels()
+        relabel_near(self.data, self.search.centers(), self._placed, labels, self.team)
         self._placed = None
         self.relabel(labels)
         return True
 
 
-def group_centers(centers: Floats, team: Team) -> CenterGroups:
-    """Groups of near centres and of about equal size, and groups of those while they are many."""
+def relabel_near(data: Data, centers: Floats, placed: Ids, labels: Labels, team: Team) -> None:
+    """Give their nearest centre to the rows that the centres `placed` have, or may take."""
+    rivals = placed.astype(np.int32)[nearest(data, centers[placed], team)]
+    own, theirs = (distances_to(data, centers, each, team.size) for each in (labels, rivals))
+    taken = (theirs <= own * (1 + 1e-9)) | np.isin(labels, placed)
+    ids = np.flatnonzero(taken if data.scale is None else taken & (data.scale > 0))
+    for block in np.array_split(ids, 1 + len(ids) // 4096):
+        labels[block] = nearest(Data(data.rows(block)), centers, team)
+
+
+def group_centers(centers: Floats, team: Team) -> tuple[list[Labels], Floats, float]:
+    """Groups of near centres and of about equal size, and groups of those while they are many.
+
+    They are returned with their frame, as `CenterGroups` takes them.
+    """
     points, groupings = Data(centers), []
     frame = encoding.find_frame(points, None)
     while points.n > encoding.MOST_AT_TOP:
         labels, means = _even_clusters(points, max(points.n // encoding.GROUP_SIZE, 16), team)
         groupings.append(labels)
         points = Data(means)
-    return CenterGroups([*groupings, np.zeros(points.n, np.int32)], *frame, team)
+    return [*groupings, np.zeros(points.n, np.int32)], *frame
 
 
 def _even_clusters(points: Data, count: int, team: Team) -> tuple[Labels, Floats]:

@@ -7,6 +7,7 @@ with needs_extra("dask"):
 
     from bisectkm.dask._bisect import bisect
     from bisectkm.dask._kmeans import kmeans
-    from bisectkm.dask._results import DaskKMeansResult, DaskTree, predict
+    from bisectkm.dask._lazy import predict
+    from bisectkm.dask._results import DaskKMeansResult, DaskTree
 
 __all__ = ["DaskKMeansResult", "DaskTree", "bisect", "kmeans", "predict"]

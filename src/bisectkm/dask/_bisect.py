@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +17,10 @@ from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL
 from bisectkm._bisect.to_tree import tree_fields
 from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._lazy import NO_LABELS
 from bisectkm.dask._passes import Block
-from bisectkm.dask._results import NO_LABELS, DaskTree, refuse_options
+from bisectkm.dask._refusals import refuse_bisect_options
+from bisectkm.dask._results import DaskTree
 from bisectkm.dask._splitter import DaskSplitter
 
 if TYPE_CHECKING:
@@ -35,9 +38,11 @@ def bisect(
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = TOL,
+    min_size: None = None,
     max_size: float | None = None,
     max_radius: float | None = None,
     balanced: bool = False,
+    refine: bool | None = None,
     seed: Seed = None,
     threads: int | None = None,
     progress: bool = False,
@@ -46,12 +51,23 @@ def bisect(
     """`bisectkm.bisect` for a Dask array or data frame, on the current client.
 
     It makes the splits that the in-memory fit would, up to rounding. `weights` may be a Dask array
-    or series, or in memory. `threads` is for each task, and 1 by default. `balanced`, `on_step` and
-    a callable `init` are refused.
+    or series, or in memory. `threads` is for each task, and 1 by default. `min_size`, `balanced`,
+    `refine=True`, `on_step` and a callable `init` are refused.
+
+    Returns
+    -------
+    DaskTree
+        A `Tree` whose `labels` are a lazy Dask array.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> bisect(da.from_array([[0], [1], [10]], chunks=2), 2).labels.compute().tolist()
+    [0, 0, 1]
     """
+    refuse_bisect_options(init, min_size, balanced, refine, on_step)
     goal = read_goal(n_clusters, metric, select, max_size, max_radius, balanced)
     policy = read_policy(goal, init, n_init, max_iter, tol, seed)
-    refuse_options(on_step, balanced=goal.balanced, callable_init=callable(init))
     flag("progress", progress)
     blocks = Blocks(X, weights, metric, threads)
     if policy.radii:
@@ -67,7 +83,10 @@ def bisect(
         sizes = model._summed_upwards(blocks.reduce(_sizes, model, _summed))
         model = Tree(metric, {**fields, "_node_sizes": sizes})
     warn_fewer_clusters(model.n_clusters, goal.n_clusters or 0)
-    return DaskTree.labelling(model, blocks.source, blocks.reading.threads)
+    labels = blocks.lazy_labels(partial(model.predict, threads=blocks.reading.threads))
+    return DaskTree(
+        metric, model._fields() | {"labels": labels, "_preparation": blocks.preparation}
+    )
 
 
 def _with_size_checked(goal: Goal, blocks: Blocks) -> Goal:

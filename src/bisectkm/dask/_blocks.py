@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
-import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._base.checks import ClusteringWarning, one_of, whole_number
+from bisectkm._base.checks import one_of, warn
 from bisectkm._base.metrics import METRICS
-from bisectkm._base.types import Floats
+from bisectkm._base.types import Floats, Labels
+from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
-from bisectkm.dask._input import Array, as_rows, beside, relocated, with_lengths
-from bisectkm.dask._passes import Block, Passes, Reading, joined
+from bisectkm._rows.preparation import Preparation
+from bisectkm.dask._input import Source, map_rows, relocated
+from bisectkm.dask._partitions import Array, recut, with_lengths
+from bisectkm.dask._passes import Block, Passes, Reading, joined, task_threads
 
 TOO_LARGE = "X or weights are too large: squared distances overflow; rescale"
+_LEAST_JOINED = 4  # Joining leaves at least this many blocks, so that workers share a pass.
 
 
 class _Survey(NamedTuple):
@@ -24,38 +28,54 @@ class _Survey(NamedTuple):
 
     length: int
     error: Exception | None = None
-    fitted: int = 0
+    fitted: int = 0  # The rows that have a weight and a direction.
     weight: float = 0.0
     lightest: float = math.inf  # Above zero.
     heaviest: tuple[float, int] = (0.0, 0)  # A weight, and its row.
-    directed: int = 0
+    directed: int = 0  # The rows that have a direction; all, unless the metric is cosine.
     first_undirected: int = 0
     first: Floats | None = None  # The first row that takes part.
 
 
 class Blocks(Passes):
-    """X and its weights. Opening them takes one pass, which finds any bad value."""
+    """X and its weights. Opening them takes one pass, which finds any bad value.
 
-    def __init__(self, X: Any, weights: Any, metric: str, threads: int | None) -> None:
-        threads = 1 if threads is None else whole_number("threads", threads, 1)
-        reading = Reading(one_of("metric", metric, METRICS), threads)
+    With a `model`, the rows are X's columns of the same names, prepared as the model's were.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        weights: Any,
+        metric: str,
+        threads: int | None,
+        model: Clustering | None = None,
+    ) -> None:
+        reading = Reading(one_of("metric", metric, METRICS), task_threads(threads))
         self.metric, self.spherical = metric, metric != "euclidean"
-        rows = as_rows(X)
+        source = Source(X, model)
+        self.preparation = (model._preparation if model else Preparation()).named(source.names)
+        columns = [] if weights is None else [source.column("weights", weights)]
+        rows = source.rows()
         self.n_features: int = rows.shape[1]
         self.d = Data(np.empty((0, self.n_features)), None, metric).d
-        arrays = [rows] if weights is None else list(beside(rows, "weights", weights))
-        super().__init__(arrays, reading)
-        kept = self._open(arrays[0].shape[0])
+        self.weighted = weights is not None
+        super().__init__([rows, *columns], reading)
+        kept = self._open([rows, *columns], rows.shape[0])
         self._read_surveys(self._each(_survey, self.reading, joined))
         if not kept:
-            self._open(self.n)
+            self._open([rows, *columns], self.n)
+        # These do not depend on anything that the fit has the workers hold.
+        self._given = self._rows = with_lengths(rows, self._lengths)
 
     def _read_surveys(self, surveys: list[_Survey]) -> None:
-        self._lengths = [survey.length for survey in surveys]
-        *self._starts, self.n = np.cumsum([0, *self._lengths]).tolist()
+        self._set_lengths([survey.length for survey in surveys])
         for index, survey in enumerate(surveys):
             if survey.error:
-                raise relocated(survey.error, index, self._starts[index])
+                names = self.preparation.encoded_names(
+                    len(self.preparation.steps) or self.n_features
+                )
+                raise relocated(survey.error, index, self._starts[index], names)
         if self.n == 0:
             raise ValueError("X has no rows")
         placed = list(zip(self._starts, surveys, strict=True))
@@ -64,20 +84,19 @@ class Blocks(Passes):
         if not directed:
             raise ValueError("every row of X is zero, and has no direction for metric='cosine'")
         if undirected:
-            warnings.warn(
+            warn(
                 f"X has {self.n - directed} all-zero rows, the first at {undirected[0]}; "
-                "they have no direction, so they get label 0 and count for no centre or SSE",
-                ClusteringWarning,
-                stacklevel=4,
+                "they have no direction, so they get label 0 and count for no centre or SSE"
             )
         self._count_fitted(surveys)
         self.lightest = min(survey.lightest for survey in surveys)
         heaviest = ((s.heaviest[0], at + s.heaviest[1]) for at, s in placed)
         self.heaviest = max(heaviest, key=lambda pair: pair[0])
-        self.weighted = len(self._arrays) > 1
         self._weightless = self.n_fitted < directed
-        #: The user's X, which does not depend on anything that the fit has the workers hold.
-        self.source: Array = with_lengths(self._arrays[0], tuple(self._lengths))
+
+    def _set_lengths(self, lengths: list[int]) -> None:
+        self._lengths = tuple(lengths)
+        *self._starts, self.n = np.cumsum([0, *lengths]).tolist()
 
     def _count_fitted(self, surveys: list[_Survey]) -> None:
         #: The rows that have a weight and a direction.
@@ -95,6 +114,28 @@ class Blocks(Passes):
         if self._weightless:
             self.reading = self.reading._replace(least_weight=self.lightest * TOKEN_SHARE)
             self._count_fitted(self._each(_survey, self.reading, joined))
+
+    def gathered_bytes(self, rows: int) -> int:
+        """The size of some rows in a task that gathers them. The engine adds two ids to each."""
+        return rows * (self.row_bytes + 16)
+
+    def join(self, most: int) -> None:
+        """Join neighbouring blocks, up to `most` rows and to what one task may gather."""
+        most = min(most, int(self.cluster.room) // self.gathered_bytes(1), self.n // _LEAST_JOINED)
+        old, firsts = self._lengths, [0]
+        for index in range(1, len(old)):
+            if self._starts[index] + old[index] - self._starts[firsts[-1]] > most:
+                firsts.append(index)
+        if len(firsts) <= len(old) // 2:
+            self._set_lengths(np.add.reduceat(old, firsts).tolist())
+            self.shares = np.add.reduceat(self.shares, firsts)
+            self._rows = recut(self._rows, self._lengths)
+            self._open([recut(with_lengths(a, old), self._lengths) for a in self._held], self.n)
+
+    def lazy_labels(self, label: Callable[[NDArray[Any]], Labels]) -> Array:
+        """A function of the blocks as the passes have them, cut again like the user's X."""
+        labels = map_rows(self._rows, label, np.empty(0, np.int32))
+        return labels if self._rows is self._given else recut(labels, self._given.chunks[0])
 
     def check_sse(self, sse: float) -> None:
         """Refuse data whose total SSE doubles cannot carry."""
@@ -129,10 +170,13 @@ def _survey(
         first = data.rows(np.arange(1))[0]
         return [_Survey(data.n, None, data.n, data.n, 1.0, (1.0, 0), data.n, 0, first)]
     directed = np.ones(data.n, bool) if data.scale is None else data.scale > 0
-    say = directed * (1.0 if data.weights is None else data.weights)
+    weights = directed * (1.0 if data.weights is None else data.weights)
     with np.errstate(over="ignore"):
-        totals = int(np.count_nonzero(say)), float(say.sum())
-    ends = float(say.min(initial=math.inf, where=say > 0)), (float(say.max()), int(say.argmax()))
+        totals = int(np.count_nonzero(weights)), float(weights.sum())
+    ends = (
+        float(weights.min(initial=math.inf, where=weights > 0)),
+        (float(weights.max()), int(weights.argmax())),
+    )
     directions = int(directed.sum()), int(directed.argmin())
-    found = data.rows(np.flatnonzero(say)[:1])[0] if totals[0] else None
+    found = data.rows(np.flatnonzero(weights)[:1])[0] if totals[0] else None
     return [_Survey(data.n, None, *totals, *ends, *directions, found)]

@@ -3,37 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bisectkm._api.models import KMeansResult
-from bisectkm._base import checks
+from bisectkm._api.kmeans import _start_from
+from bisectkm._base import checks, frames
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import dense
-from bisectkm._kmeans.lloyd import iterate
+from bisectkm._base.types import Floats
+from bisectkm._kmeans.lloyd import conclude, iterate, take_steps
+from bisectkm._kmeans.options import Options, read_options
+from bisectkm._kmeans.plan import Shape, make_plan
+from bisectkm._kmeans.probed import MISSES_AT_END
+from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
-from bisectkm.dask._lloyd import BlockEngine
+from bisectkm.dask._lloyd import BlockEngine, total_sse
 from bisectkm.dask._reductions import WEIGHT
-from bisectkm.dask._results import NO_LABELS, DaskKMeansResult, refuse_options
-from bisectkm.dask._sample import fit_whole, sampled_start
-from bisectkm.dask._subtrees import gathered_bytes
+from bisectkm.dask._refusals import refuse_kmeans_options
+from bisectkm.dask._results import DaskKMeansResult
+from bisectkm.dask._sample import Fitter, fit_whole, sampled_start
+from bisectkm.dask._search import tuning_sample
 
 if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
 
+# A task encodes every centre and may return a sum for each. So many rows a centre repay that.
+_BLOCK_ROWS_EACH = 16
+_QUICK_GAIN = 0.01  # Less than in memory, since a start from a sample has further to go.
+
 
 def kmeans(
     X: Any,
-    n_clusters: int,
+    n_clusters: int | None = None,
     *,
     weights: Any = None,
-    metric: str = "euclidean",
+    metric: str | None = None,
+    effort: str = "full",
     init: Any = "bisect",
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = 1e-4,
+    min_size: None = None,
+    max_size: None = None,
+    max_radius: None = None,
+    balanced: bool = False,
     seed: Seed = None,
     threads: int | None = None,
     progress: bool = False,
@@ -41,65 +57,113 @@ def kmeans(
 ) -> DaskKMeansResult:
     """`bisectkm.kmeans` for a Dask array or data frame, on the current client.
 
-    Unless `init` is an array of centres, one worker first fits a weighted sample with `init` and
-    `n_init`. Lloyd's loop then goes on over all the rows, one pass an iteration. `weights` may be a
-    Dask array or series, or in memory. `threads` is for each task, and 1 by default. `on_step` is
-    refused.
+    Unless `init` is an array of centres or a model, one worker first fits a weighted sample with
+    `init` and `n_init`. Lloyd's loop then goes on over all the rows, one pass an iteration.
+    `weights` may be a Dask array or series, or in memory. `threads` is for each task, and 1 by
+    default. The limits, `balanced` and `on_step` are refused.
+
+    Returns
+    -------
+    DaskKMeansResult
+        A `KMeansResult` whose `labels` are a lazy Dask array.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> kmeans(da.from_array([[0], [1], [10], [11]], chunks=2), 2).sse
+    1.0
     """
-    k = checks.whole_number("n_clusters", n_clusters, 1, 2**31 - 1)
-    options: dict[str, Any] = {
-        "n_init": checks.whole_number("n_init", n_init, 1),
-        "max_iter": checks.whole_number("max_iter", max_iter, 1),
-        "tol": checks.non_negative("tol", tol),
-    }
+    limits = {"min_size": min_size, "max_size": max_size, "max_radius": max_radius}
+    refuse_kmeans_options(balanced, on_step, **limits)
+    model = init if isinstance(init, Clustering) else None
+    if model is not None:
+        (n_clusters, init), metric = _start_from(model, n_clusters, metric), model.metric
+    elif n_clusters is None and not (isinstance(init, str) or callable(init)):
+        n_clusters = (np.shape(init) or [0])[0]
+    options = read_options(n_clusters, init, n_init, max_iter, tol, effort)
     checks.flag("progress", progress)
-    refuse_options(on_step)
-    if isinstance(init, str):
-        checks.one_of("init", init, ("bisect", "k-means++", "random"))
-    bits = checks.seed_bits(seed, deterministic=False)  # A task that is run again draws the same.
-    blocks = Blocks(X, weights, metric, threads)
-    options |= {"metric": metric, "init": init, "threads": blocks.reading.threads}
-    options["seed"] = seed if isinstance(seed, (int, np.integer)) else bits
-    with progress_bar(progress, max_iter, "iteration") as advance:
-        engine, n_iter = _fit(blocks, k, options, advance)
-        advance(max_iter)
-    engine.start(engine.centers[engine.counts() > 0])
+    # A number, so that a task that is run again draws the same.
+    bits = checks.seed_bits(seed, deterministic=not options.random)
+    bits = int(seed) if isinstance(seed, (int, np.integer)) else bits
+    blocks = Blocks(X, weights, "euclidean" if metric is None else metric, threads, model)
+    with progress_bar(progress, options.max_iter, "iteration") as advance:
+        engine, n_iter = _fit(blocks, options, bits, advance)
+        advance(options.max_iter)
+    if options.max_iter and not engine.counts().all():  # X has too few distinct rows.
+        exact = BlockEngine(blocks, engine.centers) if engine.search.probe else engine
+        engine = BlockEngine(blocks, engine.centers[exact.counts() > 0])
     final = engine.assignment
-    blocks.check_sse(engine.scatter() if final.sse < SMALLEST_SSE else final.sse)
-    checks.warn_fewer_clusters(len(engine.centers), k)
+    blocks.check_sse(total_sse(engine.centers, final) if final.sse < SMALLEST_SSE else final.sse)
+    checks.warn_fewer_clusters(len(engine.centers), options.k)
+    label = partial(engine.search.of_rows, blocks.metric, blocks.reading.threads)
     fields = {
-        "labels": NO_LABELS,
+        "labels": blocks.lazy_labels(label),
         "sizes": final.sizes,
         "weights": final.sums[:, WEIGHT].copy(),
         "_vectors": engine.centers,
         "_sse": np.array(final.sse),
         "_n_iter": np.array(n_iter, np.int64),
+        "_preparation": blocks.preparation,
     }
-    model = KMeansResult(metric, fields)
-    return DaskKMeansResult.labelling(model, blocks.source, blocks.reading.threads)
+    return DaskKMeansResult(blocks.metric, fields)
 
 
 def _fit(
-    blocks: Blocks, k: int, options: dict[str, Any], advance: Callable[[int], object]
+    blocks: Blocks, options: Options, seed: int, advance: Callable[[int], object]
 ) -> tuple[BlockEngine, int]:
-    init, tol, given = options["init"], options["tol"], None
-    if not (isinstance(init, str) or callable(init)):
+    """An engine at the final centres, and the number of iterations."""
+    k, given = min(options.k, blocks.n_fitted), None
+    if not (isinstance(options.init, str) or callable(options.init)):
         columns = Data(np.empty((0, blocks.n_features)), None, blocks.metric)
-        given = dense(given_centers(columns, init, k))
-    if gathered_bytes(blocks, blocks.n_fitted) <= blocks.cluster.room:
-        fit = fit_whole(blocks, k, options)
-        return BlockEngine(blocks, fit.centers), fit.n_iter
-    if given is not None:
-        engine = BlockEngine(blocks, given)
+        columns.names = blocks.preparation.names
+        given = np.ascontiguousarray(dense(given_centers(columns, options.init, options.k)))
+        if not options.max_iter:
+            return BlockEngine(blocks, given), 0
+        # A worker's rows have no names to match a table of centres with.
+        options = options._replace(init=frames.select(options.init, columns.names, "init"))
+    plan = make_plan(Shape(blocks.n_fitted, blocks.d), k, options.effort, options.max_iter)
+    is_probed = options.effort == "quick" and plan.probed and options.max_iter > 0
+    if is_probed:
+        blocks.join(_BLOCK_ROWS_EACH * k)
+    engine_at = partial(BlockEngine, blocks, sample=tuning_sample(blocks) if is_probed else None)
+    fitter = Fitter(options, seed, blocks.reading)
+
+    def watch(kind: str, iteration: int) -> None:
+        if kind == "update":
+            advance(iteration)
+
+    if blocks.gathered_bytes(blocks.n_fitted) <= blocks.cluster.room:
+        fit = fit_whole(blocks, fitter)
+        engine, n_iter = engine_at(fit.centers), fit.n_iter
     else:
-        engine = BlockEngine(blocks, *sampled_start(blocks, k, options))
-        missing = min(k, blocks.n_fitted) - len(engine.centers)
-        if missing > 0 and engine.assignment.sse > 0:  # A repeated centre is empty, and refilled.
-            engine.start(np.concatenate([engine.centers, engine.centers[[0] * missing]]))
-    n_iter = iterate(
-        engine,
-        options["max_iter"],
-        lambda shift: shift == 0 or (tol > 0 and shift <= tol * engine.variance),
-        lambda kind, iteration: kind == "update" and advance(iteration),
-    )
+        engine = _started(blocks, k, given, fitter, engine_at)
+        if not is_probed:
+            small = partial(_is_small, engine, options.tol)
+            return engine, iterate(engine, plan.max_iter, small, watch) if plan.max_iter else 0
+        n_iter, _ = take_steps(
+            engine, plan.max_iter, lambda _: engine.gained_share() <= _QUICK_GAIN, watch
+        )
+    if is_probed:
+        engine.aim(MISSES_AT_END)
+        conclude(engine, n_iter, lambda kind, iteration: None)
     return engine, n_iter
+
+
+def _started(
+    blocks: Blocks,
+    k: int,
+    given: Floats | None,
+    fitter: Fitter,
+    engine_at: Callable[[Floats], BlockEngine],
+) -> BlockEngine:
+    if given is not None:
+        return engine_at(given)
+    engine = sampled_start(blocks, fitter, engine_at)
+    missing = k - len(engine.centers)
+    if missing > 0 and engine.assignment.sse > 0:  # A repeated centre is empty, and gets refilled.
+        return engine_at(np.concatenate([engine.centers, engine.centers[[0] * missing]]))
+    return engine
+
+
+def _is_small(engine: BlockEngine, tol: float, shift: float) -> bool:
+    return shift == 0 or (tol > 0 and shift <= tol * engine.variance())

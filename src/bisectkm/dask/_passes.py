@@ -7,8 +7,7 @@ any of them can be run again on another worker, to the same bits.
 from __future__ import annotations
 
 import math
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import getitem
 from typing import Any, NamedTuple, TypeVar
@@ -20,15 +19,17 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 from numpy.typing import NDArray
 
+from bisectkm._base.checks import whole_number
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import Data
+from bisectkm._rows.distances import distances_to
 from bisectkm.dask._cluster import Cluster, Graph
-from bisectkm.dask._input import Array
+from bisectkm.dask._partitions import Array, new_name
 
 Part = TypeVar("Part")
 Plan = TypeVar("Plan")
 
-_FAN_IN = 32
+FAN_IN = 32  #: The most parts that one task merges.
 
 
 class Reading(NamedTuple):
@@ -57,6 +58,10 @@ class Block:
                 labels[factors == 0] = -1
         return labels
 
+    def squares(self, labels: Labels, points: Floats) -> Floats:
+        """Each row's squared distance from the point of its label; any number if it has none."""
+        return distances_to(self.data, points, labels.clip(0, len(points) - 1), self.threads)
+
     def weights(self, ids: Ids) -> Floats:
         return np.ones(len(ids)) if self.data.weights is None else self.data.weights[ids]
 
@@ -65,21 +70,22 @@ class Passes:
     """Runs functions on the blocks of `arrays`: the rows, and perhaps their weights."""
 
     def __init__(self, arrays: list[Array], reading: Reading) -> None:
-        self._arrays, self.reading = arrays, reading
+        self.reading = reading
         self.row_bytes: int = sum(a.dtype.itemsize * math.prod(a.shape[1:]) for a in arrays)
         self.cluster = Cluster(arrays[0])
-        self._lengths: list[int] | None = None  # Until a first pass has found them.
+        self._lengths: tuple[int, ...] = ()  # Until a first pass has found them.
         self._starts = [0] * arrays[0].numblocks[0]
 
-    def _open(self, n: float) -> bool:
+    def _open(self, arrays: Sequence[Array], n: float) -> bool:
         """Make the graph that every pass starts from; return whether the workers keep the rows."""
         kept = self.cluster.keeps(n * self.row_bytes)
-        self._held = arrays = dask.persist(*self._arrays) if kept else self._arrays
+        self._held = arrays = dask.persist(*arrays) if kept else arrays
         keys = [list(flatten(array.__dask_keys__())) for array in arrays]
         graph = HighLevelGraph.merge(*(array.dask for array in arrays))
         self._graph: Graph = dict(arrays[0].__dask_optimize__(graph, joined(keys)))
         self._sources = [list(map(TaskRef, group)) for group in keys]
-        # Dask spreads tasks that share one small input only if there are this many of them.
+        # A task that makes its own block has only the plan for input. Unless there are many such
+        # tasks, Dask's scheduler gives them all to the worker that has the plan.
         if not kept and len(keys[0]) > 2 * self.cluster.threads:
             self._sources[0] = [_inlined(self._graph, key) for key in keys[0]]
         return kept
@@ -100,9 +106,9 @@ class Passes:
         plan: Plan,
         finishers: list[Callable[[list[Part]], Any]],
     ) -> list[Any]:
-        """One pass, in which finisher i gets item i of every block's list."""
+        """One pass. `work` gives a list for each block, and finisher i gets item i of them all."""
         graph, _, parts = self._map(partial(_on_block, work, self.reading), plan)
-        pick, gather, results = _name("pick"), _name("gather"), []
+        pick, gather, results = new_name("pick"), new_name("gather"), []
         for item, finisher in enumerate(finishers):
             pieces = [_add(graph, (pick, item, i), getitem, p, item) for i, p in enumerate(parts)]
             results.append(_add(graph, (gather, item), finisher, List(*pieces)).key)
@@ -110,17 +116,19 @@ class Passes:
 
     def _each(self, task: Callable[..., Any], plan: Any, merge: Any, then: Any = None) -> Any:
         graph, shared, parts = self._map(task, plan)
-        while len(parts) > _FAN_IN:
-            name, starts = _name("merge"), range(0, len(parts), _FAN_IN)
-            parts = [_add(graph, (name, i), merge, List(*parts[i : i + _FAN_IN])) for i in starts]
-        result = _add(graph, _name("finish"), _finish, merge, then, shared, List(*parts))
+        while len(parts) > FAN_IN:
+            name, starts = new_name("merge"), range(0, len(parts), FAN_IN)
+            parts = [_add(graph, (name, i), merge, List(*parts[i : i + FAN_IN])) for i in starts]
+        result = _add(graph, new_name("finish"), _finish, merge, then, shared, List(*parts))
         return self.cluster.run(graph, [result.key])[0]
 
     def _map(self, task: Callable[..., Any], plan: Any) -> tuple[Graph, Any, list[Any]]:
-        graph, name, parts = dict(self._graph), _name("block"), []
-        shared = _add(graph, _name("plan"), partial(getitem, [plan], 0))  # Sent once to a worker.
+        graph, name, parts = dict(self._graph), new_name("block"), []
+        shared = _add(
+            graph, new_name("plan"), partial(getitem, [plan], 0)
+        )  # Sent once to a worker.
         for index, sources in enumerate(zip(*self._sources, strict=True)):
-            place = index, self._starts[index], self._lengths and self._lengths[index]
+            place = index, self._starts[index], self._lengths[index] if self._lengths else None
             parts.append(_add(graph, (name, index), task, *place, shared, *sources))
         return graph, shared, parts
 
@@ -129,8 +137,8 @@ def joined(lists: list[list[Part]]) -> list[Part]:
     return [item for items in lists for item in items]
 
 
-def _name(kind: str) -> str:
-    return f"bisectkm-{kind}-{uuid.uuid4().hex}"
+def task_threads(threads: int | None) -> int:
+    return 1 if threads is None else whole_number("threads", threads, 1)
 
 
 def _add(graph: Graph, key: Any, function: Callable[..., Any], *arguments: Any) -> Any:

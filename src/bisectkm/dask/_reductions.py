@@ -129,7 +129,7 @@ class FarthestJob:
         self._points = np.array([question.point for question in questions])
 
     def on_block(self, block: Block, labels: Labels) -> Floats:
-        squares = _blockwise.squares(block.data.matrix, labels, self._points)
+        squares = block.squares(labels, self._points)
         best = _blockwise.highest(labels, squares, self.groups)
         part, ids = np.full((self.groups, 3 + block.data.d), -1.0), best[best >= 0]
         columns = squares[ids], block.weights(ids), block.start + ids, block.data.rows(ids)
@@ -153,7 +153,7 @@ class ChanceJob:
 
     def chances(self, block: Block, labels: Labels) -> Floats:
         """For each row; meaningless for those in no group."""
-        chances = _blockwise.squares(block.data.matrix, labels, self._points)
+        chances = block.squares(labels, self._points)
         chances += self._floors.take(labels, mode="clip")
         if self._flat.any():
             np.sign(chances, out=chances, where=self._flat.take(labels, mode="clip"))

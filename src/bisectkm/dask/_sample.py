@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from functools import partial
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +13,19 @@ from bisectkm._api.kmeans import kmeans
 from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.sparse import dense
 from bisectkm._base.types import Floats, Ids
-from bisectkm._rows.nearest import nearest
+from bisectkm._kmeans.options import Options
+from bisectkm._results.clustering import user_centers
 from bisectkm.dask import _blockwise
 from bisectkm.dask._blocks import Blocks
-from bisectkm.dask._lloyd import Assignment, BlockEngine, assign
-from bisectkm.dask._passes import Block, joined
+from bisectkm.dask._lloyd import BlockEngine
+from bisectkm.dask._passes import Block, Reading, joined
 from bisectkm.dask._reductions import WEIGHT, locate
+from bisectkm.dask._search import BlockSearch
 
 _MOST_DRAWS = 6
 _SAMPLE_ROWS, _SAMPLE_BYTES = 2**17, 32 * 2**20
-_FINER = 4
+_FINER = 4  # A small sample is fitted with this many times k clusters.
+_AGREEMENT = 1.015  # The SSE of a sample may differ from that of all the rows by this factor.
 
 
 class Fit(NamedTuple):
@@ -36,19 +39,40 @@ class _Sample(NamedTuple):
     weights: Floats
 
 
+class Fitter(NamedTuple):
+    """The in-memory fit that a worker runs on gathered rows."""
+
+    options: Options
+    seed: int
+    reading: Reading
+    weighted: bool = True
+
+    def fit(self, plan: object, sample: _Sample) -> Fit:
+        options = self.options._asdict()
+        options |= {"seed": self.seed, "metric": self.reading.metric}
+        options["weights"] = sample.weights if self.weighted else None
+        with warnings.catch_warnings():  # The driver warns, if all the rows are too few.
+            warnings.simplefilter("ignore", ClusteringWarning)
+            fit = kmeans(sample.rows, options.pop("k"), threads=self.reading.threads, **options)
+        return Fit(dense(fit._vectors), float(fit._sse), fit.n_iter)
+
+
 class _Sensitivity(NamedTuple):
     """How much a row may matter: its squared distance from its centre, plus that centre's floor."""
 
-    centers: Floats
+    search: BlockSearch
     floors: Floats
 
 
 class _Draw(NamedTuple):
-    """Targets `step` apart along the total of the rows' weights, each times any sensitivity."""
+    """A systematic sample: a row is drawn where the running total of chances passes a target.
+
+    A row's chance is its weight, times its sensitivity if there is one.
+    """
 
     blocks: Ids
     targets: Floats  # From the start of their block.
-    step: float
+    step: float  # The mean distance between targets.
     sensitivity: _Sensitivity | None
 
 
@@ -56,55 +80,61 @@ def sample_size(blocks: Blocks, k: int) -> int:
     return max(16 * k, min(max(_SAMPLE_ROWS, 256 * k), _SAMPLE_BYTES // blocks.row_bytes))
 
 
-def fit_whole(blocks: Blocks, k: int, options: dict[str, Any]) -> Fit:
+def fit_whole(blocks: Blocks, fitter: Fitter) -> Fit:
     """For data that is no larger than a task may gather."""
-    fit: Fit = blocks.reduce(_all_rows, None, _joined, partial(_fit, k, options, blocks.weighted))
+    fit: Fit = blocks.reduce(
+        _all_rows, None, _joined, fitter._replace(weighted=blocks.weighted).fit
+    )
     return fit
 
 
-def sampled_start(blocks: Blocks, k: int, options: dict[str, Any]) -> tuple[Floats, Assignment]:
-    """Centres, and the assignment of all the rows to them.
+def sampled_start(
+    blocks: Blocks, fitter: Fitter, engine_at: Callable[[Floats], BlockEngine]
+) -> BlockEngine:
+    """An engine at good centres, which has assigned all the rows to them.
 
     The first sample is drawn by weight. If its SSE misleads, it has missed or overrated some far
     rows, and the next is drawn by sensitivity to the best centres so far.
     """
-    size, stream = sample_size(blocks, k), _blockwise.Stream(0)
-    slack = 1.015 + 8 * k / size  # A fit flatters its own sample, the more so the fewer its rows.
-    best: tuple[Floats, Assignment] | None = None
+    options = fitter.options
+    size, stream = sample_size(blocks, options.k), _blockwise.Stream(0)
+    # Centres fit their own sample better than other rows, the more so the fewer rows it has.
+    slack = _AGREEMENT + 8 * options.k / size
+    best: BlockEngine | None = None
     shares, sensitivity = blocks.shares, None
     for _ in range(_MOST_DRAWS):
         if best:
-            sensitivity = _sensitivity(*best)
+            sensitivity = _sensitivity(best)
             shares = np.array(blocks.reduce(_total_chance, sensitivity, joined))
         total = shares.sum()
         draw = _Draw(*locate(stream.targets(size, total), shares), total / size, sensitivity)
-        fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, partial(_fit, k, options, True))
-        whole = assign(blocks, fit.centers)
-        if best is None or whole.sse < best[1].sse:
-            best = fit.centers, whole
-        if whole.sse == 0 or fit.sse / 1.015 <= whole.sse <= fit.sse * slack:
+        fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, fitter.fit)
+        engine = engine_at(fit.centers)
+        best = min(best or engine, engine, key=_sse)
+        if _sse(engine) == 0 or fit.sse / _AGREEMENT <= _sse(engine) <= fit.sse * slack:
             break
     assert best is not None
-    is_thin = _FINER * 8 * k <= size < _SAMPLE_ROWS
-    if is_thin and options["init"] == "bisect" and best[1].sse > 0:
-        best = min(best, _from_finer(blocks, draw, k, options), key=lambda pair: pair[1].sse)
+    is_thin = _FINER * 8 * options.k <= size < _SAMPLE_ROWS
+    if is_thin and options.init == "bisect" and options.effort == "full" and _sse(best) > 0:
+        best = min(best, engine_at(_from_finer(blocks, draw, fitter)), key=_sse)
     return best
 
 
-def _from_finer(
-    blocks: Blocks, draw: _Draw, k: int, options: dict[str, Any]
-) -> tuple[Floats, Assignment]:
+def _sse(engine: BlockEngine) -> float:
+    return engine.assignment.sse
+
+
+def _from_finer(blocks: Blocks, draw: _Draw, fitter: Fitter) -> Floats:
     """A sample of wide rows is small, and misjudges the clusters' weights and places.
 
     So it is asked for more than k clusters. All the rows measure these, and k are fitted to them.
     """
-    fine: Fit = blocks.reduce(_drawn_rows, draw, _joined, partial(_fit, _FINER * k, options, True))
-    engine = BlockEngine(blocks, fine.centers)
+    finer = fitter._replace(options=fitter.options._replace(k=_FINER * fitter.options.k))
+    engine = BlockEngine(blocks, blocks.reduce(_drawn_rows, draw, _joined, finer.fit).centers)
     engine.assign()
     weights = engine.assignment.sums[:, WEIGHT]
     engine.update()
-    centers = _fit(k, options, True, None, _Sample(engine.centers, weights)).centers
-    return centers, assign(blocks, centers)
+    return fitter.fit(None, _Sample(user_centers(blocks.metric, engine.centers), weights)).centers
 
 
 def _all_rows(block: Block, plan: None) -> _Sample:
@@ -112,14 +142,15 @@ def _all_rows(block: Block, plan: None) -> _Sample:
     return _Sample(block.rows[ids], block.weights(ids))
 
 
-def _sensitivity(centers: Floats, whole: Assignment) -> _Sensitivity:
+def _sensitivity(engine: BlockEngine) -> _Sensitivity:
     """A third of the sample goes by share of the SSE, a third by weight, a third to all clusters.
 
     That last third is shared evenly, which keeps the far rows that already have a centre.
     """
+    whole = engine.assignment
     weights = whole.sums[:, WEIGHT]
     even = len(weights) * np.maximum(weights, weights.sum() * 1e-15)
-    return _Sensitivity(centers, whole.sse / weights.sum() + whole.sse / even)
+    return _Sensitivity(engine.search, whole.sse / weights.sum() + whole.sse / even)
 
 
 def _chances(block: Block, sensitivity: _Sensitivity | None) -> Floats:
@@ -128,8 +159,8 @@ def _chances(block: Block, sensitivity: _Sensitivity | None) -> Floats:
     if data.scale is not None:
         chances *= data.scale > 0
     if sensitivity:
-        labels = nearest(data, sensitivity.centers, block.threads)
-        squares = _blockwise.squares(data.matrix, labels, sensitivity.centers)
+        labels = sensitivity.search.labels(data, block.threads)
+        squares = block.squares(labels, sensitivity.search.centers)
         chances *= squares + sensitivity.floors[labels]
     return chances
 
@@ -144,7 +175,8 @@ def _drawn_rows(block: Block, draw: _Draw) -> _Sample:
     edges = np.array([0, len(targets)], np.int64)
     picks = _blockwise.draw(one_group, chances, targets, edges)[1]
     ids, times = np.unique(picks, return_counts=True)
-    expected = chances[ids] / draw.step  # From 2 on, a row cannot be missed, and stands for itself.
+    # A row that is expected twice or more is always drawn, so it keeps its own weight.
+    expected = chances[ids] / draw.step
     return _Sample(
         block.rows[ids], block.weights(ids) * np.where(expected < 2, times / expected, 1)
     )
@@ -152,10 +184,3 @@ def _drawn_rows(block: Block, draw: _Draw) -> _Sample:
 
 def _joined(parts: list[_Sample]) -> _Sample:
     return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _fit(k: int, options: dict[str, Any], weighted: bool, plan: object, sample: _Sample) -> Fit:
-    with warnings.catch_warnings():  # The driver warns, if all the rows are too few.
-        warnings.simplefilter("ignore", ClusteringWarning)
-        fit = kmeans(sample.rows, k, weights=sample.weights if weighted else None, **options)
-    return Fit(dense(fit._vectors), float(fit._sse), fit.n_iter)

@@ -21,7 +21,7 @@ from bisectkm.dask._blockwise import rows_to_sample
 from bisectkm.dask._passes import Block
 from bisectkm.dask._reductions import Draw, Farthest, Job, Question, Tally, job_kind
 from bisectkm.dask._routing import Node, Router
-from bisectkm.dask._subtrees import finish, gathered_bytes
+from bisectkm.dask._subtrees import finish
 from bisectkm.dask._two_means import Asking, Split, ask, find_radii, measure
 
 _SAMPLE_BYTES = 32 * 2**20  # That one pass may draw, however small the workers are.
@@ -112,7 +112,7 @@ class DaskSplitter:
     def _is_small(self, node: Node) -> bool:
         """Whether to finish a node on one worker, rather than split it by passes."""
         blocks, k = self._blocks, self._goal.n_clusters
-        fits = gathered_bytes(blocks, node.count) <= blocks.cluster.room
+        fits = blocks.gathered_bytes(node.count) <= blocks.cluster.room
         if STARTS[self._policy.start] == "principal":
             sample = rows_to_sample(node.count, blocks.d)
             if sample == node.count or (fits and node.count // 4 <= sample):
@@ -120,7 +120,7 @@ class DaskSplitter:
         if not fits:
             return False
         # A task that gathers costs a small one for every block, so many must save many levels.
-        tasks = gathered_bytes(blocks, blocks.n_fitted) / blocks.cluster.room
+        tasks = blocks.gathered_bytes(blocks.n_fitted) / blocks.cluster.room
         return tasks <= 12 * max(math.log2(k / tasks) if k else 8, 1)
 
     def _begin(self, node: Node) -> None:

@@ -45,11 +45,6 @@ class _Subtree(NamedTuple):
     pivots: Any
 
 
-def gathered_bytes(blocks: Blocks, rows: int) -> int:
-    """The size of some rows on the worker that gathers them, with the engine's two ids for each."""
-    return rows * (blocks.row_bytes + 16)
-
-
 def finish(blocks: Blocks, nodes: list[Node], goal: Goal, policy: Policy) -> list[Node]:
     """Give the nodes more descendants than the result is likely to use, and return these."""
     total_sse = sum(node.sse for node in nodes)
@@ -80,13 +75,13 @@ def finish(blocks: Blocks, nodes: list[Node], goal: Goal, policy: Policy) -> lis
 
 def _packed(blocks: Blocks, nodes: list[Node]) -> list[list[Node]]:
     """Groups that each fit in a task, and enough of them to keep the workers busy."""
-    total = gathered_bytes(blocks, sum(node.count for node in nodes))
+    total = blocks.gathered_bytes(sum(node.count for node in nodes))
     room = min(blocks.cluster.room, total / min(blocks.cluster.threads, 16) * 1.2)
     room = max(room, min(2**20, total))
     groups: list[list[Node]] = []
     free: list[float] = []
     for node in sorted(nodes, key=lambda node: -node.count):
-        size = gathered_bytes(blocks, node.count)
+        size = blocks.gathered_bytes(node.count)
         place = next((i for i, left in enumerate(free) if left >= size), len(free))
         if place == len(free):
             groups.append([])

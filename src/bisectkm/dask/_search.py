@@ -1,0 +1,84 @@
+"""How the tasks of a pass label their rows: exactly, or by a probe that the driver has tuned."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._kmeans import encoding, probed
+from bisectkm._kmeans.center_groups import CenterGroups
+from bisectkm._rows.data import Data
+from bisectkm._rows.nearest import nearest, team_for
+from bisectkm.dask._blocks import Blocks
+from bisectkm.dask._passes import Block
+
+Grouping = tuple[list[Labels], Floats, float]  # What `probed.group_centers` returns.
+
+
+class Probe(NamedTuple):
+    grouping: Grouping
+    margin: float
+    fine: bool
+
+
+class BlockSearch(NamedTuple):
+    """It has no state, so the same block always gets the same labels."""
+
+    centers: Floats
+    probe: Probe | None = None
+    #: Centres that were put on far rows. They have left their groups, so every row measures them.
+    placed: Ids | None = None
+
+    def labels(self, data: Data, threads: int) -> Labels:
+        if self.probe and data.n:
+            with contextlib.suppress(OverflowError):  # Floats cannot hold one of the rows.
+                return self._probed(data, self.probe, threads)
+        return nearest(data, self.centers, threads)
+
+    def _probed(self, data: Data, probe: Probe, threads: int) -> Labels:
+        found, centers = np.empty((data.n, 1), np.int32), encoding.padded_copy(self.centers)
+        with team_for(data, len(centers), threads) as team:
+            groups = CenterGroups(*probe.grouping, team)
+            groups.encode(centers, probe.fine)
+            groups.search(data.matrix, None, None, probe.margin, found)
+            labels = found.reshape(-1)
+            if self.placed is not None:
+                probed.relabel_near(data, centers, self.placed, labels, team)
+        if data.scale is not None:
+            labels[data.scale == 0] = 0
+        return labels
+
+    def of_rows(self, metric: str, threads: int, rows: Any) -> Labels:
+        return self.labels(Data(rows, None, metric, threads), threads)
+
+
+def tuning_sample(blocks: Blocks) -> Data | None:
+    """About a thousand rows, drawn evenly. It takes one pass."""
+    numbers = encoding.sample_of(blocks.n, probed.tuning_rows(probed.MISSES_AT_END))
+    rows = blocks.reduce(_numbered_rows, numbers, np.concatenate)
+    return Data(rows) if 2 * len(rows) > len(numbers) else None
+
+
+def _numbered_rows(block: Block, numbers: Ids) -> Floats:
+    data = block.data
+    low, high = numbers.searchsorted([block.start, block.start + data.n])
+    ids = numbers[low:high] - block.start
+    return data.rows(ids if data.scale is None else ids[data.scale[ids] > 0])
+
+
+def tuned_probe(
+    sample: Data, centers: Floats, misses: float, grouping: Grouping | None
+) -> Probe | None:
+    """A probe that misses this share of the nearest centres, or None if there is none."""
+    centers = encoding.padded_copy(centers)
+    with team_for(sample, len(centers), None) as team, contextlib.suppress(OverflowError):
+        grouping = grouping or probed.group_centers(centers, team)
+        groups = CenterGroups(*grouping, team)
+        margin, fine = probed.tuned_margin(groups, centers, sample, None, None, misses, team)
+        if margin < math.inf:
+            return Probe(grouping, margin, fine)
+    return None
