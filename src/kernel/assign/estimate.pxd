@@ -15,13 +15,13 @@ from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t
 from libc.string cimport memcpy
 
-from common.integers cimport dot_bytes, dot_shorts, short_pairs
+from common.integers cimport add_byte_pairs, dot_bytes, dot_shorts, short_pairs
 from common.lanes cimport (
     as_floats, as_keys, least_keys, load_keys, most_keys, multiply_add, splat_key, store_keys,
     to_floats, vkey,
 )
 from common.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
-from kernel.assign.quantize cimport DOWN, ROW_BLOCK, TINY
+from kernel.assign.quantize cimport DOWN, PAIRED, ROW_BLOCK, TINY
 from kernel.assign.types cimport Batch, Search
 
 
@@ -34,6 +34,8 @@ cdef inline int64_t members_of(const Search* search, int64_t group) noexcept nog
 
 
 cdef inline vkey _multiply(vkey row, vkey centers, vkey total, int packing) noexcept nogil:
+    if packing == PAIRED:
+        return add_byte_pairs(row, centers, total)
     if packing == 4:
         return dot_bytes(row, centers, total)
     if packing == 2:
@@ -57,8 +59,8 @@ cdef inline void _score_tile(
     for r in range(count):
         rows[r] = batch.words + slots[r] * search.pitch
         for p in range(panels):
-            word = splat_key(batch.error_bounds[slots[r]] if packing > 1 else 0)
-            if packing == 4:
+            word = splat_key(batch.error_bounds[slots[r]] if packing == 2 or packing == 4 else 0)
+            if packing >= 4:
                 word = word + load_keys(search.offsets + place + p * FLOAT_WIDTH)
             totals[2 * r + p] = word
     for j in range(words):
@@ -73,6 +75,9 @@ cdef inline void _score_tile(
         bias = multiply_add(load_float(search.norms + j), kept, splat_float(-TINY))
         for r in range(count):
             base = multiply_add(splat_float(batch.norms[slots[r]]), kept, bias)
+            if packing == PAIRED:
+                word = short_pairs(totals[2 * r + p], splat_key(0x10001))
+                totals[2 * r + p] = word + splat_key(batch.error_bounds[slots[r]])
             if packing == 1:
                 product = as_floats(totals[2 * r + p])
                 scores[2 * r + p] = multiply_add(product, splat_float(-2), base)

@@ -6,13 +6,17 @@ from common.integers cimport MAY_DOT_BYTES, has_dot_bytes
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, WIDTH
 from kernel.assign.estimate cimport rank_slots, score_row, score_slots
-from kernel.assign.quantize cimport pack_rows
+from kernel.assign.quantize cimport PAIRED, WIDEST_PACKED, WIDEST_PAIRED, is_paired, pack_rows
 from kernel.assign.types cimport Batch, Search
 
 
-cdef inline int best_packing() noexcept nogil:
-    """The most values to a word that this processor multiplies faster than floats."""
+cdef inline int best_packing(int64_t k, int64_t d) noexcept nogil:
+    """The values to a word that suit the processor. More are quicker, but less precise."""
+    if not (24 <= d <= WIDEST_PACKED and k > 16):
+        return 1
     if has_dot_bytes():
+        return 4 if d >= 64 and k >= 256 else 2
+    if WIDTH == 4 and 64 <= d <= WIDEST_PAIRED and k >= 512:
         return 4
     return 2 if WIDTH == 2 or WIDTH == 4 else 1
 
@@ -32,7 +36,9 @@ cdef inline void _rank(
     const Search* search, int64_t group, const Batch* batch, const uint16_t* slots, int64_t count,
     int32_t* first, int32_t* second,
 ) noexcept nogil:
-    if MAY_DOT_BYTES and search.packing == 4:
+    if is_paired(search):
+        rank_slots(search, group, batch, slots, count, first, second, PAIRED)
+    elif MAY_DOT_BYTES and search.packing == 4:
         rank_slots(search, group, batch, slots, count, first, second, 4)
     elif WIDTH >= 2 and search.packing == 2:
         rank_slots(search, group, batch, slots, count, first, second, 2)
@@ -43,7 +49,9 @@ cdef inline void _rank(
 cdef inline void _score(
     const Search* search, int64_t place, const Batch* batch, uint16_t slot, float* out
 ) noexcept nogil:
-    if MAY_DOT_BYTES and search.packing == 4:
+    if is_paired(search):
+        score_row(search, place, batch, slot, out, PAIRED)
+    elif MAY_DOT_BYTES and search.packing == 4:
         score_row(search, place, batch, slot, out, 4)
     elif WIDTH >= 2 and search.packing == 2:
         score_row(search, place, batch, slot, out, 2)
@@ -54,7 +62,9 @@ cdef inline void _score(
 cdef inline void _score_all(
     const Search* search, const Batch* batch, int64_t count, float* lines, int64_t pitch
 ) noexcept nogil:
-    if MAY_DOT_BYTES and search.packing == 4:
+    if is_paired(search):
+        score_slots(search, batch, count, lines, pitch, PAIRED)
+    elif MAY_DOT_BYTES and search.packing == 4:
         score_slots(search, batch, count, lines, pitch, 4)
     elif WIDTH >= 2 and search.packing == 2:
         score_slots(search, batch, count, lines, pitch, 2)

@@ -5,15 +5,15 @@
 #
 #     |x.c - integers(x).integers(c)| <= residue(x) length(c) + (length(x) + residue(x)) residue(c)
 #
-# and a row's `doubt` is that bound for the worst centre.
+# and a row's error bound is that bound for the worst centre.
 
 from libc.math cimport sqrtf
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t
 
-from common.integers cimport BYTE_OFFSET, store_bytes, store_shorts
+from common.integers cimport BYTE_OFFSET, has_dot_bytes, store_bytes, store_shorts
 from common.lanes cimport as_floats, as_keys, most_keys, multiply_add, narrow, splat_key, vkey
 from common.matrix cimport padded
-from common.simd cimport FLOAT_WIDTH, load_float, splat_float, store_float, vf
+from common.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
 from kernel.assign.types cimport Batch, Search
 
 
@@ -24,8 +24,26 @@ cdef extern from *:
     const float DOWN "(1 - 0x1p-21f)"
 
 cdef enum:
+    PAIRED = 8  # In place of a packing of 4: bytes that are multiplied by `add_byte_pairs`.
     ROW_BLOCK = 16  # Rows whose lanes are reduced together.
+    WIDEST_PAIRED = 1024  # Columns; with more, those are too coarse to rule much out.
     WIDEST_PACKED = 1 << 16  # Columns; the 1.01 below covers the rounding of sums this long.
+
+
+cdef inline bint is_paired(const Search* search) noexcept nogil:
+    """AVX2 without VNNI sums each half of a word's products in a short."""
+    return WIDTH == 4 and search.packing == 4 and not has_dot_bytes()
+
+
+cdef inline float _paired_factor(const float* squares, float largest, int64_t d) noexcept nogil:
+    """From the lanes of a squared length: a factor that keeps those shorts from overflowing.
+
+    No byte is above 64, and each half of the integers is no longer than 181, the root of 2^15.
+    """
+    cdef float first = squares[0] + squares[1] + squares[4] + squares[5]
+    cdef float second = squares[2] + squares[3] + squares[6] + squares[7]
+    cdef float room = <float>180.5 - sqrtf((d + 2) * <float>0.125)  # Rounding adds the rest.
+    return min(room / sqrtf(max(first, second) + TINY), 64 / (largest + TINY))
 
 
 cdef inline void _pair_up(float* lanes, int count, bint largest) noexcept nogil:
@@ -58,7 +76,7 @@ cdef inline const float* _reduce(float* lanes, int64_t count, bint largest) noex
 
 cdef inline void _round_rows(
     const Search* search, const float* rows, Batch* batch, int64_t slot, int64_t count,
-    const float* largest, int packing,
+    const float* largest, const float* square_lanes, int packing,
 ) noexcept nogil:
     """Floats become integers. Bytes have BYTE_OFFSET added."""
     cdef int64_t i, j, d = search.task.source.d, step = 2 * padded(d, 16)
@@ -75,6 +93,9 @@ cdef inline void _round_rows(
         factors[i] = 32700 / lengths[i]  # No product, even with the 128s, can overflow a word.
         if packing == 4:
             factors[i] = min(factors[i] * <float>0.97, 127 / (largest[i] + TINY))
+    if packing == 4 and is_paired(search):
+        for i in range(count):
+            factors[i] = _paired_factor(square_lanes + i * FLOAT_WIDTH, largest[i], d)
     for i in range(count):
         out, total, j = batch.words + (slot + i) * search.pitch, splat_float(0), 0
         while j < d:
@@ -100,7 +121,7 @@ cdef inline void _round_rows(
 cdef inline void pack_rows(
     const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count, int packing
 ) noexcept nogil:
-    """Fill up to ROW_BLOCK slots, and spoil the rest of the ROW_BLOCK from `slot` on.
+    """Fill `count` <= ROW_BLOCK slots, and overwrite the rest of that many from `slot` on.
 
     Rows are measured from the origin and padded with zeros to a multiple of 16. Integers, which
     need at least 16 columns, use up the rows but spare their padding.
@@ -130,7 +151,7 @@ cdef inline void pack_rows(
         batch.norms[slot + i] = norms[i]
     if packing > 1:
         norms = _reduce(&peaks[0], count, True) if packing == 4 else NULL
-        _round_rows(search, floats, batch, slot, count, norms, packing)
+        _round_rows(search, floats, batch, slot, count, norms, &squares[0], packing)
 
 
 cdef inline void place_center(
@@ -140,14 +161,19 @@ cdef inline void place_center(
     cdef int64_t j, lane = place % FLOAT_WIDTH
     cdef int32_t* panel = search.panels + (place - lane) * search.words + lane
     cdef int32_t* words = batch.words + slot * search.pitch
-    cdef int32_t total = 0
+    cdef int32_t first = 0, second = 0
+    cdef int8_t* bytes = <int8_t*>words
     if search.packing == 4:
         for j in range(4 * search.words):
-            (<int8_t*>words)[j] ^= -BYTE_OFFSET
-            total += (<int8_t*>words)[j]
+            bytes[j] ^= -BYTE_OFFSET
+        for j in range(search.words):
+            first -= BYTE_OFFSET * (bytes[4 * j] + bytes[4 * j + 1])
+            second -= BYTE_OFFSET * (bytes[4 * j + 2] + bytes[4 * j + 3])
     for j in range(search.words):
         panel[j * FLOAT_WIDTH] = words[j]
-    search.norms[place], search.offsets[place] = batch.norms[slot], -BYTE_OFFSET * total
+    search.norms[place], search.offsets[place] = batch.norms[slot], first + second
+    if is_paired(search):
+        search.offsets[place] = <int32_t>(<uint32_t>first & 0xFFFF | <uint32_t>second << 16)
     if search.packing > 1:
         search.steps[place] = -2 * batch.steps[slot]
         search.lengths[place], search.residues[place] = batch.lengths[slot], batch.residues[slot]

@@ -12,7 +12,7 @@ from kernel.assign.direct cimport is_direct
 from kernel.assign.estimate cimport members_of, root_below
 from kernel.assign.groups cimport find_origin, form_groups
 from kernel.assign.packings cimport best_packing, set_packing
-from kernel.assign.quantize cimport ROW_BLOCK, VAST, WIDEST_PACKED, place_center
+from kernel.assign.quantize cimport ROW_BLOCK, VAST, place_center
 from kernel.assign.recheck cimport root_above
 from kernel.assign.scratch cimport SPAN_ROWS, Scratch, lay_out_scratch, scratch_of, scratch_size
 from kernel.assign.types cimport BATCH_ROWS, SPARE, Assignment, Search, Span
@@ -57,7 +57,6 @@ cdef inline bint open_search(
     """
     cdef int64_t i, n = task.source.n, d = task.source.d
     cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // 32 + 1, 128))
-    cdef int packing = 1
     search.task = task
     search.group_size = padded((task.k + groups - 1) // groups, 32)
     search.groups = (task.k + search.group_size - 1) // search.group_size
@@ -65,9 +64,7 @@ cdef inline bint open_search(
     while search.index_mask < search.group_size - 1:
         search.index_mask = 2 * search.index_mask + 1
     search.direct = search.groups == 1 and is_direct(task.k, d)
-    if 24 <= d <= WIDEST_PACKED and task.k > 16:
-        packing = min(best_packing(), 4 if d >= 64 and task.k >= 256 else 2)
-    set_packing(search, packing)
+    set_packing(search, best_packing(task.k, d))
     # Enough rows to fill each group's sheets, but no more than the second-level cache holds.
     search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 4096 // search.pitch * 16 + 16)
     task.n_spans = (n + span - 1) // span
