@@ -1,6 +1,6 @@
 """kmeans beside its peers: python benchmarks/kmeans.py [DATA_FOLDER] [TABLE ...]
 
-The tables are narrow, wide, default, varied, embeddings and documents. The folder holds
+The tables are narrow, wide, default, varied and documents. The folder holds
 points/*.npz and documents/*.npz; without it, only generated data is used. Needs scikit-learn,
 scikit-learn-intelex, mlpack, faiss-cpu and superkmeans.
 """
@@ -17,7 +17,6 @@ import mlpack
 import numpy as np
 import scipy.sparse
 import sklearnex.cluster
-import superkmeans
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -199,27 +198,6 @@ def varied(folder):
         row([kind, times(lead), times(min(leads)), sum(each < 2 for each in leads), *quality])
 
 
-def embedded(folder):
-    header(
-        "Embeddings, k=1024, with labels",
-        *("Data", "SuperKMeans ms", "max_iter", "bisectkm ms", "Lead", "SSE over theirs"),
-    )
-    for n, d in (200_000, 128), (100_000, 768):
-        X = embeddings(n, d)
-
-        def peer(X=X, d=d):
-            model = superkmeans.SuperKMeans(n_clusters=1024, dimensionality=d, hierarchical=False)
-            centers = model.train(X)
-            return centers, model.assign(X, centers)
-
-        theirs, (centers, labels) = best_time(peer, 1.5)
-        sse = np.square(X - centers[labels]).sum(dtype=float)
-        for most in 1, 2, 5:
-            ours, fit = best_time(lambda: bisectkm.kmeans(X, 1024, max_iter=most))  # noqa: B023
-            cells = ms(theirs), most, ms(ours), times(theirs / ours), f"{fit.sse / sse:.4f}"
-            row([f"{n:,} x {d}", *cells])
-
-
 def documents(folder):
     header(
         "Sparse TF-IDF beside scikit-learn, k=20: ms",
@@ -240,7 +218,6 @@ TABLES = {
     "wide": wide,
     "default": default,
     "varied": varied,
-    "embeddings": embedded,
     "documents": documents,
 }
 

@@ -12,7 +12,5 @@ def bisect_cells(
     weights: Floats | None,
     leaf_starts: Ids,
     by_weight: bool,
-    powers: int,
-    passes: int,
     labels: Labels,
 ) -> tuple[Floats, Floats]: ...

@@ -27,10 +27,9 @@ def by_label(const int32_t[::1] labels, int64_t count):
 def bisect_cells(
     Matrix matrix not None, Team team not None, const double[:, ::1] origins, double scale,
     const int64_t[::1] rows, const int64_t[::1] row_starts, const double[::1] weights,
-    const int64_t[::1] leaf_starts, bint by_weight, int64_t powers, int64_t passes,
-    int32_t[::1] labels,
+    const int64_t[::1] leaf_starts, bint by_weight, int32_t[::1] labels,
 ):
-    """The leaves' means and weights; see `Cells`. OverflowError if floats cannot hold a row."""
+    """The leaves' means and weights; see `Cells`. OverflowError if floats are not enough."""
     cdef const SummaryKernels* kernels = <const SummaryKernels*>kernel_table("summary")
     cdef int64_t count = origins.shape[0]
     cdef double[:, ::1] means = np.zeros((leaf_starts[count], matrix.source.d))
@@ -39,7 +38,7 @@ def bisect_cells(
     cdef Cells cells = Cells(
         source=&matrix.source, count=count, origins=&origins[0, 0], scale=scale, rows=&rows[0],
         row_starts=&row_starts[0], weights=NULL, leaf_starts=&leaf_starts[0], order=&order[0],
-        by_weight=by_weight, powers=powers, passes=passes, means=&means[0, 0],
+        by_weight=by_weight, means=&means[0, 0],
         leaf_weights=&leaf_weights[0], labels=&labels[0], out_of_range=False, out_of_memory=False)
     if weights is not None:
         cells.weights = &weights[0]

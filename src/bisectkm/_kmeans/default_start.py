@@ -52,7 +52,9 @@ def _summarise(lloyd: Lloyd, plan: Plan) -> Leaves:
     if plan.in_floats:
         with contextlib.suppress(OverflowError):
             leaves = float_leaves(data, rows, plan.leaves, team)
-            return _on_sphere(leaves) if data.spherical else leaves
+            # With many fewer, floats may have made different rows equal.
+            if len(leaves.weights) >= 0.9 * min(plan.leaves, data.n if rows is None else len(rows)):
+                return _on_sphere(leaves) if data.spherical else leaves
     labels = grow_leaves(data, plan.leaves, team, rows=rows, select="gain", tol=1)
     return Leaves(*lloyd.means_of(labels), labels)
 

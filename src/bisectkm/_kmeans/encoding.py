@@ -13,7 +13,7 @@ from bisectkm._rows.data import Data
 GROUP_SIZE = 32  #: The mean number of vectors in a group: two panels.
 MOST_AT_TOP = 128  #: More groups than this are grouped in turn.
 _WIDEST_COARSE = 4096  # With more columns, most values of a coarse code would be 0.
-_MOST_RECHECKS = 0.3  # If coarse codes leave more rows than this in doubt, fine ones are quicker.
+_MOST_RECHECKS = 0.15  # If coarse codes leave more rows than this in doubt, fine ones are quicker.
 _FRAME_VECTORS = 31
 
 

@@ -67,11 +67,11 @@ def best_run(
     ):
         try:
             lloyd = Lloyd(data, rows, team)
-            plan = make_plan(shape_of(lloyd), most, options.effort, max_iter)
+            own_start = isinstance(options.init, str) and not options.random
+            plan = make_plan(shape_of(lloyd), most, options.effort, max_iter, own_start=own_start)
             quick = options.effort == "quick"
             if not (quick and plan.probed):
                 store_by_rows(data, team)
-            own_start = isinstance(options.init, str) and not options.random
             if plan.probed and (quick or own_start) and max_iter:
                 lloyd = ProbedLloyd(data, rows, team)
             small = _stopping_rule(lloyd, options.tol)
@@ -111,7 +111,7 @@ def start_of(
 def _iterate_probed(lloyd: ProbedLloyd, options: Options, plan: Plan, watch: Watcher) -> int:
     """Probed steps while they gain enough, and then an assignment that is exact or nearly so."""
     search, quick = lloyd.search, options.effort == "quick"
-    share = least_gain(len(search.centers()), options.effort, options.tol)
+    share = least_gain(len(search.centers()), options.tol)
 
     @cache
     def sse() -> float:
@@ -120,7 +120,7 @@ def _iterate_probed(lloyd: ProbedLloyd, options: Options, plan: Plan, watch: Wat
     search.aim(MISSES_IN_STEPS)
     done = take_steps(lloyd, plan.max_iter, lambda _: lloyd.gain() <= share * sse(), watch)[0]
     search.aim(MISSES_AT_END if quick else 0)
-    if share or done == plan.max_iter:
+    if share or quick or done == plan.max_iter:
         conclude(lloyd, done, watch)
     else:  # The labels are to repeat, under exact steps too.
         done += iterate(lloyd, plan.max_iter - done, watch=lambda kind, i: watch(kind, done + i))

@@ -27,7 +27,6 @@ _SETTLING = 3  # Steps on the rows before a single merge; more gain under 0.1%.
 _PROBED_CLUSTERS, _PROBED_COLUMNS = 256, 24  # With fewer, a probe would read most centres anyway.
 _PROBED_ROWS = 4096  # With fewer, measuring how far to probe costs more than it saves.
 _QUICK_STEPS = 4
-_QUICK_GAIN = 0.03  # A quick run stops after a step that lowers the SSE by less than this share.
 _LOOSER_FROM, _LOOSEST = 400, 10
 
 
@@ -48,7 +47,15 @@ class Plan(NamedTuple):
     max_iter: int
 
 
-def make_plan(shape: Shape, k: int, effort: str, max_iter: int, breathing: bool = True) -> Plan:
+def make_plan(
+    shape: Shape,
+    k: int,
+    effort: str,
+    max_iter: int,
+    *,
+    own_start: bool = True,
+    breathing: bool = True,
+) -> Plan:
     """A small `max_iter` is a wish for speed, so it shortens the start too."""
     n, d = shape.n, shape.d
     quick = effort == "quick"
@@ -57,6 +64,8 @@ def make_plan(shape: Shape, k: int, effort: str, max_iter: int, breathing: bool 
     floats = shape.even_weights and not shape.sparse
     probed = not shape.sparse and k >= _PROBED_CLUSTERS and d >= _PROBED_COLUMNS
     probed = probed and n >= _PROBED_ROWS
+    if quick and probed and own_start:  # Its leaves are so good that one step will do.
+        max_iter = min(max_iter, 1)
     summary = _breathing_summary(n, d, k) if breathing and floats and k > 1 and not probed else None
     if summary is None:
         leaves = k if k == 1 or (quick and probed) else 2 * k
@@ -69,12 +78,12 @@ def make_plan(shape: Shape, k: int, effort: str, max_iter: int, breathing: bool 
     return Plan(summary, False, min(_ROUNDS, 1 + max_iter // 2), cycles, 0, probed, max_iter)
 
 
-def least_gain(k: int, effort: str, tol: float) -> float:
+def least_gain(k: int, tol: float) -> float:
     """The share of the SSE that a probed step must gain for another to follow.
 
     With more clusters, the start is further ahead of any other, and the last steps matter less.
     """
-    return _QUICK_GAIN if effort == "quick" else tol * min(k / _LOOSER_FROM, _LOOSEST)
+    return tol * min(k / _LOOSER_FROM, _LOOSEST)
 
 
 def _breathing_summary(n: int, d: int, k: int) -> int | None:

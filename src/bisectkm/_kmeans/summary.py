@@ -27,7 +27,6 @@ _MOST_CELL_ROWS, _MOST_LEAF_ROWS = 8192, 16  # A cell with more rows than both a
 _ROUTING_MARGIN = 0.2
 _LEAST_SQUARE = 1e-3  # In the frame. Codes cannot measure rows that are nearer to their cells.
 _WEIGHT_RANGE = 1e5  # Between the heaviest row and the lightest quarter.
-POWERS, PASSES = 4, 3
 
 
 class Leaves(NamedTuple):
@@ -76,8 +75,6 @@ def float_leaves(
         *cell_rows,
         leaf_starts,
         by_weight,
-        POWERS,
-        PASSES,
         labels,
     )
     if totals.all():

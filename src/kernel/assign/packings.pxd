@@ -16,7 +16,7 @@ cdef inline int best_packing(int64_t k, int64_t d) noexcept nogil:
         return 1
     if has_dot_bytes():
         return 4 if d >= 64 and k >= 256 else 2
-    if WIDTH == 4 and 64 <= d <= WIDEST_PAIRED and k >= 512:
+    if WIDTH == 4 and 64 <= d <= WIDEST_PAIRED and k >= max(512, 2 * d):
         return 4
     return 2 if WIDTH == 2 or WIDTH == 4 else 1
 

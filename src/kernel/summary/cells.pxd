@@ -75,7 +75,7 @@ cdef inline bint _copy_rows(const Cells* cells, int64_t c, Grower* g) noexcept n
                 return False
             cell.weights[i] = <float>cells.weights[first + i] if cells.weights else 1
         start += count
-    g.leaves[0] = Leaf(0, n, 0, 0, g.means)
+    g.leaves[0] = Leaf(start=0, count=n, weight=0, sse=0, squares=0, mean=g.means)
     find_mean(cell, g.leaves)
     return True
 
@@ -135,7 +135,6 @@ cdef inline void _grow_cell(void* context, int64_t item, int worker) noexcept no
     if rows == 0:
         return
     g.cell.size = padded(cells.source.d, 16)
-    g.cell.powers, g.cell.passes = cells.powers, cells.passes
     cdef int64_t room = _lay_out(g, rows, wanted, NULL)
     if room > g.room:
         free(g.memory)
@@ -155,6 +154,8 @@ cdef inline void _grow_cell(void* context, int64_t item, int worker) noexcept no
             return
         g.leaves[count].mean = g.means + count * g.cell.size
         if split(&g.cell, leaf, &g.leaves[count]):
+            if leaf.sse < 1e-10 * leaf.squares:  # Floats have blurred its rows.
+                cells.out_of_range = True
             _push(cells, g, &waiting, leaf)
             _push(cells, g, &waiting, &g.leaves[count])
             count += 1

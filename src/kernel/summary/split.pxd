@@ -10,15 +10,17 @@ from kernel.summary.float_rows cimport add_four, float_distance, float_dot, proj
 
 cdef enum:
     SAMPLE_ROWS = 128
+    POWER_STEPS = 4  # On embeddings, two leave the SSE 2% higher. They cost little beside a pass.
+    PASSES = 3
 
 cdef struct Leaf:
     int64_t start, count  # Its part of `order`.
     double weight, sse
+    double squares  # The SSE about the origin.
     float* mean
 
 cdef struct Cell:
     int64_t size  # The floats in a row: a multiple of 16.
-    int64_t powers, passes
     float* values
     float* weights  # By row,
     float* norms  # and likewise the squared lengths.
@@ -72,6 +74,7 @@ cdef inline void measure(const Cell* cell, Leaf* leaf) noexcept nogil:
     cdef int64_t i
     for i in range(leaf.count):
         squares += cell.weights[rows[i]] * cell.norms[rows[i]]
+    leaf.squares = squares
     leaf.sse = squares - leaf.weight * float_dot(leaf.mean, leaf.mean, cell.size)
     if leaf.sse < 1e-4 * squares:
         leaf.sse = 0
@@ -104,7 +107,7 @@ cdef inline void _find_axis(const Cell* cell, const Leaf* leaf) noexcept nogil:
         r = (min(i, count - 1) * leaf.count + <int64_t>chance % (leaf.count - count + 1)) // count
         sample[i] = cell.order[leaf.start + r]
     memset(cell.total, 0, 4 * cell.size)
-    for step in range(cell.powers + 1):
+    for step in range(POWER_STEPS + 1):
         share = 0
         for i in range(0, count, 4):
             if step:
@@ -160,7 +163,7 @@ cdef inline bint split(const Cell* cell, Leaf* leaf, Leaf* new) noexcept nogil:
     level = float_dot(cell.axis, mean, size)
     new.count, new.weight = 0, 0
     memset(cell.sides, 0, leaf.count)
-    for step in range(cell.passes):
+    for step in range(PASSES):
         if step:  # The plane half way between the two means, which lie on a line with the leaf's.
             for j in range(size):
                 cell.axis[j] = new.mean[j] - mean[j]

@@ -17,7 +17,6 @@ cdef struct Cells:  # Sets of near rows. Each is copied, and bisected by one wor
     const int64_t* leaf_starts  # Likewise, the leaves that each cell may have.
     const int64_t* order  # The cells, the largest first.
     bint by_weight  # Split the heaviest leaf, and not the one of the largest SSE.
-    int64_t powers, passes  # For each split: steps of power iteration, and of 2-means.
     double* means  # Out: d values for each leaf, from left to right.
     double* leaf_weights  # Out; untouched for the leaves that a cell has no rows for.
     int32_t* labels  # Out, for those rows of the source that are in a cell.
