@@ -117,7 +117,7 @@ def test_predict_warns_when_a_unit_has_changed():
 def test_renumbered_clusters_stay_whole(fit, tmp_path):
     X, numbers = SHOP[["noise"]].to_numpy(), np.random.default_rng(1).permutation(9)
     model = fit(X, 9)
-    model._renumbered(numbers).save(tmp_path / "m")
+    model._renumbered(numbers.astype(np.int32)).save(tmp_path / "m")
     other = bisectkm.load(tmp_path / "m")
     assert other.labels.tolist() == other.predict(X).tolist() == numbers[model.labels].tolist()
     assert (other.centers[numbers] == model.centers).all()

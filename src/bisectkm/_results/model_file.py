@@ -34,7 +34,9 @@ def save(result: Any, path: StrPath) -> None:
         if isinstance(value, SparseRows):
             arrays |= {f"{name}.{part}": getattr(value, part) for part in _SPARSE_PARTS}
         elif value is not None:
-            (vectors if dtype == "vectors" else arrays)[name] = np.asarray(value)
+            # NumPy 1 on Windows makes integers of 32 bits, which `read` would refuse.
+            array = np.asarray(value, np.int64 if dtype == "int64" else None)
+            (vectors if dtype == "vectors" else arrays)[name] = array
     arrays["labels"] = arrays["labels"].astype(np.min_scalar_type(result.n_clusters - 1))
     arrays |= _without_repeats(vectors)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
