@@ -9,7 +9,8 @@ prefix=$WORK/python-windows
 # On Windows, the default integer of NumPy 1 has 32 bits. Recent pyarrow refuses that NumPy.
 # pip decides by the host's platform whether colorama and tzdata are needed, so they are named.
 foreign "$WORK/windows-oldest" win_amd64 "$(oldest numpy)" "pyarrow<18" scipy scikit-learn pandas \
-    openpyxl matplotlib "dask[array,dataframe,distributed]" tqdm pytest hypothesis colorama tzdata
+    openpyxl matplotlib "dask[array,dataframe,distributed]" shapely tqdm pytest hypothesis \
+    colorama tzdata
 foreign "$WORK/windows-newest" win_amd64 "$(numpy_in_use)" scipy tqdm pytest colorama
 
 CC="$(command -v ccache || true) clang --target=x86_64-w64-windows-gnu" \
