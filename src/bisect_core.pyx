@@ -5,18 +5,18 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
-from kernel.split.types cimport COUNT, WEIGHT, Rows, SplitKernels, weight_at
+from kernel.split.types cimport COUNT, Rows, SplitKernels, weight_at
 from two_means.assign cimport assign, dissolve_band, end_assignment
 from two_means.balance cimport balance, balanced_sse
+from two_means.decision cimport decide, update
 from two_means.measures cimport farthest
 from two_means.nodes cimport make_children, make_root, open_node, set_origin
 from two_means.passes cimport add_row, cancelled, post_move
-from two_means.reference cimport reference_settled, reference_sse
+from two_means.reference cimport reference_sse
 from two_means.schedule cimport Batch, run_batch
-from two_means.starts cimport choose_pivots, far_apart_rows, pivots_to_sphere, row_values
+from two_means.starts cimport choose_pivots, far_apart_rows, row_values
 from two_means.state cimport (
-    MOMENTUM, PRINCIPAL, Engine, Node, Policy, Split, Task, close_engine, fit_work, open_engine,
-    tolerance, work_of,
+    PRINCIPAL, Engine, Node, Policy, Split, Task, close_engine, fit_work, open_engine, work_of,
 )
 from two_means.steps cimport PASSES, PER_COLUMN, SERIAL, Cost, Group, alone, step
 
@@ -39,47 +39,12 @@ cdef bint two_means(Group* g) noexcept nogil:
 
 
 cdef void end_pass(Split* s) noexcept nogil:
-    """Update the centres, and either settle the split or move its pivots on."""
     cdef const Policy* policy = &s.engine.policy
     end_assignment(s)
     s.refilled = not policy.reference and not s.refilled and refill(s)
-    update(s)
-    if policy.reference:
-        s.settled = reference_settled(s)
-    elif not (s.refilled or rough(s)):
-        s.settled = s.start_is_final or shift(s) <= tolerance(policy.tol, gain(s), s.sse, s.d)
-    if s.engine.observe:
-        s.engine.observe(s.engine.observer, s)
-    s.passes += 1
-    s.settled |= s.passes >= policy.max_passes and not s.refilled
+    decide(s)
     if s.settled:
         dissolve_band(s)
-    else:
-        advance(s)
-
-
-cdef void advance(Split* s) noexcept nogil:
-    """Move the pivots to the centres. From the default start, where exact passes are not asked
-    for, move them on in the direction that the centres have been going while that pays."""
-    cdef const Policy* policy = &s.engine.policy
-    cdef bint hurry = policy.start == PRINCIPAL and policy.tol > 0
-    cdef int64_t j
-    memcpy(s.pivots, s.centers, 2 * s.span * sizeof(double))
-    if hurry and s.passes > 1 and gain(s) > s.last_gain:
-        for j in range(2 * s.span):
-            s.pivots[j] += MOMENTUM * (s.centers[j] - s.last_centers[j])
-        pivots_to_sphere(s)
-    memcpy(s.last_centers, s.centers, 2 * s.span * sizeof(double))
-    s.last_gain = gain(s)
-
-
-cdef inline double gain(const Split* s) noexcept nogil:
-    return max(s.sse - s.side_sse[0] - s.side_sse[1], 0)
-
-
-cdef inline bint rough(const Split* s) noexcept nogil:
-    """Whether the pass skipped the literal test, so that `predict` might not repeat it."""
-    return s.plane.floor < 0
 
 
 cdef inline bint one_sided(const Split* s) noexcept nogil:
@@ -98,27 +63,6 @@ cdef bint refill(Split* s) noexcept nogil:
     add_row(s, s.sums, full, row, -weight_at(&s.rows, position))
     add_row(s, s.sums, 1 - full, row, weight_at(&s.rows, position))
     return True
-
-
-cdef void update(Split* s) noexcept nogil:
-    """Set each side's centre and SSE from the sums. An empty side keeps its pivot."""
-    cdef int side
-    for side in range(2):
-        if s.sums[WEIGHT + side] > 0:
-            s.side_sse[side] = s.engine.kernels.center(
-                s.sums, side, s.origin, s.d, s.engine.policy.spherical, s.centers + side * s.span,
-                work_of(s.engine, s.worker))
-        else:
-            s.side_sse[side] = 0
-            memcpy(s.centers + side * s.span, s.pivots + side * s.span, s.d * sizeof(double))
-
-
-cdef inline double shift(const Split* s) noexcept nogil:
-    """How much the SSE fell when the pivots moved to the centres."""
-    cdef int64_t span = s.span
-    return (
-        s.sums[WEIGHT] * s.engine.kernels.distance(s.pivots, s.centers, s.d)
-        + s.sums[WEIGHT + 1] * s.engine.kernels.distance(s.pivots + span, s.centers + span, s.d))
 
 
 cdef void start_trial(Split* s) noexcept nogil:

@@ -67,7 +67,7 @@ def test_narrow_rows_take_a_short_exact_run():
     np.testing.assert_array_equal(checked_labels(fit, X[:, :3]), fit.predict(X[:, :3]))
 
 
-def test_groups_are_formed_once_and_a_block_sends_only_its_own_clusters(monkeypatch):
+def test_a_block_forms_no_groups_and_sends_only_its_own_clusters(monkeypatch):
     formed, sent = [], []
     group, of_block = _search.probed.group_centers, _assignment._of_block
 
@@ -80,5 +80,5 @@ def test_groups_are_formed_once_and_a_block_sends_only_its_own_clusters(monkeypa
     monkeypatch.setattr(_assignment, "_of_block", watched)
     rows = da.from_array(X, chunks=(300, -1))
     on_dask.kmeans(rows, 2000, init=X[:2000], effort="quick", max_iter=2)
-    assert len(formed) == 1
+    assert 1 <= len(formed) <= 3  # Again only after a step that refilled a cluster.
     assert max(sent) < 300 * 8 * (24 + 10)

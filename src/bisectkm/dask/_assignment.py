@@ -18,7 +18,7 @@ from bisectkm.dask._search import BlockSearch
 class Assignment(NamedTuple):
     """For each cluster, what its rows add up to."""
 
-    sums: Floats  #: As `_blockwise.tally` gives them, with squares about the centres.
+    sums: Floats  #: As `_blockwise.sums` gives them, with squares about the centres.
     origins: Floats  #: The points that the rows are summed about.
     sizes: Ids  #: With the rows that take no part.
 
@@ -65,12 +65,12 @@ def _of_block(block: Block, search: BlockSearch) -> _Part:
     labels = block.fitted(labels)
     if search.probe:
         return _Part(
-            clusters, _blockwise.tally(data.matrix, labels, centers, centers), sizes[clusters]
+            clusters, _blockwise.sums(data.matrix, labels, centers, centers), sizes[clusters]
         )
     best = _blockwise.highest(labels, data.weights, len(clusters))
     origins, weights, found = np.zeros_like(centers), np.zeros(len(clusters)), best >= 0
     origins[found], weights[found] = data.rows(best[found]), block.weights(best[found])
-    sums = _blockwise.tally(data.matrix, labels, origins, centers)
+    sums = _blockwise.sums(data.matrix, labels, origins, centers)
     return _Part(clusters, sums, sizes[clusters], origins, weights)
 
 

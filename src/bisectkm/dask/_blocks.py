@@ -17,7 +17,7 @@ from bisectkm._rows.data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
 from bisectkm._rows.preparation import Preparation
 from bisectkm.dask._input import Source, map_rows, relocated
 from bisectkm.dask._partitions import Array, recut, with_lengths
-from bisectkm.dask._passes import Block, Passes, Reading, joined, task_threads
+from bisectkm.dask._passes import Block, PassRunner, Reading, joined, task_threads
 
 TOO_LARGE = "X or weights are too large: squared distances overflow; rescale"
 _LEAST_JOINED = 4  # Joining leaves at least this many blocks, so that workers share a pass.
@@ -37,7 +37,7 @@ class _Survey(NamedTuple):
     first: Floats | None = None  # The first row that takes part.
 
 
-class Blocks(Passes):
+class Blocks(PassRunner):
     """X and its weights. Opening them takes one pass, which finds any bad value.
 
     With a `model`, the rows are X's columns of the same names, prepared as the model's were.

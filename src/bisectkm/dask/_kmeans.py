@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 # A task encodes every centre and may return a sum for each. So many rows a centre repay that.
 _BLOCK_ROWS_EACH = 16
-_QUICK_GAIN = 0.01  # Less than in memory, since a start from a sample has further to go.
+_QUICK_GAIN = 0.01  # A quick run stops after a step that lowers the SSE by less than this share.
 
 
 def kmeans(
@@ -121,7 +121,8 @@ def _fit(
             return BlockEngine(blocks, given), 0
         # A worker's rows have no names to match a table of centres with.
         options = options._replace(init=frames.select(options.init, columns.names, "init"))
-    plan = make_plan(Shape(blocks.n_fitted, blocks.d), k, options.effort, options.max_iter)
+    shape = Shape(blocks.n_fitted, blocks.d)
+    plan = make_plan(shape, k, options.effort, options.max_iter, own_start=False)
     is_probed = options.effort == "quick" and plan.probed and options.max_iter > 0
     if is_probed:
         blocks.join(_BLOCK_ROWS_EACH * k)

@@ -20,7 +20,7 @@ from bisectkm.dask._reductions import COUNT, VECTOR, WEIGHT
 from bisectkm.dask._search import BlockSearch, Grouping, tuned_probe
 
 # A probe may keep missing the centre that a far row needs. After so many tries, search exactly.
-_MOST_PLACINGS = 4
+_MOST_PLACINGS = 8
 _FAR_ROWS_EACH = 8  # That a block sends for each empty cluster, when there are many clusters.
 
 
@@ -34,41 +34,31 @@ class BlockEngine:
         self._blocks, self.centers, self._sample = blocks, centers, sample
         self._misses = MISSES_IN_STEPS
         self._grouping: Grouping | None = None
-        self._placed: list[Ids] = []
-        self._known: tuple[BlockSearch, Assignment] | None = None  # For the present centres.
+        self._placings = 0
+        self._search: BlockSearch | None = None  # These two are for the present centres.
+        self._assignment: Assignment | None = None
         self._last: tuple[Floats, Assignment]  # Before the last update.
-
-    def _assigned(self) -> tuple[BlockSearch, Assignment]:
-        if self._known is None:
-            search = self._new_search()
-            self._known = search, assign(self._blocks, search)
-        return self._known
 
     @property
     def search(self) -> BlockSearch:
-        """The one that gave `assignment`."""
-        return self._assigned()[0]
+        """The one that gives `assignment`."""
+        if self._search is None:
+            probe = None
+            if self._sample is not None:
+                probe = tuned_probe(self._sample, self.centers, self._misses, self._grouping)
+            self._grouping = probe.grouping if probe else None
+            self._search = BlockSearch(self.centers, probe)
+        return self._search
 
     @property
     def assignment(self) -> Assignment:
-        return self._assigned()[1]
-
-    def _new_search(self) -> BlockSearch:
-        if self._sample is None or len(self._placed) > _MOST_PLACINGS:
-            return BlockSearch(self.centers)
-        probe = tuned_probe(self._sample, self.centers, self._misses, self._grouping)
-        self._grouping = probe.grouping if probe else None
-        placed = np.unique(np.concatenate(self._placed)) if self._placed else None
-        return BlockSearch(self.centers, probe, placed)
+        if self._assignment is None:
+            self._assignment = assign(self._blocks, self.search)
+        return self._assignment
 
     def aim(self, misses: float) -> None:
         """Let a probed search miss this share of the nearest centres from now on."""
-        if self._sample is not None:
-            self._misses, self._known = misses, None
-
-    def _start(self, centers: Floats) -> None:
-        if not np.array_equal(centers, self.centers):
-            self.centers, self._known = centers, None
+        self._misses, self._search, self._assignment = misses, None, None
 
     def assign(self) -> bool:
         """Whether an update would move a centre, as it cannot once the labels repeat."""
@@ -86,6 +76,7 @@ class BlockEngine:
 
     def move(self, rows: Ids, clusters: Ids) -> None:
         self._sums, self._origins = self._sums.copy(), self._origins.copy()
+        self._grouping = None  # These centres are leaving their groups.
         far = (column[rows] for column in self._far[1:])
         for empty, source, weight, row in zip(clusters, *far, strict=True):
             self._sums[source, [COUNT, WEIGHT]] -= 1, weight
@@ -93,16 +84,21 @@ class BlockEngine:
             self._sums[empty, [COUNT, WEIGHT]], self._origins[empty] = (1, weight), row
 
     def place(self, rows: Ids, clusters: Ids) -> None:
-        centers = self.centers.copy()
-        centers[clusters] = self._far.rows[rows]
-        self._placed.append(clusters)
-        self.centers, self._known = centers, None
+        """The probe stays as it is, so that labels change only around these centres."""
+        _, probe, placed = self.search
+        self.centers, self._assignment = self.centers.copy(), None
+        self.centers[clusters] = self._far.rows[rows]
+        self._placings += 1
+        placed = clusters if placed is None else np.union1d(placed, clusters)
+        probe = probe if self._placings <= _MOST_PLACINGS else None
+        self._search = BlockSearch(self.centers, probe, placed)
 
     def update(self) -> float:
         self._last = self.centers, self.assignment
         means = self._means()
         self._shifts = np.square(means - self.centers).sum(axis=1)
-        self._start(means)
+        if not np.array_equal(means, self.centers):
+            self.centers, self._search, self._assignment = means, None, None
         return float(self._shifts.sum())
 
     def counts(self) -> Ids:

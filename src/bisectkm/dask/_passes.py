@@ -66,7 +66,7 @@ class Block:
         return np.ones(len(ids)) if self.data.weights is None else self.data.weights[ids]
 
 
-class Passes:
+class PassRunner:
     """Runs functions on the blocks of `arrays`: the rows, and perhaps their weights."""
 
     def __init__(self, arrays: list[Array], reading: Reading) -> None:

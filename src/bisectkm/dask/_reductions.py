@@ -1,7 +1,8 @@
 """What a split may ask about its node's rows, and how one pass answers many such questions.
 
-The questions of one kind make a job, in which each is a group of rows (a `Tally` with pivots, two).
-A job is built on the driver. Workers make a part for each block, merge them, and answer.
+The questions of one kind are answered together, by one reduction. In it each question has a group
+of rows, or two if it has pivots. The driver builds the reduction. Workers make a part for each
+block, merge the parts, and turn the result into answers.
 """
 
 from __future__ import annotations
@@ -17,11 +18,11 @@ from bisectkm._rows.data import Data
 from bisectkm.dask import _blockwise
 from bisectkm.dask._passes import Block
 
-COUNT, WEIGHT, SQUARES, VECTOR = 0, 1, 2, slice(3, None)  # The columns of `_blockwise.tally`.
+COUNT, WEIGHT, SQUARES, VECTOR = 0, 1, 2, slice(3, None)  # The columns of `_blockwise.sums`.
 
 
-class Tally(NamedTuple):
-    """The sums about `origin`, by nearer pivot, and each block's share of the weights."""
+class Sums(NamedTuple):
+    """For each pivot's side: the rows' sums about `origin`, and each block's part of the weight."""
 
     origin: Floats
     pivots: Floats | None = None
@@ -32,15 +33,16 @@ class Extremes(NamedTuple):
 
 
 class Farthest(NamedTuple):
-    """The first row that is farthest from a point, as a `Found`."""
+    """The first row that is farthest from a point, as a `FarthestRow`."""
 
     point: Floats
 
 
 class Chance(NamedTuple):
-    """A row's weight times its squared distance from `point` plus `floor`; if `flat`, times 0 or 1.
+    """Each block's total of the rows' chances to be drawn.
 
-    As a question: each block's total of it.
+    A row's chance is its weight times (its squared distance from `point` + `floor`). With `flat`,
+    that second factor counts as 1 unless it is 0.
     """
 
     point: Floats
@@ -51,7 +53,7 @@ class Chance(NamedTuple):
 class Draw(NamedTuple):
     """The rows at which the running total of chances (None: weights) passes some ascending targets.
 
-    `shares` is each block's total. `then` makes the answer of the rows, which so stay on a worker.
+    `shares` is each block's total. `then` turns the rows into the answer, on a worker.
     """
 
     targets: Floats
@@ -60,17 +62,17 @@ class Draw(NamedTuple):
     then: Callable[[Floats], Any] | None = None
 
 
-class Found(NamedTuple):
+class FarthestRow(NamedTuple):
     row: Floats
     square: float
     weight: float
     number: int  # In X.
 
 
-Question = Tally | Extremes | Farthest | Chance | Draw
+Question = Sums | Extremes | Farthest | Chance | Draw
 
 
-class Job(Protocol):
+class Reduction(Protocol):
     groups: int
 
     def __init__(self, questions: Sequence[Any]) -> None: ...
@@ -80,20 +82,20 @@ class Job(Protocol):
     def answers(self, part: Any, metric: str) -> Sequence[Any]: ...
 
 
-class TallyJob:
-    def __init__(self, questions: Sequence[Tally]) -> None:
+class SumsReduction:
+    def __init__(self, questions: Sequence[Sums]) -> None:
         self.groups = 2 * len(questions)
         self._origins = np.array([question.origin for question in questions])
 
     def on_block(self, block: Block, labels: Labels) -> tuple[Floats, Floats]:
         origins = self._origins.repeat(2, axis=0)
-        sums = _blockwise.tally(block.data.matrix, labels, origins, origins)
+        sums = _blockwise.sums(block.data.matrix, labels, origins, origins)
         return sums, sums[None, :, WEIGHT].copy()
 
     @staticmethod
     def merge(parts: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
         sums, shares = zip(*parts, strict=True)
-        with np.errstate(all="ignore"):  # The root's SSE tells of any overflow.
+        with np.errstate(all="ignore"):  # An overflow is reported when the root's SSE is checked.
             return sum(sums[1:], sums[0]), np.concatenate(shares)
 
     def answers(self, part: tuple[Floats, Floats], metric: str) -> Sequence[Any]:
@@ -101,7 +103,7 @@ class TallyJob:
         return [(sums[i : i + 2].copy(), shares[i : i + 2].copy()) for i in range(0, len(sums), 2)]
 
 
-class ExtremesJob:
+class ExtremesReduction:
     def __init__(self, questions: Sequence[Extremes]) -> None:
         self.groups = len(questions)
 
@@ -121,7 +123,7 @@ class ExtremesJob:
         return list(part.copy())
 
 
-class FarthestJob:
+class FarthestReduction:
     """A part has a line for each group: square (-1 without rows), weight, number, and the row."""
 
     def __init__(self, questions: Sequence[Farthest]) -> None:
@@ -143,10 +145,10 @@ class FarthestJob:
         return best
 
     def answers(self, part: Floats, metric: str) -> Sequence[Any]:
-        return [Found(line[3:].copy(), line[0], line[1], int(line[2])) for line in part]
+        return [FarthestRow(line[3:].copy(), line[0], line[1], int(line[2])) for line in part]
 
 
-class ChanceJob:
+class ChanceReduction:
     def __init__(self, questions: Sequence[Chance]) -> None:
         self.groups = len(questions)
         self._points, self._floors, self._flat = map(np.array, zip(*questions, strict=True))
@@ -173,19 +175,19 @@ class ChanceJob:
         return list(part.T.copy())
 
 
-class DrawJob:
+class DrawReduction:
     """For draws that are all by weight, or all by a `Chance`."""
 
     def __init__(self, questions: Sequence[Draw]) -> None:
         self.groups = len(questions)
         self._then = [question.then for question in questions]
         chances = [question.chance for question in questions if question.chance]
-        self._chances = ChanceJob(chances) if chances else None
+        self._chances = ChanceReduction(chances) if chances else None
         located = [locate(question.targets, question.shares) for question in questions]
         places = np.concatenate([at * self.groups + i for i, (at, _) in enumerate(located)])
         order = places.argsort(kind="stable")
         self._targets = np.concatenate([rest for _, rest in located])[order]
-        # Block b and group g make place b * groups + g. Targets are in order of place.
+        # The targets are sorted by block b and then group g, that is by b * groups + g.
         self._places, self._counts = np.unique(places, return_counts=True)
 
     def on_block(self, block: Block, labels: Labels) -> NDArray[Any]:
@@ -218,15 +220,15 @@ def locate(targets: Floats, shares: Floats) -> tuple[Ids, Floats]:
     return blocks, targets - np.append(0, ends)[blocks]
 
 
-_JOBS: dict[type, type[Job]] = {
-    Tally: TallyJob,
-    Extremes: ExtremesJob,
-    Farthest: FarthestJob,
-    Chance: ChanceJob,
-    Draw: DrawJob,
+_REDUCTIONS: dict[type, type[Reduction]] = {
+    Sums: SumsReduction,
+    Extremes: ExtremesReduction,
+    Farthest: FarthestReduction,
+    Chance: ChanceReduction,
+    Draw: DrawReduction,
 }
 
 
-def job_kind(question: Question) -> tuple[type[Job], bool]:
-    """Equal for the questions that can share a job."""
-    return _JOBS[type(question)], isinstance(question, Draw) and question.chance is None
+def reduction_kind(question: Question) -> tuple[type[Reduction], bool]:
+    """Equal for the questions that can share a reduction."""
+    return _REDUCTIONS[type(question)], isinstance(question, Draw) and question.chance is None

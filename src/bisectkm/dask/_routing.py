@@ -15,18 +15,18 @@ _ELSEWHERE = 2**31 - 2  # The label of rows that a pass has no use for.
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Node:
+class DriverNode:
     count: int
     seed: int
     weight: float
     sse: float
     center: Floats
     pivot: Floats
-    parent: Node | None = None
+    parent: DriverNode | None = None
     #: Each block's part of the weight, for as long as the node may be split by passes.
     shares: Floats | None = None
     radius: float = 0.0
-    children: tuple[Node, Node] | None = None
+    children: tuple[DriverNode, DriverNode] | None = None
 
 
 class Router:
@@ -35,8 +35,8 @@ class Router:
     A node that is given two pivots has its label for the first side, and the next for the second.
     """
 
-    def __init__(self, targets: Mapping[Node, tuple[int, Floats | None]]) -> None:
-        splits: dict[Node, int] = {}
+    def __init__(self, targets: Mapping[DriverNode, tuple[int, Floats | None]]) -> None:
+        splits: dict[DriverNode, int] = {}
         for target, (_, pair) in targets.items():
             path, node = [], target if pair is not None else target.parent
             while node and node not in splits:

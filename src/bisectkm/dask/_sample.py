@@ -15,7 +15,7 @@ from bisectkm._base.sparse import dense
 from bisectkm._base.types import Floats, Ids
 from bisectkm._kmeans.options import Options
 from bisectkm._results.clustering import user_centers
-from bisectkm.dask import _blockwise
+from bisectkm.dask import _blockwise, _steps
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine
 from bisectkm.dask._passes import Block, Reading, joined
@@ -64,7 +64,7 @@ class _Sensitivity(NamedTuple):
     floors: Floats
 
 
-class _Draw(NamedTuple):
+class _SamplePlan(NamedTuple):
     """A systematic sample: a row is drawn where the running total of chances passes a target.
 
     A row's chance is its weight, times its sensitivity if there is one.
@@ -97,7 +97,7 @@ def sampled_start(
     rows, and the next is drawn by sensitivity to the best centres so far.
     """
     options = fitter.options
-    size, stream = sample_size(blocks, options.k), _blockwise.Stream(0)
+    size, stream = sample_size(blocks, options.k), _steps.Stream(0)
     # Centres fit their own sample better than other rows, the more so the fewer rows it has.
     slack = _AGREEMENT + 8 * options.k / size
     best: BlockEngine | None = None
@@ -107,7 +107,7 @@ def sampled_start(
             sensitivity = _sensitivity(best)
             shares = np.array(blocks.reduce(_total_chance, sensitivity, joined))
         total = shares.sum()
-        draw = _Draw(*locate(stream.targets(size, total), shares), total / size, sensitivity)
+        draw = _SamplePlan(*locate(stream.targets(size, total), shares), total / size, sensitivity)
         fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, fitter.fit)
         engine = engine_at(fit.centers)
         best = min(best or engine, engine, key=_sse)
@@ -124,7 +124,7 @@ def _sse(engine: BlockEngine) -> float:
     return engine.assignment.sse
 
 
-def _from_finer(blocks: Blocks, draw: _Draw, fitter: Fitter) -> Floats:
+def _from_finer(blocks: Blocks, draw: _SamplePlan, fitter: Fitter) -> Floats:
     """A sample of wide rows is small, and misjudges the clusters' weights and places.
 
     So it is asked for more than k clusters. All the rows measure these, and k are fitted to them.
@@ -169,7 +169,7 @@ def _total_chance(block: Block, sensitivity: _Sensitivity) -> list[float]:
     return [_chances(block, sensitivity).sum()]
 
 
-def _drawn_rows(block: Block, draw: _Draw) -> _Sample:
+def _drawn_rows(block: Block, draw: _SamplePlan) -> _Sample:
     targets = draw.targets[slice(*draw.blocks.searchsorted([block.index, block.index + 1]))]
     chances, one_group = _chances(block, draw.sensitivity), np.zeros(block.data.n, np.int32)
     edges = np.array([0, len(targets)], np.int64)

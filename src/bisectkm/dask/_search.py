@@ -20,6 +20,7 @@ Grouping = tuple[list[Labels], Floats, float]  # What `probed.group_centers` ret
 
 
 class Probe(NamedTuple):
+    centers: Floats
     grouping: Grouping
     margin: float
     fine: bool
@@ -30,7 +31,7 @@ class BlockSearch(NamedTuple):
 
     centers: Floats
     probe: Probe | None = None
-    #: Centres that were put on far rows. They have left their groups, so every row measures them.
+    #: Centres that were put on far rows after the probe was made. Every row measures them.
     placed: Ids | None = None
 
     def labels(self, data: Data, threads: int) -> Labels:
@@ -40,14 +41,14 @@ class BlockSearch(NamedTuple):
         return nearest(data, self.centers, threads)
 
     def _probed(self, data: Data, probe: Probe, threads: int) -> Labels:
-        found, centers = np.empty((data.n, 1), np.int32), encoding.padded_copy(self.centers)
-        with team_for(data, len(centers), threads) as team:
+        found = np.empty((data.n, 1), np.int32)
+        with team_for(data, len(self.centers), threads) as team:
             groups = CenterGroups(*probe.grouping, team)
-            groups.encode(centers, probe.fine)
+            groups.encode(encoding.padded_copy(probe.centers), probe.fine)
             groups.search(data.matrix, None, None, probe.margin, found)
             labels = found.reshape(-1)
             if self.placed is not None:
-                probed.relabel_near(data, centers, self.placed, labels, team)
+                probed.relabel_near(data, self.centers, self.placed, labels, team)
         if data.scale is not None:
             labels[data.scale == 0] = 0
         return labels
@@ -74,11 +75,11 @@ def tuned_probe(
     sample: Data, centers: Floats, misses: float, grouping: Grouping | None
 ) -> Probe | None:
     """A probe that misses this share of the nearest centres, or None if there is none."""
-    centers = encoding.padded_copy(centers)
+    padded = encoding.padded_copy(centers)
     with team_for(sample, len(centers), None) as team, contextlib.suppress(OverflowError):
-        grouping = grouping or probed.group_centers(centers, team)
+        grouping = grouping or probed.group_centers(padded, team)
         groups = CenterGroups(*grouping, team)
-        margin, fine = probed.tuned_margin(groups, centers, sample, None, None, misses, team)
+        margin, fine = probed.tuned_margin(groups, padded, sample, None, None, misses, team)
         if margin < math.inf:
-            return Probe(grouping, margin, fine)
+            return Probe(centers, grouping, margin, fine)
     return None

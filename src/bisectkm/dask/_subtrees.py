@@ -1,4 +1,4 @@
-"""Finishing small nodes: their rows go to one task, which grows their subtrees in memory."""
+"""The rows of small nodes are gathered by one task, which grows their subtrees in memory."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from bisectkm._bisect.splitter import DenseSplitter, Policy
 from bisectkm._rows.data import Data
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._passes import Block, Reading
-from bisectkm.dask._routing import Node, Router
+from bisectkm.dask._routing import DriverNode, Router
 
 
-class _Order(NamedTuple):
-    """A node to finish."""
+class _Request(NamedTuple):
+    """The subtree that one node is to get."""
 
     goal: Goal
     policy: Policy
@@ -45,17 +45,19 @@ class _Subtree(NamedTuple):
     pivots: Any
 
 
-def finish(blocks: Blocks, nodes: list[Node], goal: Goal, policy: Policy) -> list[Node]:
+def grow_subtrees(
+    blocks: Blocks, nodes: list[DriverNode], goal: Goal, policy: Policy
+) -> list[DriverNode]:
     """Give the nodes more descendants than the result is likely to use, and return these."""
     total_sse = sum(node.sse for node in nodes)
-    orders = {}
+    requests = {}
     for node in nodes:
         k = goal.n_clusters
         if k:
             share = max(node.count / blocks.n_fitted, node.sse / total_sse)
             k = min(k, math.ceil(1.5 * k * share) + 3)
         own = goal._replace(n_clusters=k), policy._replace(seed=node.seed)
-        orders[node] = _Order(*own, node.weight, node.sse)
+        requests[node] = _Request(*own, node.weight, node.sse)
     cluster, groups, made = blocks.cluster, _packed(blocks, nodes), []
     # A pass moves no more than the workers can hold beside their other work.
     at_once = int(max(cluster.threads, min(cluster.memory / 8 / max(cluster.room, 1), 64)))
@@ -65,7 +67,7 @@ def finish(blocks: Blocks, nodes: list[Node], goal: Goal, policy: Policy) -> lis
         router = Router({node: (label, None) for label, node in enumerate(members)})
         edges = np.cumsum([0, *map(len, wave)])
         finishers: list[Any] = [
-            partial(_grow, blocks.reading, [orders[node] for node in group]) for group in wave
+            partial(_grow, blocks.reading, [requests[node] for node in group]) for group in wave
         ]
         results = blocks.regroup(_cut, (router, edges), finishers)
         for node, subtree in zip(members, (s for result in results for s in result), strict=True):
@@ -73,12 +75,12 @@ def finish(blocks: Blocks, nodes: list[Node], goal: Goal, policy: Policy) -> lis
     return made
 
 
-def _packed(blocks: Blocks, nodes: list[Node]) -> list[list[Node]]:
+def _packed(blocks: Blocks, nodes: list[DriverNode]) -> list[list[DriverNode]]:
     """Groups that each fit in a task, and enough of them to keep the workers busy."""
     total = blocks.gathered_bytes(sum(node.count for node in nodes))
     room = min(blocks.cluster.room, total / min(blocks.cluster.threads, 16) * 1.2)
     room = max(room, min(2**20, total))
-    groups: list[list[Node]] = []
+    groups: list[list[DriverNode]] = []
     free: list[float] = []
     for node in sorted(nodes, key=lambda node: -node.count):
         size = blocks.gathered_bytes(node.count)
@@ -107,18 +109,18 @@ def _cut(block: Block, plan: tuple[Router, Ids]) -> list[_Piece]:
     return pieces
 
 
-def _grow(reading: Reading, orders: list[_Order], pieces: list[_Piece]) -> list[_Subtree]:
+def _grow(reading: Reading, requests: list[_Request], pieces: list[_Piece]) -> list[_Subtree]:
     subtrees = []
-    for i, order in enumerate(orders):
+    for i, request in enumerate(requests):
         parts = [(piece, slice(piece.edges[i], piece.edges[i + 1])) for piece in pieces]
         rows = np.concatenate([piece.rows[part] for piece, part in parts])
         weights = [piece.weights[part] for piece, part in parts if piece.weights is not None]
         data = Data(rows, np.concatenate(weights) if weights else None, *reading[:2])
         with machine.team(reading.threads, 8 * data.size) as team:
-            splitter = DenseSplitter(data, None, order.policy, team)
-            growth = Growth(splitter, order.goal, data.n)
-            # The parent's split measured these. Their last bits are the in-memory fit's.
-            growth.nodes["weight"][0], growth.nodes["sse"][0] = order.weight, order.sse
+            splitter = DenseSplitter(data, None, request.policy, team)
+            growth = Growth(splitter, request.goal, data.n)
+            # Like the in-memory fit, use the values that the parent's split measured.
+            growth.nodes["weight"][0], growth.nodes["sse"][0] = request.weight, request.sse
             growth.grow()
             if growth.count == 1:
                 growth.split(np.zeros(1, np.int64))
@@ -128,10 +130,10 @@ def _grow(reading: Reading, orders: list[_Order], pieces: list[_Piece]) -> list[
     return subtrees
 
 
-def _graft(root: Node, subtree: _Subtree) -> list[Node]:
+def _graft(root: DriverNode, subtree: _Subtree) -> list[DriverNode]:
     records = subtree.nodes[["count", "seed", "weight", "sse", "radius"]].tolist()
     nodes = [
-        Node(count, seed, weight, sse, center, pivot, radius=radius)
+        DriverNode(count, seed, weight, sse, center, pivot, radius=radius)
         for (count, seed, weight, sse, radius), center, pivot in zip(
             records, subtree.centers, subtree.pivots, strict=True
         )
