@@ -148,6 +148,14 @@ def test_rows_without_weight_or_direction_take_no_room():
     assert (fit.labels[0], fit.weights.tolist()) == (0, [2, 2])
 
 
+def test_heavy_rows_without_a_direction_are_left_out_of_the_mending():
+    rows, weights = X[:150].copy(), np.random.default_rng(0).lognormal(0, 2, 150)
+    rows[np.argsort(weights)[-3:]] = 0
+    with pytest.warns(ClusteringWarning, match="all-zero"):
+        fit = kmeans(rows, 3, weights=weights, metric="cosine", balanced=True)
+    assert fit.weights == pytest.approx(np.sort(weights)[:-3].sum() / 3, rel=0.01)
+
+
 def test_a_radius_comes_before_balance():
     rows = np.vstack([X[:200], [[500, 500]]])
     with pytest.warns(ClusteringWarning, match="not balanced"):

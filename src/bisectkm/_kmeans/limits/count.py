@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base.types import Floats, Ids, Labels
-from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
+from bisectkm._kmeans.limits.engine import LimitedLloyd, Seed
 from bisectkm._rows.priced import PricedCenters
 
 _STEPS = 4  # Of Lloyd's loop, after each change.

@@ -20,8 +20,8 @@ from bisectkm._kmeans.default_start import shape_of
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.fit import Run, best_run, start_of, watcher
 from bisectkm._kmeans.limits.count import divide, grow, prune
+from bisectkm._kmeans.limits.engine import LimitedLloyd, Seed
 from bisectkm._kmeans.limits.rules import Rules
-from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
 from bisectkm._kmeans.limits.start import default_seed, first_prices
 from bisectkm._kmeans.lloyd import Watcher
 from bisectkm._kmeans.options import Options
@@ -33,6 +33,7 @@ from bisectkm._rows.distances import sse_about
 from bisectkm._rows.nearest import store_by_rows, team_for
 
 _QUICK_PROBED_STEPS = 1  # The start has taken more, without limits.
+_ROWS_TO_BALANCE = 4  # In the mean cluster. With fewer, a radius leaves no choice.
 _PRICE_OF_BALANCE = 2  # Times the clusters that a radius needs without it; beyond, it is given up.
 
 
@@ -137,10 +138,10 @@ def _make_fewest(engine: LimitedLloyd, options: Options) -> None:
     tree = _from_tree(engine, rules.unbalanced(), goal)
     most = rules.most if tree is None else len(tree.centers)
     if rules.limits.balanced and rules.has_radius:
-        if grow(engine, _PRICE_OF_BALANCE * most):
+        allowed = min(_PRICE_OF_BALANCE * most, len(rules.rows) // _ROWS_TO_BALANCE)
+        if most <= allowed and grow(engine, allowed):
             return
-        message = f"the clusters are not balanced: that would need over {_PRICE_OF_BALANCE * most}"
-        warn(f"{message} of them to meet max_radius")
+        warn("the clusters are not balanced: too many of them would be needed for max_radius")
         engine.search.rules = rules.unbalanced()
         engine.begin(_seed(engine, _afresh(options, rules), options.max_iter, None))
         engine.settle(options.max_iter, options.tol)
@@ -210,8 +211,6 @@ def _fields(engine: LimitedLloyd, n_iter: int) -> dict[str, Any]:
     sse = sse_about(data, centers, labels, engine.team)
     data.check_sse(max(sse, 1), engine.rows)
     # These are the sums that were held to the limits.
-    weights = (
-        engine.weights() if engine.rules.sizes is None else engine.rules.loads(labels, len(centers))
-    )
+    weights = engine.rules.loads(labels, len(centers)) * engine.rules.unit
     fields = Run(centers, labels, weights, sse, n_iter).fields(data, engine.rows)
     return fields | territory_fields(*engine.search.territories(), engine.rules.reach)

@@ -81,11 +81,11 @@ class Rules:
         self._weights = None if data.weights is None else data.weights[self.rows]
         self.sizes, self.total = data.weights, float(len(self.rows))
         self.band = Band(limits.min_size, limits.max_size)
-        self._unit, self._is_whole = 1.0, True  # Whole loads make for tighter bounds.
+        self.unit, self._is_whole = 1.0, True  # Whole loads make for tighter bounds.
         if self._weights is None or np.ptp(self._weights) == 0:
-            self._unit = 1.0 if self._weights is None else float(self._weights[0])
+            self.unit = 1.0 if self._weights is None else float(self._weights[0])
             self.sizes = self._weights = None
-            self.band = Band(self.band.low / self._unit, self.band.high / self._unit)
+            self.band = Band(self.band.low / self.unit, self.band.high / self.unit)
         else:
             self.total = math.fsum(self._weights.tolist())
             fractions = self._weights % 1
@@ -102,6 +102,10 @@ class Rules:
     @property
     def has_radius(self) -> bool:
         return self.limits.max_radius < math.inf
+
+    @property
+    def has_sizes(self) -> bool:
+        return bool(self.limits._replace(max_radius=math.inf))
 
     @property
     def fewest(self) -> int:
@@ -121,9 +125,9 @@ class Rules:
     def check(self, k: int | None) -> None:
         """Refuse limits that no k clusters can meet, or with None no number of them."""
         min_size, max_size = self.limits[:2]
-        total = self.total * self._unit
+        total = self.total * self.unit
         heaviest = 0 if self._weights is None else self._weights.argmax()
-        weight = self._unit if self._weights is None else self._weights[heaviest]
+        weight = self.unit if self._weights is None else self._weights[heaviest]
         if weight > max_size:
             raise ValueError(
                 f"max_size={max_size:g} cannot be met: "

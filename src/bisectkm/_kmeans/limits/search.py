@@ -1,43 +1,28 @@
-"""Lloyd's loop under limits: the search that it is given, and the engine around that."""
+"""The search that Lloyd's loop is given under limits."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bisectkm._base.metrics import user_distances
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import Vectors, dense
-from bisectkm._base.types import Floats, Ids, Labels
-from bisectkm._kmeans.engine import Lloyd
+from bisectkm._base.types import Floats, Labels
 from bisectkm._kmeans.limits.assignment import Assignment
 from bisectkm._kmeans.limits.border import Border, is_worthwhile
 from bisectkm._kmeans.limits.rules import Rules
-from bisectkm._kmeans.lloyd import Watcher, iterate
 from bisectkm._kmeans.probed import ProbedSearch
 from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.distances import distances_to
+from bisectkm._rows.nearest import nearest
 from bisectkm._rows.priced import PricedCenters
 
 _PROBED = 4  # Near centres of each row that a probed search gives.
 _AHEAD = 0.7  # In steps. Below 1, the cost still falls.
-# Under limits the centres drift for long, in steps that each gain little, so a run goes on until a
-# tenth of `tol`. With this many rows in a cluster, samples have done that part, and `tol` will do.
-_SMOOTH_ROWS = 4000
 _LEAST_GAIN = 1e-13  # New labels must lower the cost by more than rounding could.
 _LEAST_RELAXED_GAIN = 1e-4  # Below this, rounding split rows costs more than a step gains.
-
-
-class Seed(NamedTuple):
-    """Where a run begins."""
-
-    centers: Floats
-    labels: Labels | None = None
-    prices: Floats | None = None
 
 
 class LimitedSearch(DenseSearch):
@@ -84,18 +69,32 @@ class LimitedSearch(DenseSearch):
         return self._sites, self.assignment.separating_prices() if is_priced else None
 
     def assign(self) -> None:
-        old, centers = self.labels(), np.array(self.centers())
-        if self._is_settled and self.rules.sizes is None and not self.rules.has_radius:
+        rules = self.rules
+        if not (rules.has_sizes or self._fixed):
+            labels = self._assign_nearest()
+        elif self._is_settled and rules.sizes is None and not rules.has_radius:
             self.assignment.solve(exact=True)  # The centres have hardly moved from the sites.
             labels, costs = self.assignment.rounded()
             self._complete(labels, costs)
-            return self.relabel(labels)
+        else:
+            labels = self._step()
+        self._labelled = True
+        self.relabel(labels)
+
+    def _assign_nearest(self) -> Labels:
+        data, self._sites = self._data, np.array(self.centers())
+        labels = nearest(data, self._sites, self._team, self.labels() if self._labelled else None)
+        costs = distances_to(data, self._sites, labels, self._team.size)
+        self._fill_empty(labels, costs)
+        self.cost = self._total(costs)
+        return labels
+
+    def _step(self) -> Labels:
+        rules, old, centers = self.rules, self.labels(), np.array(self.centers())
         is_last = self._steps_left <= 0
         self._steps_left, self._steps_taken = self._steps_left - 1, self._steps_taken + 1
         self._strict |= is_last
-        is_exact = (
-            is_last or self.rules.has_radius or (self._strict and self.rules.sizes is not None)
-        )
+        is_exact = is_last or rules.has_radius or (self._strict and rules.sizes is not None)
         labels, self._was_full = old.copy(), False
         if not is_exact and self._steps_taken > 2:
             self._sites = centers + _AHEAD * (centers - self._sites)
@@ -105,9 +104,8 @@ class LimitedSearch(DenseSearch):
                 self._border.improve(self._sites, labels)
         if np.array_equal(labels, old):
             self._sites = centers
-            labels = self._assign_all(old, exact=is_exact)
-        self._labelled = True
-        return self.relabel(labels)
+            labels = self._assign_all(old, is_exact)
+        return labels
 
     def _assign_all(self, old: Labels, exact: bool) -> Labels:
         data, rules, assignment, known = self._data, self.rules, self.assignment, None
@@ -185,93 +183,3 @@ class LimitedSearch(DenseSearch):
             return (miss,)
         loads = rules.loads(labels, len(self._sites))
         return (loads == 0).sum(), rules.band.misses(loads).sum(), miss
-
-
-class LimitedLloyd(Lloyd):
-    """With `guarded` set, labels that keep all the limits are only replaced by others that do."""
-
-    def __init__(self, data: Data, rules: Rules, team: Team, fixed: bool = False) -> None:
-        self.search, self.guarded = LimitedSearch(data, rules, team, fixed), False
-        super().__init__(data, None if len(rules.rows) == data.n else rules.rows, team, self.search)
-
-    @property
-    def rules(self) -> Rules:
-        return self.search.rules
-
-    def begin(self, seed: Seed) -> None:
-        self.start(seed.centers, seed.labels)
-        if seed.labels is not None:
-            self.relabel(seed.labels)
-        if seed.prices is not None:
-            self.search.assignment.prices = seed.prices
-
-    def seed(self) -> Seed:
-        """For a run that goes on from here."""
-        return Seed(np.array(dense(self.centers())), self.labels(), self.search.assignment.prices)
-
-    def settle(
-        self, max_iter: int, tol: float = 0, watch: Watcher = lambda kind, iteration: None
-    ) -> int:
-        """Run Lloyd's loop, until an update lowers the cost by about `tol` times itself.
-
-        The centres end as the means, which is where the radii count from.
-        """
-        search, k = self.search, len(self.counts())
-        tol *= min(max(len(self.rules.rows) / k / _SMOOTH_ROWS, 0.1), 2)
-
-        def small(shift: float) -> bool:
-            is_small = shift * self.rules.total / k <= tol * search.cost
-            return is_small and search.may_end()
-
-        search.plan(max_iter, strict=self.guarded)
-        n_iter = iterate(self, max_iter, small, watch)
-        if self.update():
-            watch("update", n_iter + 1)
-        return n_iter
-
-    def assign(self) -> bool:
-        if not self.guarded:
-            return super().assign()
-        old = self.labels()
-        if not super().assign():
-            return False
-        return bool((self.keep_limits(old, self.labels()) != old).any())
-
-    def keep_limits(self, old: Labels, new: Labels, may_close: bool = False) -> Labels:
-        """Take new labels, but for the moves into and out of clusters that they would spoil."""
-        while True:
-            self.relabel(new)
-            self.update()
-            empty = self.counts() == 0
-            spoilt = self.faulty() & ~empty if may_close else self.faulty() | empty
-            undone = (new != old) & (spoilt[new] | spoilt[old])
-            if not undone.any():
-                return new
-            new = np.where(undone, old, new)
-
-    def far_rows(self, most: int) -> tuple[Ids, Ids]:
-        """The search fills empty clusters itself, within the limits."""
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-
-    def squares(self) -> Floats:
-        """Each row's squared distance from its centre; 0 for a row that takes no part."""
-        squares = distances_to(self.data, self.centers(), self.labels(), self.team.size)
-        if self.rows is not None:
-            squares[np.bincount(self.rows, minlength=self.data.n) == 0] = 0
-        return squares
-
-    def too_far(self) -> NDArray[np.bool_]:
-        """The rows that break the radius, measured as the result's `distances` will."""
-        if not self.rules.has_radius:
-            return np.zeros(self.data.n, bool)
-        lengths = np.sqrt(self.squares())
-        rounding = 2.0**-50 * np.abs(dense(self.centers())).max(axis=1)  # In the mean of copies.
-        far: NDArray[np.bool_] = lengths > rounding[self.labels()]
-        return far & (user_distances(self.data.metric, lengths) > self.rules.limits.max_radius)
-
-    def faulty(self) -> NDArray[np.bool_]:
-        """The clusters that break a limit."""
-        labels = self.labels()
-        faulty = self.rules.wrong_sizes(labels, len(self.counts()))
-        faulty[labels[self.too_far()]] = True
-        return faulty

@@ -18,8 +18,8 @@ from bisectkm._bisect.fit import fit_tree, grow_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
 from bisectkm._kmeans.limits.assignment import Assignment
+from bisectkm._kmeans.limits.engine import LimitedLloyd, Seed
 from bisectkm._kmeans.limits.rules import Limits, Rules
-from bisectkm._kmeans.limits.search import LimitedLloyd, Seed
 from bisectkm._rows.data import Data
 from bisectkm._rows.priced import subset
 

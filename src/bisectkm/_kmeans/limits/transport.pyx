@@ -157,7 +157,7 @@ cdef class Transport:
         self.net.heaviest = heaviest
         with nogil:
             for row in range(self.net.n):
-                if size_of(&self.net, row) > heaviest:
+                if size_of(&self.net, row) > heaviest and self.net.first_arc[row] >= 0:
                     place_row(&self.net, main_arc(&self.net, row))
         self.check()
 
