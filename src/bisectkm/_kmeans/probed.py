@@ -28,7 +28,8 @@ MISSES_AT_END = 0.014
 # The misses that a sample is sized for. Once in 2,000 times, the true share is over 3% when the
 # sample's is MISSES_AT_END.
 _SAMPLED_MISSES = 14
-_LEAST_MARGIN, _MOST_MARGIN = 0.025, 4
+_PASS_OVER_TRIAL = 30  # A pass is to cost this many times the exact search of the sample.
+_MOST_MARGIN = 4
 _GROUPING_STEPS = 2
 
 
@@ -113,26 +114,55 @@ def tuned_margin(
 
     The margin is infinite if none will do.
     """
-    sample = encoding.sampled_rows(data, rows, tuning_rows(misses))
-    truth = nearest(Data(data.rows(sample)), centers, team)
-    found = np.empty((len(sample), 1), np.int32)
-
-    def enough(margin: float) -> bool:
-        groups.search(data.matrix, sample, guesses, margin, found)
-        return bool((found[:, 0] != truth).mean() <= misses)
-
-    fine, margin = encoding.encode(groups, centers, data, rows), _LEAST_MARGIN
-    while not enough(margin):
-        margin *= 2
-        if margin > _MOST_MARGIN and fine:
-            return math.inf, fine
-        if margin > _MOST_MARGIN:
-            fine, margin = True, _LEAST_MARGIN
-            groups.encode(centers, fine=True)
-    for share in 0.75, 0.85:
-        if enough(share * margin):
-            margin *= share
+    fine, margin, count = encoding.encode(groups, centers, data, rows), 0.1, tuning_rows(misses)
+    trial = _Trial(groups, centers, data, guesses, count, team)
+    while (margin := trial.least_margin(misses, margin)) == math.inf and not fine:
+        fine, margin = True, 0.1
+        groups.encode(centers, fine=True)
+    # A costly pass repays a larger sample, which may come nearer to the true share for its risk.
+    larger = min(int(trial.work * data.n / (_PASS_OVER_TRIAL * len(centers))), 4 * count)
+    if margin < math.inf and larger >= 2 * count:
+        trial = _Trial(groups, centers, data, guesses, larger, team)
+        margin = trial.least_margin(misses * (2 - math.sqrt(count / larger)), margin)
     return margin, fine
+
+
+class _Trial:
+    """Searches for a sample of the rows, whose nearest centres are known."""
+
+    def __init__(
+        self,
+        groups: CenterGroups,
+        centers: Floats,
+        data: Data,
+        guesses: Labels | None,
+        count: int,
+        team: Team,
+    ) -> None:
+        self._groups, self._data, self._guesses = groups, data, guesses
+        self._rows = encoding.sample_of(data.n, count)
+        self._truth = nearest(Data(data.rows(self._rows)), centers, team)
+        if data.scale is not None:
+            self._truth[data.scale[self._rows] == 0] = 0
+        self.work = 0.0  #: The vectors that a row was compared with, in the last search.
+
+    def _misses(self, margin: float) -> float:
+        found = np.empty((len(self._rows), 1), np.int32)
+        matrix = self._data.matrix
+        self.work = self._groups.search(matrix, self._rows, self._guesses, margin, found)[0]
+        return float((found[:, 0] != self._truth).mean())
+
+    def least_margin(self, misses: float, guess: float) -> float:
+        """To within a few percent; infinity if none is enough."""
+        low, high = 0.0, guess
+        while self._misses(high) > misses:
+            low, high = high, 1.5 * high
+            if high > _MOST_MARGIN:
+                return math.inf
+        for _ in range(3 if low else 4):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._misses(middle) > misses else (low, middle)
+        return high
 
 
 class ProbedLloyd(Lloyd):

@@ -155,6 +155,7 @@ cdef inline void _pack_group(Packing* packing, int64_t group, double* scratch) n
             packing.out_of_range = True
         _place(code, level, place, <const int32_t*>(floats + size), measures.step)
         if packing.variances:
+            squares += packing.variances[level.member[place]]
             level.variances[place] = <float>(
                 packing.variances[level.member[place]] * code.scale * code.scale)
     for j in range(d):

@@ -35,7 +35,7 @@ cdef struct Level:
     int32_t* offsets  # What a product starts from, to undo the rows' BYTE_OFFSET.
     float* norms  # Squared lengths.
     float* factors  # -2 times the step.
-    float* variances  # For a mean, that of its group: the mean squared distance from it.
+    float* variances  # For a mean: the mean squared distance from it of the centres below it.
 
 cdef struct Packing:  # Filling one level.
     const Code* code
