@@ -18,7 +18,7 @@ from two_means.starts cimport choose_pivots, far_apart_rows, row_values
 from two_means.state cimport (
     PRINCIPAL, Engine, Node, Policy, Split, Task, close_engine, fit_work, open_engine, work_of,
 )
-from two_means.steps cimport PASSES, PER_COLUMN, SERIAL, Cost, Group, alone, step
+from two_means.steps cimport MODERATE, PASSES, SERIAL, Cost, Group, alone, step
 
 
 cdef bint two_means(Group* g) noexcept nogil:
@@ -28,7 +28,7 @@ cdef bint two_means(Group* g) noexcept nogil:
     """
     cdef int64_t i, unsettled = g.count
     while unsettled:
-        if not (assign(g) and step(g, end_pass, PER_COLUMN)):
+        if not (assign(g) and step(g, end_pass, MODERATE)):
             return False
         unsettled = 0
         for i in range(g.count):
@@ -111,13 +111,13 @@ cdef void choose_sides(Split* s) noexcept nogil:
 cdef void split_group(Group* g) noexcept nogil:
     cdef const Policy* policy = &g.engine.policy
     cdef bint dense = g.engine.buffers[0].source.indptr == NULL
-    cdef Cost start_cost, ending_cost = PER_COLUMN
+    cdef Cost start_cost, ending_cost = MODERATE
     cdef int64_t i, trial
     if policy.balanced:
         ending_cost = SERIAL
     elif policy.trials > 1 or policy.radii or policy.reference:
         ending_cost = PASSES
-    step(g, set_origin, PER_COLUMN)
+    step(g, set_origin, MODERATE)
     for trial in range(policy.trials):
         for i in range(g.count):
             g.splits[i].trial = trial

@@ -16,7 +16,7 @@ from kernel.split.types cimport NEAR, Plane, bit, part_of
 from two_means.passes cimport add_sums, end_sweep, marked_rows, post_move, post_sweep
 from two_means.reference cimport widen_for_error
 from two_means.state cimport PRINCIPAL, Policy, Split, work_of
-from two_means.steps cimport PER_COLUMN, SLIGHT, Group, step
+from two_means.steps cimport MODERATE, SLIGHT, Group, step
 
 cdef enum:
     LEAST_VALUES = 4096  # A smaller node is swept whole.
@@ -104,7 +104,13 @@ cdef inline bint assign(Group* g) noexcept nogil:
 
     False means that the fit is cancelled.
     """
-    return step(g, _aim, PER_COLUMN) and step(g, _copy_band, SLIGHT) and step(g, _sweep, SLIGHT)
+    cdef int64_t i
+    step(g, _aim, MODERATE)
+    for i in range(g.count):
+        if g.splits[i].band_is_due:
+            step(g, _copy_band, MODERATE)
+            break
+    return step(g, _sweep, SLIGHT)
 
 
 cdef inline void end_assignment(Split* s) noexcept nogil:

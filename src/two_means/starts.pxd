@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from common.matrix cimport padded
 from common.random cimport uniform
 from kernel.split.types cimport (
-    COLUMN_SCRATCH, FINAL, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Entry, Found, Rows, Sample,
+    COLUMN_SCRATCH, FINAL, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Quad, Rows, Sample,
     sampled_row, weight_at,
 )
 from two_means.measures cimport distances, extremes, farthest
@@ -113,9 +113,9 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
     sample.d, sample.by_column = d, d < PACKED_COLUMNS and not sparse
     sample.columns = padded(d, 16 if sample.by_column else 32)
     sample.pitch = rows if sample.by_column else sample.columns // 2
-    cdef int64_t before = (1 + ROW_SCRATCH) * rows + COLUMN_SCRATCH * sample.columns
+    cdef int64_t before = (2 + ROW_SCRATCH) * rows + COLUMN_SCRATCH * sample.columns
     if memory:
-        sample.weights, sample.scratch = memory, memory + rows
+        sample.weights, sample.squares, sample.scratch = memory, memory + rows, memory + 2 * rows
         sample.values, sample.partials = NULL if sparse else memory + before, memory + before
         for i in range(rows):
             memory[i] = i < sample.count
@@ -173,9 +173,9 @@ cdef inline void _dense_sample(Split* s, Sample* sample) noexcept nogil:
         s.engine.row_kernels.gather(sample, work)
 
 
-cdef inline int64_t _padded_length(const Sample* sample, int64_t i) noexcept nogil:
+cdef inline int64_t _quads_of(const Sample* sample, int64_t i) noexcept nogil:
     cdef const int64_t* edges = sample.rows.source.indptr + sampled_row(sample, i)
-    return (edges[1] - edges[0] + 3) & ~3
+    return (edges[1] - edges[0] + 3) >> 2
 
 
 cdef inline bint _repeats(const Sample* sample, int64_t i) noexcept nogil:
@@ -184,7 +184,7 @@ cdef inline bint _repeats(const Sample* sample, int64_t i) noexcept nogil:
 
 cdef inline void _sparse_sample(Split* s, Sample* sample) noexcept nogil:
     """Rare columns need a large sample. A row that is drawn repeatedly is copied only once."""
-    cdef int64_t i, entries = 0, first = 0
+    cdef int64_t i, quads = 0, first = 0
     cdef int64_t count = min(s.rows.count, max(32768, s.rows.count // 4))
     sample.count, sample.center, sample.positions = count, s.origin, NULL
     if count < s.rows.count:
@@ -192,26 +192,26 @@ cdef inline void _sparse_sample(Split* s, Sample* sample) noexcept nogil:
         _draw(s, NULL, count, s.spare.ids)
     for i in range(count):
         if not _repeats(sample, i):
-            entries += _padded_length(sample, i)
+            quads += _quads_of(sample, i)
     sample.unit_rows = s.rows.source.scale != NULL and not s.plane.shifted
     sample.crew, sample.parts = s.engine.crew if s.has_team else NULL, 1
-    while sample.parts < 64 and entries >= 4 * sample.parts * (s.d + 8192):
+    while sample.parts < 64 and quads >= sample.parts * (s.d + 8192):
         sample.parts *= 2
     cdef int64_t floats = lay_out(sample, NULL)
-    cdef float* memory = <float*>scratch(s, 4 * floats + 8 * (count + 1) + entries * sizeof(Entry))
+    cdef float* memory = <float*>scratch(s, 4 * floats + 8 * (count + 1) + quads * sizeof(Quad))
     if not memory:
         return
     lay_out(sample, memory)
     if not sample.positions:
         _weigh_all_rows(s, sample)
     cdef int64_t* starts = <int64_t*>(memory + floats)
-    sample.starts, sample.entries, starts[0] = starts, <Entry*>(starts + count + 1), 0
+    sample.starts, sample.quads, starts[0] = starts, <Quad*>(starts + count + 1), 0
     for i in range(count):
         if _repeats(sample, i):
             starts[i + 1], sample.weights[i] = starts[i], 0
             sample.weights[first] += 1
         else:
-            starts[i + 1], first = starts[i] + _padded_length(sample, i), i
+            starts[i + 1], first = starts[i] + _quads_of(sample, i), i
     s.engine.row_kernels.gather(sample, NULL)
 
 

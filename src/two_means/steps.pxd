@@ -14,7 +14,7 @@ ctypedef void (*Action)(Split* s) noexcept nogil
 
 cdef enum Cost:  # Of an action on one split.
     SLIGHT
-    PER_COLUMN
+    MODERATE  # It may go through a few vectors, or through a mask of the rows.
     SERIAL  # It is long, and cannot use the team.
     PASSES  # It runs passes of its own, on the team if it has that.
 
@@ -46,8 +46,8 @@ cdef inline bint _quicker_in_turn(const Group* g) noexcept nogil:
 cdef inline bint _side_by_side(const Group* g, Cost cost) noexcept nogil:
     if g.count == 1 or cost == SLIGHT:
         return False
-    if cost == PER_COLUMN:
-        return g.count * g.splits[0].d >= 1024
+    if cost == MODERATE:
+        return g.count * (g.splits[0].d + g.splits[0].rows.count // 1024) >= 1024
     return cost == SERIAL or not _quicker_in_turn(g)
 
 

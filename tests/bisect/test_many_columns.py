@@ -43,8 +43,8 @@ def test_fused_products_of_floats_change_no_bit(scale, options):
 
 def test_rows_very_near_the_plane_are_labelled_as_predict_does():
     rng = np.random.default_rng(0)
-    axis = rng.normal(size=200)
-    across = rng.normal(size=(300, 200))
+    axis = rng.normal(size=260)
+    across = rng.normal(size=(300, 260))
     across -= np.outer(across @ axis, axis) / (axis @ axis)
     near = across + np.outer(rng.normal(0, 1e-10, 300), axis)
     rows = np.vstack([axis, -axis, near])
@@ -59,7 +59,7 @@ def test_tol_0_still_runs_until_the_labels_repeat():
 
 
 def test_a_few_rows_among_copies_are_found():
-    rows = np.ones((400, 130))
+    rows = np.ones((400, 260))
     rows[[13, 14]] += 5
     assert sorted(bisect(rows, 2).sizes) == [2, 398]
 
@@ -67,7 +67,7 @@ def test_a_few_rows_among_copies_are_found():
 def test_tight_clusters_near_zero_keep_their_sse():
     rng = np.random.default_rng(0)
     topic = np.arange(800) % 8
-    rows = rng.normal(size=(8, 150))[topic] + rng.normal(0, 1e-7, (800, 150))
+    rows = rng.normal(size=(8, 270))[topic] + rng.normal(0, 1e-7, (800, 270))
     tree = bisect(rows, 8)
     assert same_partition(tree.labels, topic)
     assert tree.sse == pytest.approx(((rows - tree.centers[tree.labels]) ** 2).sum(), rel=1e-9)

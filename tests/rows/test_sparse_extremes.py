@@ -8,6 +8,7 @@ from oracles import assert_consistent, same_partition
 from scipy import sparse
 
 from bisectkm import ClusteringWarning, bisect, kmeans
+from bisectkm._base.csr_check import is_canonical
 from bisectkm.sklearn import BisectingKMeans, KMeans
 
 
@@ -123,3 +124,37 @@ def test_a_sample_of_unevenly_weighted_rows():
     entries = 5 + rng.random(40_000), side, np.arange(40_001)
     tree = bisect(sparse.csr_array(entries), 2, weights=rng.pareto(1, 40_000))
     assert same_partition(tree.labels, side)
+
+
+def test_the_default_start_keeps_no_vectors_for_each_level():
+    rng = np.random.default_rng(0)
+    entries = rng.random(50_000) + 0.1, (np.arange(5000).repeat(10), rng.permutation(50_000))
+    rows = sparse.csr_array(entries)
+    kmeans(rows[:50], 2)
+    tracemalloc.start()
+    kmeans(rows, 50, threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 130 * rows.nnz
+
+
+@pytest.mark.parametrize(
+    ("part", "place", "value"),
+    [("indices", 0, -1), ("indices", 3, 4), ("indices", 3, 2**32 + 3), ("indptr", 1, 9)],
+)
+def test_a_damaged_matrix_is_refused(part, place, value):
+    rows = sparse.csr_array(np.eye(4))
+    rows.indices = rows.indices.astype(np.int64)
+    getattr(rows, part)[place] = value
+    with pytest.raises(ValueError, match="ind"):
+        bisect(rows, 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_check_of_order_agrees_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(100):
+        indptr = np.r_[0, rng.integers(0, 3, 4).cumsum()].astype(np.int64)
+        columns = rng.integers(0, 4, indptr[-1]).astype(np.int32)
+        matrix = sparse.csr_array((np.ones(len(columns)), columns, indptr), shape=(4, 4))
+        assert is_canonical(indptr, columns, 4) == matrix.has_canonical_format

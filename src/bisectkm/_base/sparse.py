@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.csr_check import is_canonical
+
 
 class SparseRows(NamedTuple):
     """Each row's columns are ascending and distinct."""
@@ -28,17 +30,23 @@ class SparseRows(NamedTuple):
         if matrix.dtype.kind not in "fiub":
             raise TypeError(f"X must hold real numbers, not {matrix.dtype}")
         csr = matrix.tocsr()
-        # A fresh wrapper: checks neither trust the caller's cached flags nor change its object.
-        csr = type(csr)((csr.data, csr.indices, csr.indptr), shape=csr.shape)
+        rows = cls._from_csr(csr)
+        fits = csr.indices.dtype == np.int32 or (rows.columns == csr.indices).all()
+        agree = rows.shape == csr.shape and len(rows.values) == len(rows.columns)
+        if fits and agree and is_canonical(rows.indptr, rows.columns, rows.width):
+            return rows
+        # A fresh copy: SciPy neither trusts the caller's cached flags nor changes its arrays.
+        csr = type(csr)((csr.data, csr.indices, csr.indptr), shape=csr.shape, copy=True)
         csr.check_format()
-        if not csr.has_canonical_format:
-            csr = csr.copy()
-            csr.sum_duplicates()
-        dtype = np.float32 if csr.dtype == np.float32 else np.float64
+        csr.sum_duplicates()
+        return cls._from_csr(csr)
+
+    @classmethod
+    def _from_csr(cls, csr: Any) -> SparseRows:
         return cls(
             np.ascontiguousarray(csr.indptr, np.int64),
             np.ascontiguousarray(csr.indices, np.int32),
-            np.ascontiguousarray(csr.data, dtype),
+            np.ascontiguousarray(csr.data, np.float32 if csr.dtype == np.float32 else np.float64),
             csr.shape[1],
         )
 
@@ -98,6 +106,20 @@ def sparse(vectors: Vectors) -> SparseRows:
 def stored(vectors: Vectors) -> NDArray[Any]:
     """The array of the values, which lacks the zeros that sparse vectors leave out."""
     return vectors.values if isinstance(vectors, SparseRows) else vectors
+
+
+def weighted_mean(vectors: Vectors, weights: NDArray[np.float64]) -> Vectors:
+    """One vector, in the form of the others."""
+    shares = weights / weights.sum()
+    if not isinstance(vectors, SparseRows):
+        anchor = vectors[shares.argmax()]
+        mean: Vectors = anchor + ((vectors - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
+        return mean
+    numbered, _, used = narrowed(vectors, vectors.take(np.arange(0)))
+    sums = np.bincount(numbered.columns, vectors.values * shares.repeat(np.diff(vectors.indptr)))
+    places = np.flatnonzero(sums != 0)
+    columns = places.astype(np.int32) if used is None else used[places]
+    return SparseRows.from_rows([(columns, sums[places])], vectors.width)
 
 
 def all_equal(vectors: Vectors) -> bool:

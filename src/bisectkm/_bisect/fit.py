@@ -12,7 +12,6 @@ from bisectkm._base import machine
 from bisectkm._base.arrays import roots_of
 from bisectkm._base.native import Team
 from bisectkm._base.progress import progress_bar
-from bisectkm._base.sparse import SparseRows
 from bisectkm._base.types import Ids, Labels
 from bisectkm._bisect.growth import Goal, Growth
 from bisectkm._bisect.options import with_one_trial
@@ -70,7 +69,7 @@ def grow_leaves(
 
 
 def tree_team(data: Data, n_clusters: int | None, threads: int | None) -> Team:
-    return machine.team(threads, 2 * data.size * (n_clusters or 64).bit_length())
+    return machine.team(threads, 2 * data.work * (n_clusters or 64).bit_length())
 
 
 def fit_tree(
@@ -125,7 +124,7 @@ def _splitter(
     make_starts: StartMaker | None,
     observer: Observer | None = None,
 ) -> MemorySplitter:
-    kind = SparseSplitter if isinstance(data.values, SparseRows) else DenseSplitter
+    kind = SparseSplitter if data.is_sparse else DenseSplitter
     return kind(data, rows, policy, team, make_starts, observer)
 
 

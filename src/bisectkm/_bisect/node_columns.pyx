@@ -29,6 +29,7 @@ cdef struct Piece:  # Some rows of one node.
     int64_t node
     const int64_t* ids
     int64_t count
+    bint is_whole_node
 
 cdef struct Renumbering:
     const Source* source
@@ -41,24 +42,18 @@ cdef struct Renumbering:
 
 
 cdef void mark_piece(void* context, int64_t item, int worker) noexcept nogil:
-    """A marked slot is not written again, so that threads do not fight over its cache line.
-
-    Threads that meet at an unmarked slot store the same value.
-    """
     cdef const Renumbering* r = <const Renumbering*>context
     cdef Piece piece = r.pieces[item]
     cdef const int64_t* indptr = r.source.indptr
     cdef const int32_t* columns = r.source.columns
     cdef const int32_t* numbers = r.numbers
     cdef int32_t* slots = r.slots + r.old_edges[piece.node]
-    cdef int32_t* targets[2]  # Choosing from these is quicker than a branch.
-    cdef int32_t unused
     cdef int64_t i, entry
-    targets[1] = &unused
     for i in range(piece.count):
         for entry in range(indptr[piece.ids[i]], indptr[piece.ids[i] + 1]):
-            targets[0] = slots + numbers[entry]
-            targets[targets[0][0] != 0][0] = columns[entry] + 1
+            # Threads that share a node store the same values, and test first to spare the cache.
+            if piece.is_whole_node or not slots[numbers[entry]]:
+                slots[numbers[entry]] = columns[entry] + 1
 
 
 cdef void count_columns(void* context, int64_t node, int worker) noexcept nogil:
@@ -105,9 +100,12 @@ def renumber(
     Node i's entries have `numbers` below widths[i], which are rewritten. Return `edges` and `used`.
     """
     cdef const Source* source = &matrix.source
-    cdef int64_t i, start, count = nodes.shape[0], made = 0
+    cdef int64_t i, start, count = nodes.shape[0], made = 0, total = 0
     cdef int64_t rows = 1 + ENTRIES_PER_ITEM * source.n // (source.n + source.indptr[source.n])
-    cdef int64_t[::1] memory = np.empty(3 * (count + source.n // rows), np.int64)
+    for i in range(count):
+        total += nodes[i].count
+    rows = max(rows, total // team.crew.size + 1)
+    cdef int64_t[::1] memory = np.empty(4 * (count + source.n // rows), np.int64)
     cdef int64_t[::1] old_edges = np.empty(count + 1, np.int64), edges = old_edges.copy()
     cdef Piece* pieces = <Piece*>&memory[0]
     old_edges[0] = edges[0] = 0
@@ -116,7 +114,7 @@ def renumber(
         while start < nodes[i].count:
             pieces[made] = Piece(
                 i, &ids[nodes[i].depth & 1, nodes[i].start + start],
-                min(rows, nodes[i].count - start))
+                min(rows, nodes[i].count - start), nodes[i].count <= rows)
             made, start = made + 1, start + rows
     cdef int32_t[::1] slots = np.zeros(old_edges[count], np.int32)
     cdef Renumbering r = Renumbering(

@@ -10,7 +10,7 @@ import numpy as np
 
 from bisectkm._base.arrays import frozen
 from bisectkm._base.progress import progress_bar
-from bisectkm._base.sparse import SparseRows, Vectors, dense, take
+from bisectkm._base.sparse import SparseRows, Vectors, dense, take, weighted_mean
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import random_starts
@@ -143,16 +143,7 @@ def _finish(lloyd: Lloyd, n_iter: int) -> Run:
 
 def _total_sse(lloyd: Lloyd) -> float:
     """The SSE of all rows about the weighted mean of the engine's centres."""
-    centers, weights = lloyd.centers(), lloyd.weights()
-    shares = weights / weights.sum()
-    mean: Vectors
-    if isinstance(centers, SparseRows):
-        columns, places = np.unique(centers.columns, return_inverse=True)
-        values = np.bincount(places, centers.values * shares[centers.entry_rows()], len(columns))
-        mean = SparseRows.from_rows([(columns, values)], centers.width)
-    else:
-        anchor = centers[shares.argmax()]
-        mean = anchor + ((centers - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
+    mean = weighted_mean(lloyd.centers(), lloyd.weights())
     return sse_about(lloyd.data, mean, None, lloyd.team)
 
 

@@ -48,6 +48,9 @@ class Data:
         self.d = self.values.shape[1]
         #: The number of values that one pass reads.
         self.size = self.n + stored(self.values).size
+        self.is_sparse = isinstance(self.values, SparseRows)
+        #: The cost of that pass, in dense values. A sparse one takes several times as long.
+        self.work = self.size * (4 if self.is_sparse else 1)
         weights = frames.aligned("weights", weights, X)
         self.weights = None if weights is None else _weights(weights, self.n)
         #: For cosine, one over each row's length, and 0 for the rows that have none.
@@ -138,7 +141,7 @@ class Data:
 
     def _inverse_lengths(self, threads: int | None) -> Floats:
         squares = np.empty(self.n)
-        with machine.team(threads, self.size) as team:
+        with machine.team(threads, self.work) as team:
             squared_lengths(self.view(self.values), team, squares)
         if not squares.max(initial=0) <= LARGEST_SSE:
             self.refuse()
@@ -179,7 +182,7 @@ def given_centers(data: Data, centers: Any, k: int) -> Vectors:
     vectors = row_vectors(given, np.arange(k))
     if np.abs(stored(vectors)).max(initial=0) > math.sqrt(LARGEST_SSE):
         raise ValueError("init is too large: squared distances overflow; rescale")
-    return vectors if isinstance(data.values, SparseRows) else dense(vectors)
+    return vectors if data.is_sparse else dense(vectors)
 
 
 def _values(X: Any) -> Vectors:

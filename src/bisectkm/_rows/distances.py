@@ -15,13 +15,17 @@ from bisectkm._rows.rowwise import squared_distances
 
 def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
+    with machine.team(threads, data.work) as team:
+        return _distances_on(team, data, centers, labels)
+
+
+def _distances_on(team: Team, data: Data, centers: Vectors, labels: Labels) -> Floats:
     squares = np.empty(data.n)
-    with machine.team(threads, data.size) as team:
-        if isinstance(data.values, SparseRows):
-            rows, centers, _ = narrowed(data.values, sparse(centers))
-            squared_distances(data.view(rows), team, Data(centers).matrix, labels, squares)
-        elif data.n:
-            dense_sse(data.matrix, team, dense(centers), labels, squares)
+    if isinstance(data.values, SparseRows):
+        rows, centers, _ = narrowed(data.values, sparse(centers))
+        squared_distances(data.view(rows), team, Data(centers).matrix, labels, squares)
+    elif data.n:
+        dense_sse(data.matrix, team, dense(centers), labels, squares)
     if not squares.max(initial=0) < np.inf:
         data.refuse()
     return squares
@@ -29,16 +33,19 @@ def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | No
 
 def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -> float:
     """The weighted SSE about the centres of the labels or, without labels, about the first."""
-    if not isinstance(data.values, SparseRows):
+    if not data.is_sparse:
         return dense_sse(data.matrix, team, dense(centers), labels)
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
-        return float(weighted_squares(data, centers, labels, team.size).sum())
+        return float(_weighted(data, _distances_on(team, data, centers, labels)).sum())
 
 
 def weighted_squares(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
     """Each row's share of the SSE."""
-    squares = distances_to(data, centers, labels, threads)
+    return _weighted(data, distances_to(data, centers, labels, threads))
+
+
+def _weighted(data: Data, squares: Floats) -> Floats:
     if data.scale is not None:
         squares[data.scale == 0] = 0
     if data.weights is not None:

@@ -24,7 +24,7 @@ _GUESS_STEP = 32
 
 
 def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
-    return machine.team(threads, (data.size + 2 * data.n) * (1 + k // 16) * passes)
+    return machine.team(threads, (data.work + 2 * data.n) * (1 + k // 16) * passes)
 
 
 def exact_search(data: Data, team: Team) -> DenseSearch:

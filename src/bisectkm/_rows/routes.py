@@ -22,7 +22,7 @@ class Routes:
         self._onward, self._pivots, self._offsets = onward, pivots, offsets
 
     def descend(self, data: Data, threads: int | None) -> Labels:
-        with machine.team(threads, 4 * data.size) as team:
+        with machine.team(threads, 4 * data.work) as team:
             return self.descend_on(data, team)
 
     def descend_on(self, data: Data, team: Team) -> Labels:
@@ -30,7 +30,7 @@ class Routes:
         if not (len(self._offsets) and data.n):
             data.check_finite()
             return labels
-        if isinstance(self._pivots, SparseRows) or isinstance(data.values, SparseRows):
+        if isinstance(self._pivots, SparseRows) or data.is_sparse:
             rows, pivots, _ = narrowed(sparse(data.values), self._sparse_pivots)
             routes = self._onward, Data(pivots).matrix, self._offsets
             finite = descend_sparse(data.view(rows), team, *routes, labels)

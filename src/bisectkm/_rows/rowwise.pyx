@@ -1,9 +1,8 @@
-"""One number for each row of a matrix: its squared length, or distance to its own centre."""
+"""One number for each row: its squared length, or a sparse row's squared distance to a centre."""
 
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
-from common.distance cimport squared_distance
 from common.matrix cimport Source, entry_at
 from common.simd cimport fold
 from common.sparse_distance cimport Point, distance_to_point, open_point
@@ -17,7 +16,7 @@ cdef struct RowPass:
     const SplitKernels* kernels
     Crew* crew
     const Source* source
-    const Source* centers  # Doubles, and contiguous if dense. NULL for lengths.
+    const Source* centers  # Sparse, in doubles. NULL for lengths.
     const int32_t* labels
     double* out
     double* work
@@ -69,12 +68,6 @@ cdef void dense_chunk(const RowPass* job, int64_t start, int64_t end, double* wo
     cdef int64_t i, row, d = job.source.d
     cdef double* origin = work + (TILE + 1) * span_of(d)
     cdef Rows rows = Rows(job.source, 0, d, &ids[0], NULL, 0, 0, NULL)
-    if job.centers:
-        for ids[0] in range(start, end):
-            job.kernels.wide.fetch(&rows, 0, work)
-            job.out[ids[0]] = squared_distance(
-                work, <const double*>job.centers.values + job.labels[ids[0]] * d, d)
-        return
     for row in range(start, end, 256):
         rows.count = min(end - row, 256)
         for i in range(rows.count):
@@ -102,6 +95,8 @@ cdef int run_job(RowPass* job, Matrix matrix, Team team, double[::1] out) except
         return 0
     job.kernels = <const SplitKernels*>kernel_table("split")
     job.crew, job.source, job.out, job.chunk = &team.crew, source, &out[0], 128
+    if job.centers:  # Few chunks, since each lays out the centres of its rows.
+        job.chunk = max(job.chunk, source.n // (2 * team.crew.size) + 1)
     if not source.indptr:
         work = np.zeros(team.crew.size * work_size(source.d, False))
         job.work, job.chunk = &work[0], 8 * (1 + 8192 // source.d)
@@ -119,12 +114,12 @@ def squared_distances(
     Matrix matrix not None, Team team not None, Matrix centers not None,
     const int32_t[::1] labels, double[::1] out,
 ):
-    """The centres are doubles: sparse if the matrix is, and otherwise in C order."""
+    """From sparse rows to the centres of their labels, which are sparse and in doubles."""
     cdef RowPass job = RowPass(
         NULL, NULL, NULL, &centers.source, &labels[0], NULL, NULL, 0, NULL, NULL, NULL)
     cdef double[::1] points, dense
     cdef int64_t[::1] order, laid
-    if centers.source.indptr and matrix.source.n:
+    if matrix.source.n:
         points = np.empty(team.crew.size * sizeof(Point) // 8)
         dense, laid = np.zeros(team.crew.size * matrix.source.d), np.full(team.crew.size, -1)
         order = np.asarray(labels, np.min_scalar_type(centers.source.n)).argsort(kind="stable")

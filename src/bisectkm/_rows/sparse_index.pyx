@@ -109,9 +109,22 @@ cdef class CenterIndex(Index):
 
 
 cdef struct Account:  # Of a cluster in a SumIndex.
-    double weight, square  # Of its sum.
-    double before, cross  # The square of its centre before the moves, and its product with the sum.
-    double steps, traffic, bulk  # Over the rows that ever came or went: 1, weight, weight * |x|.
+    double weight
+    double square  # The squared length of its sum.
+    double before  # The squared length of its centre before the moves.
+    double cross  # The product of that centre with the sum.
+    # These bound the rounding errors. They are sums over the rows that ever came or went.
+    double steps  # Of 1.
+    double traffic  # Of the weight.
+    double bulk  # Of weight * |x|.
+
+
+cdef inline void record(Account* account, double weight, int sign, double square) noexcept nogil:
+    """Note that a row has come or gone. `square` is that of the row times its weight."""
+    account.weight += sign * weight
+    account.steps += 1
+    account.traffic += weight
+    account.bulk += sqrt(square)
 
 
 cdef class SumIndex(Index):
@@ -133,19 +146,48 @@ cdef class SumIndex(Index):
     ):
         super().__init__(matrix, team, k)
         cdef const Source* source = &matrix.source
-        cdef int64_t row, at, j
+        cdef double[::1] sums = np.zeros(k)
+        cdef int64_t row
         self.accounts = <Account*>self.zeros(k * sizeof(Account) // 8)
         self.spherical = spherical
         self.make_room(source, 8)
         with nogil:
             for row in range(source.n):
-                for at in range(source.indptr[row], source.indptr[row + 1]):
-                    j = source.columns[at]
-                    if not self.index.lines[j]:
-                        append(&self.index, j, self.index.stride, term(source, row, at))
-            for row in range(source.n):
-                self.post(row, labels[row], 1)
+                self.enter(row, labels[row] if fit_weight(source, row) else 0)
+            self.sum_squares(&sums[0])
             self.close()
+
+    cdef void enter(self, int64_t row, int32_t c) noexcept nogil:
+        """Put a row in the index for the first time, and leave the squares as they are."""
+        cdef Postings* index = &self.index
+        cdef const Source* source = index.source
+        cdef double value, square = 0, weight = fit_weight(source, row)
+        cdef int64_t at, j
+        for at in range(source.indptr[row], source.indptr[row + 1]):
+            j, value = source.columns[at], term(source, row, at)
+            square += value * value
+            if index.lines[j]:
+                index.table[index.lines[j] * index.stride + c] += value
+            else:
+                append(index, j, c, value)
+        record(&self.accounts[c], weight, 1, square)
+
+    cdef void sum_squares(self, double* sums) noexcept nogil:
+        """Set the square of each cluster's sum. `sums` has a zero for each cluster."""
+        cdef const Postings* index = &self.index
+        cdef const double* line
+        cdef int64_t c, i, j
+        for j in range(index.source.d):
+            if index.lines[j]:
+                line = index.table + index.lines[j] * index.stride
+                for c in range(index.k):
+                    self.accounts[c].square += line[c] * line[c]
+            for i in range(index.starts[j], index.starts[j + 1]):
+                sums[index.owners[i]] += index.values[i]
+            for i in range(index.starts[j], index.starts[j + 1]):
+                c = index.owners[i]
+                self.accounts[c].square += sums[c] * sums[c]
+                sums[c] = 0
 
     cdef double product(self, int64_t row, int32_t c) noexcept nogil:
         """Of a weighted row with a cluster's sum."""
@@ -182,10 +224,7 @@ cdef class SumIndex(Index):
                     index.owners[i] = c + <int32_t>index.stride - old
                     break
         account.square += square
-        account.weight += sign * weight
-        account.steps += 1
-        account.traffic += weight
-        account.bulk += sqrt(square)
+        record(account, weight, sign, square)
 
     cdef double close(self) noexcept nogil:
         """Set the index by the sums. Return the centres' squared steps, or -1 if out of range."""

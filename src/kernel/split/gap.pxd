@@ -14,6 +14,7 @@ from libc.stdint cimport int64_t
 
 from kernel.split.sample cimport combine, float_dot, project
 from kernel.split.sample_cut cimport Cut, cut_at
+from kernel.split.types cimport MANY_COLUMNS
 
 
 cdef inline float _pushes(Cut* s, float reach, int64_t parity, int64_t mask) noexcept nogil:
@@ -108,6 +109,8 @@ cdef inline bint seek_gap(
             # three times the share of the gain that is lost. A penalty of four times cancels that.
             now = _pushes(s, reach, 1, 1) + 4 * before * (1 - kept / gain)
             real = now < goal
+            if s.sample.d >= MANY_COLUMNS and not now < before:  # Steps are costly: give up early.
+                break
             if steps >= (2 if s.sample.by_column else 1) and not now < (before + goal) / 2:
                 break
         if real:

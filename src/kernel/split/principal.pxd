@@ -132,7 +132,20 @@ cdef inline float _least_growth(const Sample* sample, double tol) noexcept nogil
         return 1.0001
     if not sample.values:
         return <float>(1 + min(max(tol, 0.002), 0.03))
-    return 1.02 if _is_long(sample) else 1.001
+    return 1.005 if _is_long(sample) else 1.001
+
+
+cdef inline void _leave_out_own_rows(Cut* s) noexcept nogil:
+    """Correct `along` as if each row had no part in the mean of its side.
+
+    In many columns that part is enough to hold a row on a side where it does not belong.
+    """
+    cdef const float* weights = s.sample.weights
+    cdef float second = float_dot(weights, s.sides, s.rows), first = s.weight - second
+    cdef int64_t i
+    for i in range(s.sample.count):
+        if 4 * weights[i] < min(first, second):
+            s.along[i] += weights[i] * s.sample.squares[i] / (-second if s.sides[i] else first)
 
 
 cdef inline float _settle(Cut* s, float level, float enough) noexcept nogil:
@@ -146,6 +159,8 @@ cdef inline float _settle(Cut* s, float level, float enough) noexcept nogil:
         last = gain
         level = float_dot(s.direction, s.middle, s.columns)
         project(s.sample, s.direction, s.along)
+        if _is_long(s.sample):
+            _leave_out_own_rows(s)
     return gain
 
 
@@ -206,15 +221,16 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
         memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
     if not 0 < gain < INFINITY:
         return NOTHING
-    if tol > 0 and sample.count >= 64 and sample.values != NULL:
-        # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
-        slack = <float>(10 * tol) * (<float>sample.mean_square * s.weight - gain)
-        if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
-            found = FINAL  # Lloyd's loop would only move the plane out of the gap.
     # The means of m sampled rows are off by about 1 / m of the SSE. If that is within `tol`, more
     # passes over long rows are not worth their cost.
     if _is_long(sample) and tol * sample.count >= 1:
         found = FINAL
+    if tol > 0 and sample.count >= 64 and sample.values != NULL:
+        # A gap may raise this split's SSE by 10 tol, and may cost half of its gain. In one column
+        # the cut can only slide, and most of what it finds are shallow dips that are worth less.
+        slack = <float>((10 if sample.d > 1 else 5) * tol * (sample.mean_square * s.weight - gain))
+        if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
+            found = FINAL  # Lloyd's loop would only move the plane out of the gap.
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
         if fabs(direction[j]) > fabs(largest):
             largest = direction[j]

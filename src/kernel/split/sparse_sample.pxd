@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from common.matrix cimport Source, entry_at, scale_of
 from common.team cimport Job, run
-from kernel.split.types cimport Entry, Sample, sampled_row
+from kernel.split.types cimport Quad, Sample, sampled_row
 
 
 cdef struct Product:
@@ -27,56 +27,69 @@ cdef inline void _gather_part(void* context, int64_t part, int worker) noexcept 
     cdef const Sample* sample = p.sample
     cdef Source source = sample.rows.source[0]  # Stores cannot alias a copy.
     cdef const double* origin = sample.center
-    cdef Entry* out
+    cdef Quad* out
     cdef double scale, value, factor = sample.factor
-    cdef int64_t i, row, entry
+    cdef int64_t i, j, row, entry
     for i in range(_first_row(p, part), _first_row(p, part + 1)):
-        row, out = sampled_row(sample, i), sample.entries + sample.starts[i]
+        row, out = sampled_row(sample, i), sample.quads + sample.starts[i]
         scale = scale_of(&source, row)
         if sample.starts[i + 1] == sample.starts[i]:  # The row is empty, or repeats the last.
             continue
-        memset(sample.entries + sample.starts[i + 1] - 4, 0, 4 * sizeof(Entry))
-        for entry in range(source.indptr[row], source.indptr[row + 1]):
+        memset(sample.quads + sample.starts[i + 1] - 1, 0, sizeof(Quad))
+        for j in range(source.indptr[row + 1] - source.indptr[row]):
+            entry = source.indptr[row] + j
             value = entry_at(&source, entry) * scale - origin[source.columns[entry]]
-            out.column, out.value = source.columns[entry], <float>(value * factor)
-            out += 1
+            out[j >> 2].columns[j & 3] = source.columns[entry]
+            out[j >> 2].values[j & 3] = <float>(value * factor)
+
+
+cdef inline float _pair(const Quad* quad, int j, const float* direction) noexcept nogil:
+    return (
+        quad.values[j] * direction[quad.columns[j]]
+        + quad.values[j + 1] * direction[quad.columns[j + 1]])
 
 
 cdef inline void _project_part(void* context, int64_t part, int worker) noexcept nogil:
     cdef const Product* p = <const Product*>context
-    cdef const int64_t* starts = p.sample.starts
-    cdef const Entry* entries = p.sample.entries
+    # Volatile, or GCC vectorises the inner loop with shuffles, which takes twice as long.
+    cdef volatile int64_t* starts = <volatile int64_t*>p.sample.starts
+    cdef const Quad* quads = p.sample.quads
     cdef const float* direction = p.given
-    cdef float even, odd
-    cdef const Entry* four
+    cdef float total
     cdef int64_t i, at
     for i in range(_first_row(p, part), _first_row(p, part + 1)):
-        even = odd = 0
-        for at in range(starts[i], starts[i + 1], 4):
-            four = entries + at
-            even += _term(four, direction) + _term(four + 2, direction)
-            odd += _term(four + 1, direction) + _term(four + 3, direction)
-        p.out[i] = even + odd
+        total, at = 0, starts[i]
+        while at < starts[i + 1]:
+            total += _pair(quads + at, 0, direction) + _pair(quads + at, 2, direction)
+            at += 1
+        p.out[i] = total
 
 
-cdef inline float _term(const Entry* entry, const float* direction) noexcept nogil:
-    return entry.value * direction[entry.column]
+cdef inline void _add_quad(const Quad* quad, float factor, float* out) noexcept nogil:
+    """The padding names column 0, so it is stored first, before a true entry of that column."""
+    cdef int64_t columns[4]
+    cdef float sums[4]
+    cdef int j
+    for j in range(4):
+        columns[j] = quad.columns[j]
+        sums[j] = out[columns[j]] + quad.values[j] * factor
+    for j in range(3, -1, -1):
+        out[columns[j]] = sums[j]
 
 
 cdef inline void _combine_part(void* context, int64_t part, int worker) noexcept nogil:
     cdef const Product* p = <const Product*>context
     cdef const Sample* sample = p.sample
-    cdef const Entry* entries = sample.entries
+    cdef const Quad* quads = sample.quads
     cdef float* out = sample.partials + (part - 1) * sample.columns if part else p.out
-    cdef int64_t i, at, j
+    cdef int64_t i, at
     cdef float factor
     memset(out, 0, sample.columns * sizeof(float))
     for i in range(_first_row(p, part), _first_row(p, part + 1)):
         factor = p.given[i]
         if factor != 0:
-            for at in range(sample.starts[i], sample.starts[i + 1], 4):
-                for j in range(4):
-                    out[entries[at + j].column] += entries[at + j].value * factor
+            for at in range(sample.starts[i], sample.starts[i + 1]):
+                _add_quad(quads + at, factor, out)
 
 
 cdef inline void _add_partials(void* context, int64_t stripe, int worker) noexcept nogil:
@@ -100,7 +113,7 @@ cdef inline void _each_part(Job job, Product product) noexcept nogil:
 
 cdef inline int64_t _row_parts(const Sample* sample) noexcept nogil:
     """How many parts to make of work in which each row has a result of its own."""
-    return 1 + (sample.starts[sample.count] >> 14)
+    return 1 + (sample.starts[sample.count] >> 12)
 
 
 cdef inline void gather(Sample* sample, double* work) noexcept nogil:

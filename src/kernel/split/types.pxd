@@ -46,7 +46,7 @@ cdef enum:
     TILE = 8  # Wide rows read at a time.
     NARROW_TILE = 256
     PACKED_COLUMNS = 16  # From this width on, a sample is stored by row.
-    MANY_COLUMNS = 128  # From this width on, a pass over the rows costs what reading them does.
+    MANY_COLUMNS = 256  # From this width on, a pass over the rows costs what reading them does.
     # The floats of a sample's scratch, for each padded row and column.
     ROW_SCRATCH = 4
     COLUMN_SCRATCH = 8
@@ -56,9 +56,9 @@ cdef enum Found:  # By the search on a sample.
     START  # Pivots for Lloyd's loop to go on from.
     FINAL  # Pivots that Lloyd's loop is not to move.
 
-cdef struct Entry:
-    int32_t column
-    float value
+cdef struct Quad:  # Four entries of a sparse row.
+    int32_t[4] columns
+    float[4] values
 
 cdef struct Sample:
     # Rows picked for the search for a start, as (x - centre) * factor in floats.
@@ -73,10 +73,11 @@ cdef struct Sample:
     bint by_column  # If false, the values are packed row by row: see kernel.split.sample.
     int64_t pitch  # The floats in a line.
     float* weights  # Zero-padded to a multiple of 16.
+    float* squares  # Each row's squared length, only from MANY_COLUMNS on.
     float* scratch
     # Sparse rows only: see kernel.split.sparse_sample.
-    Entry* entries
-    const int64_t* starts  # Where each row's entries begin, and the last row's end.
+    Quad* quads
+    const int64_t* starts  # Where each row's quads begin, and the last row's end.
     bint unit_rows  # The rows have length 1, and `center` is zero.
     int64_t parts
     float* partials  # `columns` for each part after the first.

@@ -7,7 +7,7 @@ from common.matrix cimport F16, F32, F64, Source, item_size, scale_of, stored, v
 from common.platform cimport prefetch
 from common.read_rows cimport Tile, load_tile, widen
 from common.simd cimport WIDTH, load, splat, store
-from kernel.split.sample cimport pack
+from kernel.split.sample cimport pack, packed_squares
 from kernel.split.types cimport MANY_COLUMNS, TILE, Rows, Sample, precedes, sampled_row, span_of
 
 
@@ -57,6 +57,7 @@ cdef inline void _gather_long_rows(const stored* kind, Sample* sample) noexcept 
             for j in range(whole, d):
                 values[j - whole] = value_at(row + j) * scale - center[j]
             pack(values, factor, 32, out + whole // 2)
+        sample.squares[i] = packed_squares(out, sample.pitch)
 
 
 cdef inline void _gather_tiles(Sample* sample, double* work) noexcept nogil:
@@ -64,6 +65,7 @@ cdef inline void _gather_tiles(Sample* sample, double* work) noexcept nogil:
     cdef int64_t ids[2 * TILE]
     cdef int64_t start = 0, i, j, count, known, d = sample.d, pitch = sample.columns
     cdef float* column
+    cdef float* row
     cdef double factor = sample.factor
     memset(work, 0, TILE * pitch * sizeof(double))
     while start < sample.count:
@@ -78,7 +80,10 @@ cdef inline void _gather_tiles(Sample* sample, double* work) noexcept nogil:
                 for j in range(d):
                     column[j * sample.pitch] = <float>(work[i * pitch + j] * factor)
             else:
-                pack(work + i * pitch, factor, pitch, sample.values + (start + i) * sample.pitch)
+                row = sample.values + (start + i) * sample.pitch
+                pack(work + i * pitch, factor, pitch, row)
+                if d >= MANY_COLUMNS:
+                    sample.squares[start + i] = packed_squares(row, sample.pitch)
         start += count
 
 

@@ -1,7 +1,7 @@
 # The means of clusters of sparse rows, as sparse rows, summed as in means.pxd.
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from common.distance cimport sparse_squared_distance, to_unit_length
 from common.matrix cimport Source, entry_at, padded, scale_of, weight_of
@@ -54,14 +54,34 @@ cdef inline double _shift(
     return sparse_squared_distance(old, c, &mean, 0)
 
 
+cdef inline void _divide_columns(
+    double* totals, const double* weight, const int32_t* columns, int64_t count, double* out
+) noexcept nogil:
+    """Write the means of some columns, and clear their totals."""
+    cdef double leading[72]
+    cdef double trailing[72]
+    cdef int64_t start, i, size
+    for i in range(72):
+        leading[i] = trailing[i] = 0
+    for start in range(0, count, 64):
+        size = min(count - start, 64)
+        for i in range(size):
+            leading[i] = totals[2 * <int64_t>columns[start + i]]
+            trailing[i] = totals[2 * <int64_t>columns[start + i] + 1]
+        for i in range(size):
+            memset(totals + 2 * <int64_t>columns[start + i], 0, 2 * sizeof(double))
+        leading[size], trailing[size] = weight[0], weight[8]
+        divide(leading, trailing, size, leading)
+        memcpy(out + start, leading, size * sizeof(double))
+
+
 cdef inline void _average_cluster(void* context, int64_t c, int worker) noexcept nogil:
     cdef SparseMeans* means = <SparseMeans*>(<Context*>context).job
-    cdef int64_t width = padded(means.source.d + 9, 64), count = 0, word, j
-    cdef double* totals = means.scratch + 5 * width * worker
-    cdef double* leading = totals + 2 * width
-    cdef double* trailing = totals + 3 * width
-    cdef uint64_t* seen = <uint64_t*>(totals + 4 * width)
+    cdef int64_t width = padded(means.source.d, 512), count = 0, word, j
+    cdef double* totals = means.scratch + (2 * width + width // 64) * worker
+    cdef uint64_t* seen = <uint64_t*>(totals + 2 * width)
     cdef int32_t* columns = means.columns + means.room[c]
+    cdef double* values = means.values + means.room[c]
     cdef double weight[16]
     means.shifts[c], means.lengths[c] = 0, -1
     if not means.touched[c]:
@@ -71,17 +91,12 @@ cdef inline void _average_cluster(void* context, int64_t c, int worker) noexcept
     _sum_rows(means, c, totals, seen, weight)
     for word in range(width // 64):
         while seen[word]:
-            j = 64 * word + lowest_bit(seen[word])
+            columns[count] = <int32_t>(64 * word + lowest_bit(seen[word]))
             seen[word] &= seen[word] - 1
-            columns[count] = <int32_t>j
-            leading[count], trailing[count] = totals[2 * j], totals[2 * j + 1]
-            totals[2 * j] = totals[2 * j + 1] = 0
             count += 1
-    leading[count], trailing[count] = weight[0], weight[8]
-    divide(leading, trailing, count, leading)
-    if weight[0] > 0 and (not means.spherical or to_unit_length(leading, count)):
-        memcpy(means.values + means.room[c], leading, 8 * count)
-        means.shifts[c] = _shift(means.old, c, columns, leading, count)
+    _divide_columns(totals, weight, columns, count, values)
+    if weight[0] > 0 and (not means.spherical or to_unit_length(values, count)):
+        means.shifts[c] = _shift(means.old, c, columns, values, count)
         means.lengths[c] = count
     interrupted((<Context*>context).crew, worker, 16 * count)
 

@@ -60,7 +60,7 @@ cdef struct SparseMeans:  # See sparse_means.pxd.
     int64_t* lengths
     double* shifts
     bint spherical
-    double* scratch  # For each worker, 5 * padded(d + 9, 64) zeros.
+    double* scratch  # Zeros. Each worker has 2 + 1 / 64 for each of padded(d, 512) columns.
 
 cdef struct UpdateKernels:
     # A bint result is False when memory ran out.
