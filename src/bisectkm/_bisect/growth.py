@@ -98,7 +98,7 @@ class Growth:
         self.splitter.split(self.nodes, batch, start, self.shares(batch))
         self.count = end
         new, firsts, seconds = slice(start, end), slice(start, end, 2), slice(start + 1, end, 2)
-        ids = np.arange(start, end)
+        ids = np.arange(start, end, dtype=np.int64)
         self.child[batch] = ids[::2]
         self.parent[firsts] = self.parent[seconds] = batch
         counts, sse = self.nodes["count"], self.nodes["sse"]

@@ -120,7 +120,7 @@ class _Clusters:
         if self.size(node) <= 1:
             return [node]
         if not self._growth.child[node]:
-            self._growth.split(np.array([node]))
+            self._growth.split(np.array([node], np.int64))
         first = int(self._growth.child[node])
         if not self.size(first + 1):
             return [node, _EMPTY]

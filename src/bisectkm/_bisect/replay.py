@@ -37,7 +37,7 @@ class Replay:
         for split, node in enumerate(self._tree._splits):
             self._pair = int(self._tree.nodes.label[node]), split + 1
             shares = growth.shares(order[split : split + 1])
-            splitter.split(nodes, np.array([node]), 2 * split + 1, shares)
+            splitter.split(nodes, np.array([node], np.int64), 2 * split + 1, shares)
             self._before = after = self._tree.cut(split + 2)
             centers, labels = after.centers.copy(), after.labels.copy()
             self._on_step(Step("split", self._iteration, centers, labels, self._pair))
@@ -45,7 +45,7 @@ class Replay:
     def _observe(self, iteration: int, pivots: Floats, means: Floats) -> None:
         self._iteration = iteration
         (old, new), before = self._pair, self._before.labels
-        test = Routes(np.array([~0, ~1]), np.ascontiguousarray(pivots), np.zeros(1))
+        test = Routes(np.array([~0, ~1], np.int64), np.ascontiguousarray(pivots), np.zeros(1))
         assigned = before.copy()
         assigned[(before == old) & (test.descend(self._data, 1) == 1)] = new
         steps = [

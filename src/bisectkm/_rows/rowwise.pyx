@@ -121,7 +121,8 @@ def squared_distances(
     cdef int64_t[::1] order, laid
     if matrix.source.n:
         points = np.empty(team.crew.size * sizeof(Point) // 8)
-        dense, laid = np.zeros(team.crew.size * matrix.source.d), np.full(team.crew.size, -1)
+        dense = np.zeros(team.crew.size * matrix.source.d)
+        laid = np.full(team.crew.size, -1, np.int64)
         order = np.asarray(labels, np.min_scalar_type(centers.source.n)).argsort(kind="stable")
         job.points, job.work = <Point*>&points[0], &dense[0]
         job.order, job.laid = &order[0], &laid[0]

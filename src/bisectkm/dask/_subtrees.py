@@ -124,7 +124,7 @@ def _grow(reading: Reading, requests: list[_Request], pieces: list[_Piece]) -> l
             growth.grow()
             if growth.count == 1:
                 growth.split(np.zeros(1, np.int64))
-        ids = np.arange(growth.count)
+        ids = np.arange(growth.count, dtype=np.int64)
         vectors = splitter.centers(ids), splitter.pivots(ids)
         subtrees.append(_Subtree(growth.nodes[ids], growth.child[ids], *vectors))
     return subtrees
