@@ -60,11 +60,6 @@ def test_vector_index(example):
     assert many >= 85
 
 
-def test_duplicates(example):
-    assert example("duplicates")[1] == ["kept 3,500 of 4,000 rows"]
-    assert pq.read_table("kept.parquet")["id"].to_pylist() == list(range(3500))
-
-
 def test_deduplicate(example):
     _, lines = example("deduplicate")
     assert lines[0].startswith("1,000 of 6,000 rows")

@@ -33,7 +33,7 @@ def points(kind, rng, count, d):
 
 
 @pytest.mark.parametrize("kind", ["normal", "ties", "islands", "outliers", "tiny"])
-@pytest.mark.parametrize(("k", "d"), [(1, 1), (5, 2), (33, 7), (100, 30), (300, 67)])
+@pytest.mark.parametrize(("k", "d"), [(1, 1), (5, 2), (33, 7), (100, 30), (640, 67)])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_against_every_distance(kind, k, d, form):
     rng = np.random.default_rng([k, d])

@@ -13,6 +13,8 @@ from bisectkm._rows.ranking import PackedCenters, sparse_pair_squares
 from bisectkm._rows.sparse_search import as_matrix, in_doubles, sparse_distances
 
 _TABLE = 1 << 22  # Distances from sparse rows that are held at a time.
+#: With fewer centres for each that is asked for, 8-bit estimates cost more than they save.
+_CENTERS_PER_ANSWER = 300
 
 
 class CenterFinder:
@@ -20,7 +22,7 @@ class CenterFinder:
 
     def __init__(self, centers: Vectors) -> None:
         self._centers = centers
-        self._packed: PackedCenters | None = None
+        self._packed: dict[bool, PackedCenters] = {}
 
     def nearest(self, data: Data, threads: int | None) -> Labels:
         """The nearest centre of each row, the first among equals."""
@@ -42,9 +44,10 @@ class CenterFinder:
             if isinstance(data.values, SparseRows):
                 _rank_sparse(data, in_doubles(self._centers), team, labels, squares)
                 return labels, squares
-            if self._packed is None:  # Threads that meet here make equal ones.
-                self._packed = PackedCenters(dense(self._centers), team)
-            if not self._packed.find(data.matrix, team, labels, squares):
+            precise = n > 1 + self._centers.shape[0] // _CENTERS_PER_ANSWER
+            if precise not in self._packed:  # Threads that meet here make equal ones.
+                self._packed[precise] = PackedCenters(dense(self._centers), team, precise)
+            if not self._packed[precise].find(data.matrix, team, labels, squares):
                 data.refuse()
         return labels, squares
 

@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from common.lanes cimport as_float, float_bits_above
+from common.lanes cimport as_float, float_bits_above, lane_distance
 from common.matrix cimport aligned, carve, padded, scale_of
 from common.platform cimport atomic_get, atomic_set, lowest_bit
 from common.read_rows cimport Tile, load_tile
@@ -111,6 +111,18 @@ cdef inline void _measure(
         _offer(heap, totals[i] + (query.prices[labels[i]] if query.prices else 0), labels[i])
 
 
+cdef inline bint _may_enter(
+    const Query* query, const double* row, int32_t label, const Heap* heap
+) noexcept nogil:
+    """A sum in lanes is quicker than the literal one, and rules out most of the contenders."""
+    if heap.size < heap.room:
+        return True
+    cdef int64_t stride = query.search.task.stride
+    cdef double square = lane_distance(row, query.search.task.centers + label * stride, stride)
+    square = square / UP - 1e-300  # That outweighs the difference between two orders of summing.
+    return square + (query.prices[label] if query.prices else 0) <= heap.squares[0]
+
+
 cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogil:
     """A centre with a score above this cannot enter a full heap."""
     return <float>(heap.squares[0] * search.scale * search.scale) * UP + TINY
@@ -138,7 +150,7 @@ cdef inline void _measure_between(
             within &= within - 1
             if place < k and line[place] > floor:
                 labels[count] = search.member[place]
-                count += 1
+                count += _may_enter(query, scratch.row, labels[count], heap)
             if count == TOGETHER:
                 _measure(query, scratch.row, labels, TOGETHER, heap)
                 count = 0

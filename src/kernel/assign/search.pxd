@@ -53,7 +53,8 @@ cdef inline bint open_search(
 ) noexcept nogil:
     """Start from zeros, but for `upper` and `lower` if there is to be more than one pass.
 
-    Those need room for the rows, rounded up to 16, and `groups`. Free `memory` in the end.
+    Those need room for the rows, rounded up to 16, and `groups`. Free `memory` in the end. A
+    `packing` that is already set is the most that will be used.
     """
     cdef int64_t i, n = task.source.n, d = task.source.d
     cdef int64_t span = min(<int64_t>SPAN_ROWS, padded(n // 32 + 1, 128))
@@ -64,7 +65,7 @@ cdef inline bint open_search(
     while search.index_mask < search.group_size - 1:
         search.index_mask = 2 * search.index_mask + 1
     search.direct = search.groups == 1 and is_direct(task.k, d)
-    set_packing(search, best_packing(task.k, d))
+    set_packing(search, min(best_packing(task.k, d), search.packing if search.packing else 4))
     # Enough rows to fill each group's sheets, but no more than the second-level cache holds.
     search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 4096 // search.pitch * 16 + 16)
     task.n_spans = (n + span - 1) // span
