@@ -26,10 +26,12 @@ cdef inline void _descend_narrow(
     for i in range(count):
         descending[i], labels[i] = i, 0
     while count:
-        left = 0
         for i in range(count):
             row = descending[i]
             labels[row] = _follow(tree, labels[row], tile + row * d, d)
+        left = 0
+        for i in range(count):  # In the loop above, these stores would hold up the next row.
+            row = descending[i]
             descending[left] = row
             left += labels[row] >= 0
         count = left
