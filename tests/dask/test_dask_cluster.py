@@ -50,6 +50,16 @@ def test_a_merged_frame():
     np.testing.assert_array_equal(rows.groupby("cluster").w.sum(), tree.weights)
 
 
+def test_quick_effort_gives_the_bits_of_one_process():
+    rows = da.from_array(blobs(5000, 24, 60, spread=4), chunks=(250, 24))
+    fit = on_dask.kmeans(rows, 256, effort="quick")
+    with dask.config.set(scheduler="sync"):
+        local = on_dask.kmeans(rows, 256, effort="quick").compute()
+    assert_same(fit, local)
+    np.testing.assert_array_equal(fit.centers, local.centers)
+    assert [len(places) for places in fit.exemplars(rows)] == [1] * 256
+
+
 def test_rows_that_the_user_persisted():
     rows = ragged(X).persist()
     tree = on_dask.bisect(rows, 2)

@@ -53,6 +53,7 @@ def test_weights_and_labels_stay_on_their_rows_after_a_shuffle(cure):
         tree = on_dask.bisect(frame[AB], 3, weights=frame.w)
         rows = frame.compute().assign(cluster=tree.labels.compute())
     assert_array_equal(rows.cluster, tree.predict(rows))
+    assert_array_equal(tree.distances(frame, tree.labels), tree.distances(rows))
     assert_array_equal(rows.groupby("cluster").w.sum(), tree.weights)
 
 
@@ -157,6 +158,15 @@ def test_a_list_column_is_rows(kind, tmp_path):
         assert_same(tree, plain)
         assert_allclose(tree.distances(vectors), plain.distances(rows))
     assert_array_equal(tree.predict(frame), plain.labels)
+
+
+def test_a_column_of_arrays_that_dask_made_text():
+    table = pd.DataFrame({"vector": list(X)})
+    with pytest.raises(TypeError, match="convert-string"):
+        on_dask.bisect(dd.from_pandas(table, npartitions=2), 2)
+    with dask.config.set({"dataframe.convert-string": False}):
+        tree = on_dask.bisect(dd.from_pandas(table, npartitions=3), 2)
+        assert_same(tree, bisectkm.bisect(X, 2))
 
 
 @pytest.mark.parametrize(("cell", "message"), [(None, "no vector in"), ([1.0], "equal length:")])

@@ -31,6 +31,8 @@ from bisectkm.dask._partitions import (
     with_lengths,
 )
 
+_AS_TEXT = "Dask turns a column of arrays into text, unless 'dataframe.convert-string' is False"
+
 
 class Source:
     """X in blocks of whole rows: NumPy arrays, or the partitions of a data frame or series.
@@ -43,7 +45,7 @@ class Source:
         is_series = _is_frame(X) and X.ndim == 1
         if model is not None and not is_series:
             X = model._preparation.select(X)
-        self._frame = X if _is_frame(X) else None
+        self._given, self._frame = X, X if _is_frame(X) else None
         self.names = None if is_series else frames.column_names(X)
         if self._frame is None:
             self._array = array = _as_rows(X)
@@ -89,7 +91,7 @@ class Source:
         """
         is_series = hasattr(values, "index") and hasattr(values, "dtype")
         if self._frame is None or not is_series:
-            column = _as_column(name, values)
+            column = _as_column(name, frames.aligned(name, values, self._given))
             return self._beside(name, column).rechunk(self._blocks.chunks)
         series = divided_like(values, self._frame)
         blocks = None if series is None else partitions(name, series)
@@ -166,6 +168,8 @@ def _on_block(
         return function(block, *columns) if len(block) else like
     except (TypeError, ValueError) as error:
         index, start = places[0][0]
+        if isinstance(error, TypeError) and "'[" in str(error):
+            error = TypeError(f"{error}. {_AS_TEXT}")
         raise relocated(error, int(index), start) from None
 
 

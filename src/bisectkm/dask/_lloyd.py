@@ -21,6 +21,7 @@ from bisectkm.dask._search import BlockSearch, Grouping, tuned_probe
 
 # A probe may keep missing the centre that a far row needs. After so many tries, search exactly.
 _MOST_PLACINGS = 8
+_FEW_EMPTY = 0.01  # In a quick run, this share of the clusters may stay empty until the end.
 _FAR_ROWS_EACH = 8  # That a block sends for each empty cluster, when there are many clusters.
 
 
@@ -66,10 +67,12 @@ class BlockEngine:
         return bool(self.search.probe) or not np.array_equal(self._means(), self.centers)
 
     def far_rows(self, most: int) -> tuple[Ids, Ids]:
-        if self.assignment.sse == 0:
-            return np.empty(0, np.int64), np.empty(0, np.int64)
         if self.search.probe:
-            most = min(most, _FAR_ROWS_EACH * int(np.count_nonzero(self.counts() == 0)))
+            empty = int(np.count_nonzero(self.counts() == 0))
+            can_wait = self._misses == MISSES_IN_STEPS and empty <= _FEW_EMPTY * len(self.centers)
+            most = 0 if can_wait else min(most, _FAR_ROWS_EACH * empty)
+        if self.assignment.sse == 0 or not most:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
         plan, merge = (self.search, most), partial(_far_of, most)
         self._far: _FarRows = self._blocks.reduce(_far_in_block, plan, merge)
         return np.arange(len(self._far.labels)), self._far.labels

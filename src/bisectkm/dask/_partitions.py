@@ -55,9 +55,13 @@ def check_order(name: str, array: Array) -> None:
 
 
 def _is_shuffled_on_disk(array: Array) -> bool:
-    """Such a shuffle has one task that opens its store, a `partd`."""
-    keys = (key[0] if isinstance(key, tuple) else key for key in array.dask)
-    return any(isinstance(key, str) and key.startswith(("zpartd-", "partd-")) for key in keys)
+    """Such a shuffle has one task that opens its store, a `partd`. `_if_sorted` makes up for it."""
+    layers = array.dask.layers
+    if any(name.startswith("bisectkm-sorted-") for name in layers if isinstance(name, str)):
+        return False
+    keys = (key for layer in layers.values() if layer.is_materialized() for key in layer)
+    names = (key[0] if isinstance(key, tuple) else key for key in keys)
+    return any(isinstance(name, str) and name.startswith(("zpartd-", "partd-")) for name in names)
 
 
 def _if_sorted(part: Any, name: str) -> Any:
