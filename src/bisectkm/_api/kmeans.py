@@ -9,7 +9,6 @@ import numpy as np
 
 from bisectkm._api.models import KMeansResult
 from bisectkm._base import checks
-from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._kmeans.limits.fit import kmeans_fields
 from bisectkm._kmeans.limits.rules import Rules, read_limits
@@ -99,11 +98,7 @@ def kmeans(
     >>> fit.sizes.tolist(), fit.sse
     ([2, 2], 1.0)
     """
-    model = init if isinstance(init, Clustering) else None
-    if model is not None:
-        n_clusters, init = _start_from(model, n_clusters, metric)
-    elif n_clusters is None and not (isinstance(init, str) or callable(init)):
-        n_clusters = (np.shape(init) or [0])[0]
+    model, n_clusters, init = read_start(init, n_clusters, metric)
     if n_clusters is None and max_size is None and max_radius is None:
         raise ValueError("give n_clusters, or a limit that sets it: max_size or max_radius")
     limits = read_limits(min_size, max_size, max_radius, balanced)
@@ -134,10 +129,16 @@ def kmeans(
     return KMeansResult(data.metric, fields | {"_preparation": preparation})
 
 
-def _start_from(model: Clustering, n_clusters: Any, metric: str | None) -> tuple[int, Vectors]:
-    """The number of clusters and the centres of a model, if the other options agree with it."""
+def read_start(init: Any, n_clusters: Any, metric: Any) -> tuple[Clustering | None, Any, Any]:
+    """The model that `init` is, if any; the number of clusters; and `init` as centres or a method.
+
+    The other options must agree with a model.
+    """
+    if not isinstance(init, Clustering):
+        if n_clusters is None and not (isinstance(init, str) or callable(init)):
+            n_clusters = (np.shape(init) or [0])[0]
+        return None, n_clusters, init
     for name, value in ("n_clusters", n_clusters), ("metric", metric):
-        if value not in (None, own := getattr(model, name)):
+        if value not in (None, own := getattr(init, name)):
             raise ValueError(f"{name}={value!r}, but the model given as init has {name}={own!r}")
-    is_on_globe = model.metric == "haversine"
-    return model.n_clusters, model.centers if is_on_globe else model._vectors
+    return init, init.n_clusters, init.centers if init.metric == "haversine" else init._vectors

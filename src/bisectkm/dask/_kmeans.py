@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bisectkm._api.kmeans import _start_from
+from bisectkm._api.kmeans import read_start
 from bisectkm._base import checks, frames
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import dense
@@ -17,7 +17,6 @@ from bisectkm._kmeans.lloyd import conclude, iterate, take_steps
 from bisectkm._kmeans.options import Options, read_options
 from bisectkm._kmeans.plan import Shape, make_plan
 from bisectkm._kmeans.probed import MISSES_AT_END
-from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine, total_sse
@@ -75,17 +74,15 @@ def kmeans(
     """
     limits = {"min_size": min_size, "max_size": max_size, "max_radius": max_radius}
     refuse_kmeans_options(balanced, on_step, **limits)
-    model = init if isinstance(init, Clustering) else None
-    if model is not None:
-        (n_clusters, init), metric = _start_from(model, n_clusters, metric), model.metric
-    elif n_clusters is None and not (isinstance(init, str) or callable(init)):
-        n_clusters = (np.shape(init) or [0])[0]
+    model, n_clusters, init = read_start(init, n_clusters, metric)
+    if metric is None:
+        metric = "euclidean" if model is None else model.metric
     options = read_options(n_clusters, init, n_init, max_iter, tol, effort)
     checks.flag("progress", progress)
     # A number, so that a task that is run again draws the same.
     bits = checks.seed_bits(seed, deterministic=not options.random)
     bits = int(seed) if isinstance(seed, (int, np.integer)) else bits
-    blocks = Blocks(X, weights, "euclidean" if metric is None else metric, threads, model)
+    blocks = Blocks(X, weights, metric, threads, model)
     with progress_bar(progress, options.max_iter, "iteration") as advance:
         engine, n_iter = _fit(blocks, options, bits, advance)
         advance(options.max_iter)

@@ -31,10 +31,10 @@ def new_name(kind: str) -> str:
 
 def partitions(name: str, frame: Any) -> Array:
     """One block for each partition, with the rows in an order that can be relied on."""
-    # Dask's optimiser joins the partitions of Parquet files of which few columns are read. Then
-    # they would no longer line up with those of the whole frame.
+    # Dask's optimiser joins the partitions of Parquet files of which few columns are read, and they
+    # then no longer line up with those of the whole frame. So it is followed only where it divides.
     optimised = frame.optimize()
-    chosen = frame.simplify() if optimised.npartitions < frame.npartitions else optimised
+    chosen = optimised if optimised.npartitions > frame.npartitions else frame.simplify()
     keys = chosen.__dask_keys__()
     # `loc` makes aliases that do not know their own key, and the optimiser of arrays fails on them.
     graph = {
