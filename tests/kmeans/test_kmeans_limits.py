@@ -156,6 +156,14 @@ def test_heavy_rows_without_a_direction_are_left_out_of_the_mending():
     assert fit.weights == pytest.approx(np.sort(weights)[:-3].sum() / 3, rel=0.01)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_of_very_different_sizes(seed):
+    rng = np.random.default_rng(seed)
+    rows, weights = rng.normal(size=(200, 3)), rng.choice([0, 1e-40, 1, 1e7], 200)
+    limits = {"max_size": 4.5e7, "max_radius": 1.5}
+    assert_within(kmeans(rows, weights=weights, **limits), rows, weights, **limits)
+
+
 def test_a_radius_comes_before_balance():
     rows = np.vstack([X[:200], [[500, 500]]])
     with pytest.warns(ClusteringWarning, match="not balanced"):

@@ -28,6 +28,7 @@ _PINNINGS = 6  # Halvings of the greatest size that may still be split.
 #: Ever harder tries at mending: centres offered to a row, rows tried on each side of a link,
 #: centres in one search, and the toll in mean costs.
 _MENDINGS = [(0, 12, 64, 0.05), (8, 16, 512, 2), (32, 32, 512, 100)]
+_LOOSER = 0.45  # Of the wanted range, added at each end if balance cannot be had within it.
 _POLISHED = 16  # Rows that are tried on each side of a swap that is to lower the cost.
 _MOST_ARCS = 1 << 22  # That mending may add.
 
@@ -118,8 +119,12 @@ class Assignment:
             if not self.miss(labels):
                 break
         flow.polish(*wanted, _POLISHED)
-        if rules.wrong_sizes(labels, self._k).any() and rules.limits.balanced:
-            flow.mend(*rules.band, width, most_settled, factor * toll)  # Limits before balance.
+        if rules.limits.balanced and self.miss(labels):
+            # The worst loads come first, and the limits before balance.
+            spare = _LOOSER * (wanted.high - wanted.low)
+            low, high = rules.band
+            for band in (max(wanted.low - spare, low), min(wanted.high + spare, high)), rules.band:
+                flow.mend(*band, width, most_settled, factor * toll)
         return self.rounded()
 
     def polished(self, labels: Labels) -> tuple[Labels, Floats]:
@@ -129,9 +134,9 @@ class Assignment:
         return self.rounded()
 
     def miss(self, labels: Labels) -> float:
-        """The total by which the loads miss the wanted ones."""
+        """How far the loads are from the wanted ones: the length of the vector of misses."""
         loads = self._rules.loads(labels, self._k, self.targets.sizes)
-        return math.fsum(self.targets.wanted.misses(loads).tolist())
+        return math.hypot(*self.targets.wanted.misses(loads).tolist())
 
     def relaxed_cost(self, labels: Labels, costs: Floats) -> float:
         """The cost of the split rows' solution, from its rounding: a split row's arcs are tied."""

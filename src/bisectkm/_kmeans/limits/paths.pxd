@@ -93,14 +93,25 @@ cdef inline void _send_cheapest(
     """Along the path of the last search, by the first move of each edge."""
     cdef int32_t center = end
     cdef int64_t i, count = 0
+    cdef Move move
     # A move lists others, which may come first on the path's edges; so note them all beforehand.
     while center != start:
-        net.path[count] = net.edges[net.nodes[center].via ^ (sign < 0)].moves.items[0]
-        amount = min(amount, net.arcs[net.path[count].source].flow)
-        count += 1
+        move = net.edges[net.nodes[center].via ^ (sign < 0)].moves.items[0]
+        # A row that passes through a centre goes straight on, however little it has there.
+        if count and move.target == net.path[count - 1].source:
+            net.path[count - 1].source = move.source
+        elif count and move.source == net.path[count - 1].target:
+            net.path[count - 1].target = move.target
+        else:
+            net.path[count] = move
+            count += 1
         center = net.edges[net.nodes[center].via ^ 1].head
     for i in range(count):
-        make_move(net, net.path[i], amount)
+        amount = min(amount, net.arcs[net.path[i].source].flow)
+    for i in range(count):
+        # What no load feels is not split off other rows.
+        if amount > net.rounding or net.arcs[net.path[i].source].flow == amount:
+            make_move(net, net.path[i], amount)
 
 
 cdef inline void _send_chunk(
