@@ -205,6 +205,7 @@ def test_fixed_depots_share_out_weights_within_reach():
         ({"n_clusters": 3, "max_size": 5, "weights": [3] * 4 + [2.9]}, "too small for max_size=5"),
         ({"min_size": 2, "max_radius": 3}, "the cluster of row [34] stays too wide"),
         ({"init": [[0]], "max_iter": 0, "max_radius": 20}, "row 4 is farther"),
+        ({"max_size": 2, "max_iter": 0}, "max_iter=0 cannot find"),
         ({"n_clusters": 2, "max_size": -1}, "max_size must be"),
     ],
 )

@@ -55,6 +55,8 @@ def kmeans_fields(
         raise TypeError(
             f"k-means with {rules.limits} needs dense rows; only a plain tree takes sparse ones"
         )
+    if may_add and not options.max_iter:
+        raise ValueError("max_iter=0 cannot find how many clusters: give n_clusters or centres")
     rules.check(None if may_add else options.k)
     runs, results, failures = options.n_init if options.random else 1, [], []
     with (

@@ -1,8 +1,8 @@
 # Bringing loads within the limits when rows have unequal sizes and may not be split.
 #
 # That is bin packing, so this is a search that can fail. It looks for a chain of centres that
-# starts at one outside the limits. Each link moves one row either way, or swaps two. A chain is
-# made if it lowers the total by which loads miss the limits, so the mending always ends.
+# starts at one outside the limits. Each link moves a row or two either way, or swaps them. A chain
+# is made if it lowers the total by which loads miss the limits, so the mending always ends.
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
@@ -16,9 +16,9 @@ from common.team cimport interrupted
 cdef enum:
     WIDEST = 64  # The most rows that are tried on each side of a link.
 
-cdef struct Option:  # One row's move; or none, with size 0.
+cdef struct Option:  # The moves of up to two rows along one edge.
     double size, cost
-    int32_t row, target
+    int32_t first, second  # The arcs that they take, or -1.
 
 cdef struct Link:  # The last link of the best chain to some centre.
     double arriving  # What it adds to that centre's load.
@@ -37,12 +37,21 @@ cdef struct Mending:
     double score  # Its cost for each unit of gain.
 
 
+cdef inline Option _nothing() noexcept nogil:
+    return Option(0, 0, -1, -1)
+
+
 cdef inline double miss(const Network* net, double load) noexcept nogil:
     return max(load - net.high, net.low - load, 0)
 
 
+cdef inline bint _has_row(const Network* net, Option option, int32_t row) noexcept nogil:
+    return (option.first >= 0 and net.arcs[option.first].row == row) or (
+        option.second >= 0 and net.arcs[option.second].row == row)
+
+
 cdef inline int _options(
-    Network* net, Edge* edge, double prices, int32_t taken, int width, Option* out
+    Network* net, Edge* edge, double prices, Option taken, int width, Option* out
 ) noexcept nogil:
     """No move, and then moves from the front of the edge's heap, where the cheap ones are."""
     cdef int count = 1
@@ -50,25 +59,40 @@ cdef inline int _options(
     cdef int32_t row
     cdef double size
     cdef Move move
-    out[0] = Option(0, 0, -1, -1)
+    out[0] = _nothing()
     cheapest(net, edge)
     for place in range(edge.moves.size):
         move = edge.moves.items[place]
         row = net.arcs[move.source].row
-        if net.arcs[move.source].flow > 0 and row != taken:
+        if net.arcs[move.source].flow > 0 and not _has_row(net, taken, row):
             size = size_of(net, row)
-            out[count] = Option(size, size * (move.cost + prices), row, move.target)
+            out[count] = Option(size, size * (move.cost + prices), move.target, -1)
             count += 1
             if count > width:
                 break
     return count
 
 
+cdef inline int _with_pairs(Option* out, int singles, int width) noexcept nogil:
+    """Fill the room that is left with moves of two rows, and return the new count."""
+    cdef int i, j, count = singles
+    for j in range(2, singles):
+        for i in range(1, j):
+            if count <= width and out[i].first != out[j].first:
+                out[count] = out[i]
+                out[count].size += out[j].size
+                out[count].cost += out[j].cost
+                out[count].second = out[j].first
+                count += 1
+    return count
+
+
 cdef inline void _exchange(Network* net, Option sent, Option returned) noexcept nogil:
-    if sent.row >= 0:
-        place_row(net, sent.target)
-    if returned.row >= 0:
-        place_row(net, returned.target)
+    cdef int32_t arc
+    cdef int32_t[4] arcs = [sent.first, sent.second, returned.first, returned.second]
+    for arc in arcs:
+        if arc >= 0:
+            place_row(net, arc)
 
 
 cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t e) noexcept nogil:
@@ -81,8 +105,10 @@ cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t 
     cdef double prices = net.nodes[head].price - net.nodes[center].price
     cdef double amount, gain, cost, left, distance
     cdef int i, j
-    cdef int n_sent = _options(net, &net.edges[e], prices, before.returned.row, job.width, sent)
-    cdef int n_returned = _options(net, &net.edges[e ^ 1], -prices, -1, job.width, returned)
+    cdef int n_sent = _options(net, &net.edges[e], prices, before.returned, job.width, sent)
+    cdef int n_returned = _options(net, &net.edges[e ^ 1], -prices, _nothing(), job.width, returned)
+    n_sent = _with_pairs(sent, n_sent, job.width)
+    n_returned = _with_pairs(returned, n_returned, job.width)
     for i in range(n_sent):
         for j in range(n_returned):
             amount = sent[i].size - returned[j].size
@@ -104,11 +130,10 @@ cdef inline int64_t _extend(Network* net, Mending* job, int32_t center, int32_t 
 
 cdef inline bint _make_chain(Network* net, Mending* job, int32_t start) noexcept nogil:
     """Make the chain from `start` that costs least for its gain. False if none was found."""
-    cdef Option nothing = Option(0, 0, -1, -1)
     cdef int32_t center, e
     cdef int64_t _, work = 0
     cdef Link link
-    job.links[start], job.score = Link(0, 0, 0, nothing, nothing, -1), INFINITY
+    job.links[start], job.score = Link(0, 0, 0, _nothing(), _nothing(), -1), INFINITY
     begin_search(net, start)
     for _ in range(job.most_settled):
         center = settle_next(net, job.score)
@@ -159,8 +184,8 @@ cdef inline bint _improve_edge(Network* net, int32_t e, int width) noexcept nogi
     cdef int i, j, n_sent, n_returned, best_i = 0, best_j = 0
     if min(cheapest(net, &net.edges[e]), cheapest(net, &net.edges[e ^ 1])) >= 0:
         return False
-    n_sent = _options(net, &net.edges[e], 0, -1, width, sent)
-    n_returned = _options(net, &net.edges[e ^ 1], 0, -1, width, returned)
+    n_sent = _options(net, &net.edges[e], 0, _nothing(), width, sent)
+    n_returned = _options(net, &net.edges[e ^ 1], 0, _nothing(), width, returned)
     for i in range(n_sent):
         for j in range(n_returned):
             amount, cost = sent[i].size - returned[j].size, sent[i].cost + returned[j].cost

@@ -20,6 +20,7 @@ from bisectkm._rows.nearest import nearest
 from bisectkm._rows.priced import PricedCenters
 
 _PROBED = 4  # Near centres of each row that a probed search gives.
+_MOST_FAILURES = 3  # Of mending in one run, each of which has taken all the time it may.
 _AHEAD = 0.7  # In steps. Below 1, the cost still falls.
 _LEAST_GAIN = 1e-13  # New labels must lower the cost by more than rounding could.
 _LEAST_RELAXED_GAIN = 1e-4  # Below this, rounding split rows costs more than a step gains.
@@ -51,7 +52,7 @@ class LimitedSearch(DenseSearch):
 
     def plan(self, steps: int, strict: bool = False) -> None:
         """Begin a run whose last assignment follows at most `steps` others."""
-        self._steps_left, self._steps_taken = steps, 0
+        self._steps_left, self._steps_taken, self._failures = steps, 0, 0
         self._strict, self._relaxed_cost = strict or self.rules.sizes is None, math.inf
         self._border: Border | None = None
         self._was_full, self._is_settled = True, False
@@ -123,7 +124,9 @@ class LimitedSearch(DenseSearch):
             self._strict = self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
             self._strict |= np.array_equal(labels[rules.rows], old[rules.rows])
         if self._strict and rules.sizes is not None:
-            (labels, costs), exact = assignment.mended(), True
+            is_hopeless = known is not None and self._failures >= _MOST_FAILURES
+            labels, costs = assignment.polished(old) if is_hopeless else assignment.mended()
+            self._failures, exact = self._failures + (assignment.miss(labels) > 0), True
         self._complete(labels, costs)
         if self._strict and known and not self._is_better(labels, *known):
             if rules.sizes is not None:  # Mending is a matter of luck, and has had less this time.
