@@ -102,13 +102,13 @@ def _sample(
 def _rivals(engine: LimitedLloyd, free: Seed, displaced: float) -> list[Seed]:
     """The starts that are worth a try under tight limits."""
     data, rows, team, k = engine.data, engine.rows, engine.team, len(free.centers)
-    is_small = data.n * (data.d + k) <= _RACE_WORK
+    work = data.n * (data.d + k)
     # Far from the limits, centres that ignore them take the longest to settle.
     is_near = displaced * math.sqrt(k) < _FAR
     trees = []
-    if is_small or not is_near:
+    if work <= _RACE_WORK or not is_near:
         trees.append(fit_tree(data, rows, Goal(k, balanced=True), Policy(balanced=True), team))
-    if is_small and is_near:
+    if work <= _RACE_WORK // 4 and is_near:
         trees.append(grow_tree(data, k, team, rows=rows))
     seeds = [Seed(np.resize(dense(tree._vectors), (k, data.d))) for tree in trees]
     return [free, *seeds] if is_near else seeds
