@@ -27,13 +27,14 @@ with tempfile.TemporaryDirectory() as folder:
     np.save(path, embeddings(20_000).astype(np.float16))
     vectors = np.load(path, mmap_mode="r")
 
-    index = bisectkm.bisect(vectors, 128, balanced=True)  # Equal cells: every probe costs the same.
+    # The default effort gives the best recall. effort="quick" is within a point or two of it.
+    index = bisectkm.kmeans(vectors, 256)
     cells = np.split(index.labels.argsort(), index.sizes.cumsum()[:-1])
     print(f"{index.n_clusters} cells of {index.sizes.min()} to {index.sizes.max()} vectors")
 
     queries = embeddings(20)
     truths = [ten_nearest(query, vectors, np.arange(len(vectors))) for query in queries]
-    for probes in (1, 4, 16):
+    for probes in (2, 8, 32):
         found = 0
         nearest_cells, _ = index.nearest(queries, probes)
         for query, truth, near in zip(queries, truths, nearest_cells, strict=True):

@@ -42,7 +42,7 @@ refusals = [
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedding")
     shutil.copytree(TESTS / "embedding_example", folder, dirs_exist_ok=True)
-    manual = (TESTS.parent / "docs" / "embedding.md").read_text("utf-8")
+    manual = (TESTS.parent / "docs" / "cython-api.md").read_text("utf-8")
     (folder / "from_manual.pyx").write_text(re.search("```cython(.*?)```", manual, re.S)[1])
     (folder / "raw_calls.pyx").write_text(CODES_MODULE)
     python("setup.py", "build_ext", "--inplace", cwd=folder, CFLAGS="-O0")
