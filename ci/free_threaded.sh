@@ -9,6 +9,7 @@ python=$WORK/free-threaded/bin/python
 environment free-threaded "$WORK/python-free-threaded/bin/python" \
     "$(numpy_in_use)" tqdm scipy pytest joblib
 CC=clang LDSHARED="clang -shared" CFLAGS=-DNDEBUG BISECTKM_BASELINE_ONLY=1 \
+    BISECTKM_CFLAGS=$QUICK \
     "$TOOLS/python" -m pip --python "$python" install --quiet --no-cache-dir dist/*.tar.gz
 
 # Python warns if a module makes it turn the GIL on.

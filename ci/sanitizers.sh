@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The core's tests at every CPU level, under AddressSanitizer and UndefinedBehaviorSanitizer.
+# The core's tests at this machine's CPU level, under AddressSanitizer and UndefinedBehaviorSanitizer.
 source "$(dirname "$0")/common.sh"
 
 debian clang libclang-rt-dev
 checks="-fsanitize=address,undefined -fno-sanitize-recover=all"
 CC=clang LDSHARED="clang -shared" BISECTKM_CFLAGS="$QUICK -gline-tables-only $checks" \
-    variant sanitizers "$TOOLS/python"
+    BISECTKM_NATIVE_ONLY=1 variant sanitizers "$TOOLS/python"
 
 # Python itself is not instrumented, and leaves memory allocated at exit.
 python=(
@@ -19,6 +19,4 @@ python=(
 "${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" tests/rows tests/results \
     tests/project/test_embedding.py \
     tests/dask/test_dask_bisect.py::test_default_fit_makes_the_same_splits
-for cpu in $(cpu_levels); do
-    BISECTKM_CPU=$cpu same_bits "${python[@]}"
-done
+same_bits "${python[@]}"

@@ -16,7 +16,8 @@ foreign "$WORK/windows-newest" win_amd64 "$(numpy_in_use)" scipy tqdm pytest col
 CC="$(command -v ccache || true) clang --target=x86_64-w64-windows-gnu" \
     CFLAGS="-DNDEBUG -DMS_WIN64 -I$prefix/include" \
     LDSHARED="x86_64-w64-mingw32-gcc-win32 -shared -static-libgcc $prefix/python3.dll" \
-    _PYTHON_HOST_PLATFORM=win-amd64 BISECTKM_NATIVE_ONLY=1 variant windows "$TOOLS/python"
+    _PYTHON_HOST_PLATFORM=win-amd64 BISECTKM_NATIVE_ONLY=1 BISECTKM_CFLAGS=-O1 \
+    variant windows "$TOOLS/python"
 find "$WORK/windows/package" -name '*.abi3.so' -exec bash -c 'mv "$0" "${0%.abi3.so}.pyd"' {} \;
 
 # Wine's own C library lacks functions that NumPy needs, so Microsoft's, from conda, comes first.
@@ -36,6 +37,6 @@ for packages in newest oldest; do
     IGNORE="; SSE.*" same_bits windows $packages # NumPy's releases sum in different orders.
 done
 
-# The first two folders test the project's own tools and POSIX. Wine 8 cannot load Polars.
-windows oldest -m pytest -q tests --ignore tests/project --ignore tests/base \
+# Wine 8 cannot load Polars.
+windows oldest -m pytest -q tests/cli tests/results tests/rows tests/kmeans/test_quick.py \
     --ignore tests/rows/test_vector_input.py

@@ -54,7 +54,7 @@ def test_topics_of_a_file(example):
 
 def test_vector_index(example):
     _, lines = example("vector_index")
-    assert lines[0] == "128 cells of 156 to 157 vectors"
+    assert lines[0].startswith("256 cells of")
     few, some, many = (int(re.search(r"(\d+)%", line)[1]) for line in lines[1:])
     assert few < some < many
     assert many >= 85

@@ -8,12 +8,33 @@ from libc.string cimport memset
 
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.matrix cimport F64, Source, aligned, fit_weight, padded
+from common.team cimport run
 from kernel.assign.scratch cimport SPAN_ROWS
 from kernel.assign.types cimport (
-    BOX_COLUMNS, BOX_DEPTH, SPARE, AssignKernels, BoxTree, Move, Search, Span, relabel,
+    BOX_COLUMNS, BOX_DEPTH, SPARE, AssignKernels, Assignment, BoxTree, Move, Search, Span,
+    relabel,
 )
 
 WIDEST_BOX = BOX_COLUMNS
+
+
+cdef enum:
+    COPIED = 512  # Centres in one item of work.
+
+cdef struct Copy:
+    Assignment* task
+    const char* centers
+    int64_t row_stride, column_stride
+
+
+cdef void copy_centers(void* context, int64_t item, int worker) noexcept nogil:
+    cdef const Copy* copy = <Copy*>context
+    cdef double* out = <double*>copy.task.centers
+    cdef int64_t c, j
+    for c in range(item * COPIED, min((item + 1) * COPIED, copy.task.k)):
+        for j in range(copy.task.source.d):
+            out[c * copy.task.stride + j] = (
+                <const double*>(copy.centers + c * copy.row_stride + j * copy.column_stride))[0]
 
 
 cdef class Arrays:
@@ -70,7 +91,14 @@ cdef class DenseSearch:
         self.task.k, self.task.fresh = len(centers), True
         self.task.centers = <double*>self.arrays.zeros(
             "centers", 8 * self.task.k * self.task.stride)
-        self.centers()[:] = centers
+        cdef const double[:, :] given = np.asarray(centers, np.float64)
+        if given.shape[1] != self.task.source.d:
+            raise ValueError("the centres and the rows differ in their columns")
+        cdef Copy copy = Copy(
+            &self.task, <const char*>&given[0, 0], given.strides[0], given.strides[1])
+        with nogil:  # Thousands of wide centres take a while, most of it in page faults.
+            run(&self.team.crew, copy_centers, &copy, (self.task.k + COPIED - 1) // COPIED)
+        self.team.check()
         if guess is None:
             memset(self.task.labels, 0, 4 * self.task.source.n)
         else:

@@ -166,14 +166,16 @@ cdef inline void free_boxes(BoxTree* tree) noexcept nogil:
     cdef Box* waiting[8 * BOX_DEPTH + 1]
     cdef Box* box
     cdef int64_t item, i, count
-    for item in range(tree.task.n_spans if tree.roots else 0):
-        waiting[0], count = tree.roots[item], 1
-        while count:
-            count -= 1
-            box = waiting[count]
-            for i in range(box.count if box else 0):
-                waiting[count] = box.inner[i]
-                count += 1
-            free(box)
+    if tree.roots:
+        for item in range(tree.task.n_spans):
+            waiting[0], count = tree.roots[item], 1
+            while count:
+                count -= 1
+                box = waiting[count]
+                if box:
+                    for i in range(box.count):
+                        waiting[count] = box.inner[i]
+                        count += 1
+                free(box)
     free(tree.roots)
     tree.roots = NULL

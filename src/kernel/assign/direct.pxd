@@ -74,9 +74,10 @@ cdef inline void label_directly(
         wild |= not first[i] < INFINITY
     if wild:
         atomic_set(&search.task.failed, 1)
-    for i in range(count if task.source.scale else 0):
-        if task.source.scale[ids[i]] == 0:  # It has no direction.
-            nearest[i] = first[i] = 0
+    if task.source.scale:
+        for i in range(count):
+            if task.source.scale[ids[i]] == 0:  # It has no direction.
+                nearest[i] = first[i] = 0
     if search.upper:
         for i in range(count):
             upper[i] = root_above(search, first[i])

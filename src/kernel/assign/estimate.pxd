@@ -2,8 +2,8 @@
 #
 # In the search's frame, let S = |x|^2 + |c|^2 and u = 2^-24. Rounding x and c to floats, summing
 # their norms and the last few operations cost at most (d / FLOAT_WIDTH + 32) u S. Summing d float
-# products in any order costs d u S more; integer products are exact, but for the row's doubt. With
-# `slack` covering the terms in u, and error = slack S + TINY + 2 doubt step(x) step(c),
+# products in any order costs d u S more; integer products are exact, but for the row's error bound
+# E. With `slack` covering the terms in u, and error = slack S + TINY + 2 E step(x) step(c),
 #
 #     score = S - 2 x.c - error     obeys     score <= |x - c|^2 <= score + 2 error.
 #
@@ -162,7 +162,7 @@ cdef inline void rank_slots(
     const Search* search, int64_t group, const Batch* batch, const uint16_t* slots, int64_t count,
     int32_t* least, int32_t* runner_up, int packing,
 ) noexcept nogil:
-    """The two least keys in a group, for each of `slots`. It reads and writes whole sheets."""
+    """The two least keys in a group, for each of `slots`. The arrays have whole ROW_BLOCKs."""
     cdef int32_t first[2 * ROW_BLOCK * 16]
     cdef int32_t second[2 * ROW_BLOCK * 16]
     cdef int tile = 8 if WIDTH == 8 else 4  # As many rows as the registers hold.

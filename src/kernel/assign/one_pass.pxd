@@ -28,12 +28,17 @@ cdef inline Outcome find_nearest(
     cdef Search search
     if source.n == 0:
         return FOUND
-    cdef double* rows = <double*>calloc(k * stride, sizeof(double))
-    if not rows:
-        return NO_MEMORY
-    for c in range(k):
-        memcpy(rows + c * stride, centers + c * d, d * sizeof(double))
-    task = Assignment(source, rows, k, stride, labels, NULL, NULL, 0, True, 0)
+    cdef double* rows = NULL
+    if stride > d:
+        rows = <double*>calloc(k * stride, sizeof(double))
+        if not rows:
+            return NO_MEMORY
+        for c in range(k):
+            memcpy(rows + c * stride, centers + c * d, d * sizeof(double))
+        centers = rows
+    task = Assignment(
+        source=source, centers=centers, k=k, stride=stride, labels=labels,
+        moves=NULL, spans=NULL, n_spans=0, fresh=True, failed=0)
     memset(&search, 0, sizeof(Search))
     if kernels.open_search(&search, &task, groups, max(crew.size, 1)):
         kernels.search(&search, crew)

@@ -19,8 +19,8 @@ cdef struct Scratch:
     double* tile  # Rows from the origin, `tile_step` apart.
     int64_t tile_rows, tile_step
     double* exact  # One row as it is.
-    int32_t* firsts  # By group and slot, the least key,
-    int32_t* seconds  # and the next.
+    int32_t* firsts  # By group and slot: the least key.
+    int32_t* seconds  # By group and slot: the second least key.
     uint16_t* lists  # By group, the slots that need it.
     int64_t excess  # See Search.
     int32_t listed[MOST_GROUPS]
@@ -28,10 +28,10 @@ cdef struct Scratch:
     # The rest is by slot.
     uint16_t every[BATCH_ROWS]  # 0, 1, 2 ...
     uint64_t groups[BATCH_ROWS]  # Those that are ranked.
-    int32_t best[BATCH_ROWS]  # The least key of all,
-    int32_t group[BATCH_ROWS]  # its group,
-    int32_t label[BATCH_ROWS]  # its centre,
-    float ceiling[BATCH_ROWS]  # and more than that centre's squared distance.
+    int32_t best[BATCH_ROWS]  # The least key of all.
+    int32_t group[BATCH_ROWS]  # The group of that key.
+    int32_t label[BATCH_ROWS]  # The centre of that key.
+    float ceiling[BATCH_ROWS]  # More than that centre's squared distance.
     int32_t runner_up[BATCH_ROWS]  # The next key.
 
 

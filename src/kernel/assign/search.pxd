@@ -66,7 +66,7 @@ cdef inline bint open_search(
         search.index_mask = 2 * search.index_mask + 1
     search.direct = search.groups == 1 and is_direct(task.k, d)
     set_packing(search, min(best_packing(task.k, d), search.packing if search.packing else 4))
-    # Enough rows to fill each group's sheets, but no more than the second-level cache holds.
+    # Enough rows to keep each group's product full, but no more than the second-level cache holds.
     search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 4096 // search.pitch * 16 + 16)
     task.n_spans = (n + span - 1) // span
     search.memory = <char*>calloc(_lay_out(search, NULL, search.upper != NULL, workers) + 64, 1)
@@ -139,12 +139,13 @@ cdef inline void _pack_group(void* context, int64_t g, int worker) noexcept nogi
             for i in range(count):
                 place_center(search, places[i], &scratch.batch, <int>i)
             count = 0
-    for i in range(16 if search.upper else 0):
-        search.group_drift[i * search.groups + g] = most
+    if search.upper:
+        for i in range(16):
+            search.group_drift[i * search.groups + g] = most
 
 
 cdef inline void _measure_gaps(void* context, int64_t item, int worker) noexcept nogil:
-    """The gaps of the centres at one sheet of places."""
+    """The gaps of the centres at ROW_BLOCK neighbouring places."""
     cdef Search* search = (<Pass*>context).search
     cdef Scratch* scratch = scratch_of(search, worker)
     cdef int64_t g, i, count = min(<int64_t>ROW_BLOCK, search.task.k - item * ROW_BLOCK)

@@ -149,11 +149,12 @@ cdef inline void _distances(Postings* index, int64_t row, double* scores) noexce
     for c in range(index.k):
         scores[c] += norm
         doubted |= not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY
-    for c in range(index.k if doubted else 0):
-        if not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY:
-            scores[c] = sparse_squared_distance(index.source, row, index.centers, c)
-            if not scores[c] < INFINITY:
-                atomic_set(&index.failed, 1)
+    if doubted:
+        for c in range(index.k):
+            if not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY:
+                scores[c] = sparse_squared_distance(index.source, row, index.centers, c)
+                if not scores[c] < INFINITY:
+                    atomic_set(&index.failed, 1)
     for c in range(index.k):
         out[c] = sqrt(scores[c])
 

@@ -39,9 +39,9 @@ cdef enum:
 cdef struct Batch:  # Vectors as words, one to a slot: see quantize.pxd.
     int32_t* words  # `pitch` apart.
     float norms[BATCH_ROWS + 16]  # The squared length.
-    float steps[BATCH_ROWS + 16]  # The value of a 1.
-    float lengths[BATCH_ROWS + 16]  # In steps: at least the length of the integers,
-    float residues[BATCH_ROWS + 16]  # and of what they lack.
+    float steps[BATCH_ROWS + 16]  # The value that the integer 1 stands for.
+    float lengths[BATCH_ROWS + 16]  # At least the length of the integer vector.
+    float residues[BATCH_ROWS + 16]  # At least the length of the rounding error, in steps.
     int32_t error_bounds[BATCH_ROWS + 16]
 
 cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
@@ -71,9 +71,9 @@ cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     ) noexcept nogil
     bint repack  # No panel is up to date.
     int64_t words, pitch  # Of a row, without and with padding.
-    float slack
-    int32_t index_mask
-    int32_t* panels
+    float slack  # The relative error of an estimate, from rounding floats.
+    int32_t index_mask  # The bits of a key that hold a centre's index in its group.
+    int32_t* panels  # The centres as words, FLOAT_WIDTH of them side by side.
     float* norms  # By place, like the next four. See Batch.
     float* steps
     float* lengths
@@ -81,11 +81,11 @@ cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     int32_t* offsets
     float length, residue  # The most of any centre.
     int64_t excess  # What near-ties have cost in this pass, less what the packing has saved.
-    int64_t abandoned
+    int64_t abandoned  # Set when the pass is given up, to be made again with a finer packing.
     # The rest of the bounds is NULL when there will be only one pass.
     double* packed  # The centres as they were at the last pass.
-    float* drift  # By centre. SPARE.
-    float* group_drift  # By group, and that 16 times over.
+    float* drift  # By centre: at least how far it has moved since the last pass. SPARE.
+    float* group_drift  # The largest drift in each group; the list is repeated 16 times.
     float* gaps  # By centre and group: at most the distance to any other member. SPARE.
     float* upper  # By row: at least the distance to its centre.
     float* lower  # By row and group: at most the distance to any member but its centre. SPARE.

@@ -57,8 +57,9 @@ cdef inline int64_t _scan(const Search* search, const Span* span, int64_t* ids) 
     if search.task.fresh:
         for i in range(size):
             ids[i] = span.start + i
-        for i in range(size * groups if search.upper else 0):
-            lower[i] = 0
+        if search.upper:
+            for i in range(size * groups):
+                lower[i] = 0
         return size
     for i in range(0, size, 16):
         for j in range(16 * groups):
@@ -192,18 +193,19 @@ cdef inline void _decide(
     cdef Assignment task = search.task[0]
     cdef float upper[BATCH_ROWS]
     cdef float lower[BATCH_ROWS]
-    cdef int32_t unusual[BATCH_ROWS]
+    cdef int32_t to_recheck[BATCH_ROWS]
     cdef int32_t seconds[BATCH_ROWS]
-    cdef int32_t mask = search.index_mask, any_vast = 0, any_unusual = 0
+    cdef int32_t mask = search.index_mask, any_vast = 0, any_to_recheck = 0
     cdef int64_t s, groups = search.groups
     for s in range(count):
-        unusual[s] = 2 * (not scratch.batch.norms[s] < VAST)
-        any_vast |= unusual[s]
+        to_recheck[s] = 2 * (not scratch.batch.norms[s] < VAST)
+        any_vast |= to_recheck[s]
         scratch.best[s] = scratch.runner_up[s] = 0x7FFFFFFF
-    for s in range(count if any_vast else 0):
-        if unusual[s]:  # Its estimates will be ignored, but must be numbers.
-            memset(scratch.batch.words + s * search.pitch, 0, 4 * search.pitch)
-            scratch.batch.norms[s] = scratch.batch.steps[s] = scratch.batch.error_bounds[s] = 0
+    if any_vast:
+        for s in range(count):
+            if to_recheck[s]:  # Its estimates will be ignored, but must be numbers.
+                memset(scratch.batch.words + s * search.pitch, 0, 4 * search.pitch)
+                scratch.batch.norms[s] = scratch.batch.steps[s] = scratch.batch.error_bounds[s] = 0
     if search.upper and groups > 1:
         _rank_by_bounds(search, scratch, ids, count, &upper[0])
         for s in range(count):
@@ -215,21 +217,25 @@ cdef inline void _decide(
     _read_best(search, scratch, count, &upper[0])
     for s in range(count):
         lower[s] = root_below(key_floor(seconds[s], mask))
-        unusual[s] |= key_floor(scratch.runner_up[s], mask) <= scratch.ceiling[s]
-    for s in range(count if task.source.scale else 0):
-        if task.source.scale[ids[s]] == 0:  # It has no direction.
-            unusual[s] = scratch.label[s] = 0
-            upper[s] = 0
+        to_recheck[s] |= key_floor(scratch.runner_up[s], mask) <= scratch.ceiling[s]
+    if task.source.scale:
+        for s in range(count):
+            if task.source.scale[ids[s]] == 0:  # It has no direction.
+                to_recheck[s] = scratch.label[s] = 0
+                upper[s] = 0
     cdef Span span = scratch.span
-    for s in range(count if search.upper else 0):
-        search.upper[ids[s]], search.lower[ids[s] * groups + scratch.group[s]] = upper[s], lower[s]
+    if search.upper:
+        for s in range(count):
+            search.upper[ids[s]] = upper[s]
+            search.lower[ids[s] * groups + scratch.group[s]] = lower[s]
     for s in range(count):
-        any_unusual |= unusual[s]
-    for s in range(count if any_unusual else 0):
-        if unusual[s] == 1:
-            scratch.label[s] = recheck(search, scratch, s, ids[s])
-        elif unusual[s]:
-            scratch.label[s] = measure_all(search, scratch, ids[s])
+        any_to_recheck |= to_recheck[s]
+    if any_to_recheck:
+        for s in range(count):
+            if to_recheck[s] == 1:
+                scratch.label[s] = recheck(search, scratch, s, ids[s])
+            elif to_recheck[s]:
+                scratch.label[s] = measure_all(search, scratch, ids[s])
     for s in range(count):
         relabel(&task, &span, ids[s], scratch.label[s])
     scratch.span = span

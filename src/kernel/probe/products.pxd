@@ -23,8 +23,12 @@ cdef struct Slot:  # One row of a block. Each lane of the panels has its own bes
     int32_t panels[PANEL]
 
 cdef struct Block:  # Rows that are searched together.
+    int64_t count
+    int64_t* ids
+    double* tile  # Room for eight rows as doubles.
     int32_t* words  # `pitch` apart.
     int64_t pitch
+    float* least  # The least score on the level that was searched last.
     float* norms
     float* steps
     Slot* slots

@@ -5,19 +5,20 @@
 # (member - mean) is all that can make up for D - B, and it grows with sqrt(V D). A row's result
 # does not depend on the other rows of its block.
 
-from libc.math cimport INFINITY, sqrtf
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset
 
 from common.integers cimport BYTE_OFFSET
-from common.lanes cimport as_floats, as_keys, float_bits_above, lane_distance
-from common.matrix cimport aligned, carve, padded, scale_of
+from common.lanes cimport as_floats, as_keys, float_bits_above
+from common.matrix cimport aligned, carve, padded
 from common.platform cimport atomic_add, lowest_bit
 from common.read_rows cimport Tile, load_tile
 from common.simd cimport FLOAT_WIDTH, load_float, splat_float, vf
 from common.team cimport Crew, interrupted, run
-from kernel.probe.codes cimport LONGEST, ROW_LIMIT, UNUSED, Measures, encode
+from kernel.probe.codes cimport LONGEST, ROW_LIMIT, Measures, encode
+from kernel.probe.labels cimport finish_nearest, finish_several, least_of
 from kernel.probe.products cimport PARTS, Block, Scorer, Slot, score_group
 from kernel.probe.types cimport PANEL, Level, Probing
 
@@ -31,11 +32,7 @@ cdef struct Growing:
 
 cdef struct Worker:
     Block block
-    int64_t count  # Of rows in the block.
-    int64_t* ids
-    double* tile
     float* floats
-    float* least  # By slot: the least score on this level.
     int32_t* missing  # By slot: the group of its guess until that is listed, and then -1.
     int64_t* ends  # By group: where its slots end in `sorted`.
     Growing probes, sorted, scores
@@ -68,10 +65,10 @@ cdef inline int64_t _lay_out(const ProbeJob* job, Worker* w, char* base) noexcep
     w.block.norms = <float*>carve(base, &used, 4 * rows)
     w.block.steps = <float*>carve(base, &used, 4 * rows)
     w.block.slots = <Slot*>carve(base, &used, rows * sizeof(Slot))
-    w.ids = <int64_t*>carve(base, &used, 8 * rows)
-    w.tile = <double*>carve(base, &used, 8 * 8 * size)
+    w.block.ids = <int64_t*>carve(base, &used, 8 * rows)
+    w.block.tile = <double*>carve(base, &used, 8 * 8 * size)
     w.floats = <float*>carve(base, &used, 4 * size)
-    w.least = <float*>carve(base, &used, 4 * rows)
+    w.block.least = <float*>carve(base, &used, 4 * rows)
     w.missing = <int32_t*>carve(base, &used, 4 * rows)
     w.ends = <int64_t*>carve(base, &used, 8 * (p.levels[p.depth - 1].groups + 1))
     return used
@@ -82,14 +79,15 @@ cdef inline bint _encode_rows(const Probing* p, Worker* w) noexcept nogil:
     cdef int64_t s, i, count, size = padded(p.code.d, 16), start = 0
     cdef int64_t step = 2 if p.source.column_stride <= 8 else 8  # Strided rows are read by eights.
     cdef Measures measures
-    while start < w.count:
-        count = min(step, w.count - start)
+    while start < w.block.count:
+        count = min(step, w.block.count - start)
         load_tile(p.source, Tile(
-            w.ids + start, count, w.count - start - count, p.code.origin, w.tile, size, 1))
+            w.block.ids + start, count, w.block.count - start - count, p.code.origin,
+            w.block.tile, size, 1))
         for i in range(count):
             s = start + i
             measures = encode(
-                p.code, w.tile + i * size, ROW_LIMIT, BYTE_OFFSET, w.floats,
+                p.code, w.block.tile + i * size, ROW_LIMIT, BYTE_OFFSET, w.floats,
                 w.block.words + s * w.block.pitch)
             if not measures.norm < LONGEST:
                 return False
@@ -121,7 +119,7 @@ cdef inline void _score_level(
     const ProbeJob* job, const Level* level, Worker* w, float* out, int worker
 ) noexcept nogil:
     cdef int64_t s, g, i, count, panels, start = 0
-    for s in range(w.count):
+    for s in range(w.block.count):
         for i in range(PANEL):
             w.block.slots[s].scores[i] = INFINITY
     for g in range(level.groups):
@@ -134,16 +132,8 @@ cdef inline void _score_level(
         if out:
             out += panels * PANEL
         start = w.ends[g]
-    for s in range(w.count):
-        w.least[s] = _least(w.block.slots[s].scores)
-
-
-cdef inline float _least(const float* scores) noexcept nogil:
-    cdef float four[4]
-    cdef int i
-    for i in range(4):
-        four[i] = min(min(scores[i], scores[i + 8]), min(scores[i + 4], scores[i + 12]))
-    return min(min(four[0], four[2]), min(four[1], four[3]))
+    for s in range(w.block.count):
+        w.block.least[s] = least_of(w.block.slots[s].scores)
 
 
 cdef inline unsigned _within_margin(
@@ -175,9 +165,10 @@ cdef inline bint _choose_groups(const Probing* p, const Level* level, Worker* w)
             s = (<const uint16_t*>w.sorted.data)[i]
             for place in range(level.first_panel[g] * 16, level.first_panel[g + 1] * 16, 16):
                 lanes = _within_margin(
-                    scores, level.variances + place, w.least[s], w.block.norms[s], p.margin)
+                    scores, level.variances + place, w.block.least[s], w.block.norms[s],
+                    p.margin)
                 scores += PANEL
-                if not _reserve(&w.probes, (w.listed + PANEL + w.count) * sizeof(Probe)):
+                if not _reserve(&w.probes, (w.listed + PANEL + w.block.count) * sizeof(Probe)):
                     return False
                 probes = <Probe*>w.probes.data
                 while lanes:
@@ -187,81 +178,10 @@ cdef inline bint _choose_groups(const Probing* p, const Level* level, Worker* w)
                     w.listed += 1
                     w.missing[s] = -1 if w.missing[s] == group else w.missing[s]
         start = w.ends[g]
-    for s in range(w.count):
+    for s in range(w.block.count):
         (<Probe*>w.probes.data)[w.listed] = Probe(s, w.missing[s])
         w.listed += w.missing[s] >= 0
     return True
-
-
-cdef inline unsigned _lanes_up_to(const Slot* slot, float ceiling) noexcept nogil:
-    cdef unsigned above = 0
-    cdef int p
-    for p in range(PARTS):
-        above |= float_bits_above(
-            load_float(&slot.scores[p * FLOAT_WIDTH]), splat_float(ceiling)) << p * FLOAT_WIDTH
-    return ~above & 0xFFFF
-
-
-cdef inline int64_t _place_of(const Slot* slot, int lane) noexcept nogil:
-    return <int64_t>slot.panels[lane] * PANEL + lane
-
-
-cdef inline unsigned _close_lanes(const Level* level, const Worker* w, int64_t s) noexcept nogil:
-    """The lanes whose best centres the codes cannot tell from the nearest.
-
-    Rounding to steps a and b moves a squared distance D by about 0.58 sqrt(D (a^2 + b^2)), and a
-    difference of two by sqrt(2) times that. Two such deviations are allowed for.
-    """
-    cdef const Slot* slot = &w.block.slots[s]
-    cdef float least = w.least[s], norm = w.block.norms[s], a = w.block.steps[s]
-    cdef float b = level.factors[_place_of(slot, lowest_bit(_lanes_up_to(slot, least)))] / 2
-    cdef float error = <float>1.6 * sqrtf(max(least + norm, <float>0)) * sqrtf(a * a + b * b)
-    return _lanes_up_to(slot, least + error + <float>5e-7 * norm)
-
-
-cdef inline int64_t _finish_nearest(const Probing* p, Worker* w, int64_t start) noexcept nogil:
-    """Write the block's labels, and return how many rows were measured in doubles."""
-    cdef const Level* level = &p.levels[p.depth - 1]
-    cdef int64_t s, rechecks = 0, size = padded(p.code.d, 8)
-    cdef int32_t center, label
-    cdef double square, least
-    cdef unsigned lanes
-    for s in range(w.count):
-        lanes = _close_lanes(level, w, s)
-        label = level.member[_place_of(&w.block.slots[s], lowest_bit(lanes))]
-        least = max(w.least[s] + w.block.norms[s], <float>0) / (p.code.scale * p.code.scale)
-        if lanes & (lanes - 1):
-            rechecks, least = rechecks + 1, INFINITY
-            load_tile(p.source, Tile(w.ids + s, 1, 0, NULL, w.tile, size, 1))
-            while lanes:
-                center = level.member[_place_of(&w.block.slots[s], lowest_bit(lanes))]
-                lanes &= lanes - 1
-                square = lane_distance(w.tile, p.centers + center * p.pitch, size)
-                if square < least or (square == least and center < label):
-                    label, least = center, square
-        p.labels[start + s] = label if scale_of(p.source, w.ids[s]) != 0 else 0
-        if p.squares:
-            p.squares[start + s] = least
-    return rechecks
-
-
-cdef inline void _finish_several(const Probing* p, Worker* w, int64_t start) noexcept nogil:
-    """Write the best centres of the `wanted` best lanes."""
-    cdef const Level* level = &p.levels[p.depth - 1]
-    cdef int64_t s, at
-    cdef Slot* slot
-    cdef float least
-    cdef int lane
-    for s in range(w.count):
-        slot = &w.block.slots[s]
-        for at in range((start + s) * p.wanted, (start + s + 1) * p.wanted):
-            least = _least(slot.scores)
-            lane = lowest_bit(_lanes_up_to(slot, least))
-            slot.scores[lane] = INFINITY
-            p.labels[at] = level.member[_place_of(slot, lane)]
-            if p.squares:
-                p.squares[at] = INFINITY if least >= UNUSED else (
-                    max(least + w.block.norms[s], <float>0) / (p.code.scale * p.code.scale))
 
 
 cdef inline bint _search_block(const ProbeJob* job, int64_t start, int worker) noexcept nogil:
@@ -274,9 +194,9 @@ cdef inline bint _search_block(const ProbeJob* job, int64_t start, int worker) n
         if not (w.memory and _reserve(&w.probes, job.rows * sizeof(Probe))):
             return False
         _lay_out(job, w, <char*>aligned(w.memory))
-    w.count = w.listed = min(job.rows, p.n - start)
-    for s in range(w.count):
-        w.ids[s], w.missing[s] = p.rows[start + s] if p.rows else start + s, -1
+    w.block.count = w.listed = min(job.rows, p.n - start)
+    for s in range(w.block.count):
+        w.block.ids[s], w.missing[s] = p.rows[start + s] if p.rows else start + s, -1
         (<Probe*>w.probes.data)[s] = Probe(<int32_t>s, 0)
     if not _encode_rows(p, w):
         p.out_of_range = True
@@ -292,15 +212,15 @@ cdef inline bint _search_block(const ProbeJob* job, int64_t start, int worker) n
             return False
         _score_level(job, &p.levels[depth], w, <float*>w.scores.data, worker)
         if p.guesses and depth == p.depth - 2:
-            for s in range(w.count):
-                w.missing[s] = p.group_of[p.guesses[w.ids[s]]]
+            for s in range(w.block.count):
+                w.missing[s] = p.group_of[p.guesses[w.block.ids[s]]]
         if not _choose_groups(p, &p.levels[depth], w):
             return False
     _score_level(job, &p.levels[p.depth - 1], w, NULL, worker)
     if p.wanted == 1:
-        atomic_add(&p.rechecks, _finish_nearest(p, w, start))
+        atomic_add(&p.rechecks, finish_nearest(p, &w.block, start))
     else:
-        _finish_several(p, w, start)
+        finish_several(p, &w.block, start)
     return True
 
 

@@ -40,9 +40,10 @@ cdef inline double* make_panels(const double* points, int64_t m, int64_t d) noex
     """Eight points at a time, column by column. The caller frees them; NULL if memory ran out."""
     cdef double* panels = <double*>calloc(padded(m, 8) * d, 8)
     cdef int64_t i, j
-    for i in range(m if panels else 0):
-        for j in range(d):
-            panels[(i // 8 * d + j) * 8 + i % 8] = points[i * d + j]
+    if panels:
+        for i in range(m):
+            for j in range(d):
+                panels[(i // 8 * d + j) * 8 + i % 8] = points[i * d + j]
     return panels
 
 

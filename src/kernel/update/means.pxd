@@ -5,8 +5,8 @@
 # is in effect the true one, rounded once: copies of a row have that row as their mean.
 #
 # The order of the additions depends only on the data. Workers share out the clusters; where those
-# are few, the spans are also dealt to a fixed number of drafts, which are then added up in order.
-# A draft's rows are still in the cache of the core that labelled them.
+# are few, the spans are also dealt to a fixed number of partial sums, which are then added up in
+# order. Their rows are still in the cache of the core that labelled them.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -30,7 +30,7 @@ cdef struct Pending:  # Rows that wait to be added to a cluster, or with ~cluste
     int32_t clusters[MOST_PENDING + 2]
     int64_t count
 
-cdef struct Totals:  # The totals, or a draft of changes to them.
+cdef struct Totals:  # The totals, or a partial sum of changes to them.
     double* totals
     int64_t* counts
     uint8_t* touched
@@ -103,7 +103,7 @@ cdef inline Totals _target(const Sums* sums, int64_t partial) noexcept nogil:
 cdef inline int64_t _flush(
     const Sums* sums, Pending* pending, Totals target, int worker
 ) noexcept nogil:
-    """Empty the ledger into the book, and return how many of its rows had weight."""
+    """Add the pending rows to the target, and return how many of its rows had weight."""
     cdef const Assignment* task = sums.task
     cdef int64_t stride = sums.stride, d = task.source.d, start = 0, count, i, c, added = 0
     cdef int64_t step = max(2, min(<int64_t>TALLY_ROWS, 1024 // stride))
@@ -188,7 +188,7 @@ cdef inline void _tally_part(void* context, int64_t item, int worker) noexcept n
 
 
 cdef inline void _close_part(void* context, int64_t part, int worker) noexcept nogil:
-    """Empty the drafts into the totals, and check those."""
+    """Move the partial sums into the totals, and check those."""
     cdef Sums* sums = <Sums*>context
     cdef int64_t c, partial, k = sums.task.k, stride = sums.stride
     cdef double* totals
@@ -196,17 +196,25 @@ cdef inline void _close_part(void* context, int64_t part, int worker) noexcept n
     cdef Totals target
     for c in range(part * k // sums.parts, (part + 1) * k // sums.parts):
         totals = sums.totals + 2 * c * stride
-        for partial in range(PARTIALS if sums.partials else 0):
-            target = _target(sums, partial)
-            if target.touched[c]:
-                more = target.totals + 2 * c * stride
-                add_row(totals, totals + stride, more, stride, 1, True)
-                add_row(totals, totals + stride, more + stride, stride, 1, True)
-                memset(more, 0, 16 * stride)
-                sums.counts[c] += target.counts[c]
-                sums.touched[c], target.touched[c], target.counts[c] = True, False, 0
+        if sums.partials:
+            for partial in range(PARTIALS):
+                target = _target(sums, partial)
+                if target.touched[c]:
+                    more = target.totals + 2 * c * stride
+                    add_row(totals, totals + stride, more, stride, 1, True)
+                    add_row(totals, totals + stride, more + stride, stride, 1, True)
+                    memset(more, 0, 16 * stride)
+                    sums.counts[c] += target.counts[c]
+                    sums.touched[c], target.touched[c], target.counts[c] = True, False, 0
         if sums.touched[c]:
             _check_precision(sums, c)
+
+
+cdef inline void _clear_part(void* context, int64_t part, int worker) noexcept nogil:
+    cdef Sums* sums = <Sums*>context
+    cdef int64_t first = part * sums.task.k // sums.parts
+    cdef int64_t count = (part + 1) * sums.task.k // sums.parts - first
+    memset(sums.totals + 2 * first * sums.stride, 0, 16 * count * sums.stride)
 
 
 cdef inline int64_t _parts(const Sums* sums, const Crew* crew, int64_t rows) noexcept nogil:
@@ -234,7 +242,8 @@ cdef inline void tally(Sums* sums, Crew* crew) noexcept nogil:
     sums.changes = 0
     for _ in range(2):
         if task.fresh:
-            memset(sums.totals, 0, 16 * task.k * sums.stride)
+            sums.parts = _parts(sums, crew, task.k)
+            run(crew, _clear_part, sums, sums.parts)
             memset(sums.counts, 0, 8 * task.k)
             memset(sums.peaks, 0, 16 * task.k)
             if sums.anchors:
