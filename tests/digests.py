@@ -40,8 +40,13 @@ def inputs():
     yield "wide uint8", (wide * 80).astype("u1"), {}
     yield "wide float16 by column", np.asfortranarray(wide[:2_000], "f2"), {}
     yield "wide float32 cosine", long.astype("f4"), {"metric": "cosine"}
+    # Products of floats are fused at some levels. The last columns are small enough to underflow.
+    scales = np.ldexp(1.0, -np.maximum(0, 4 * (np.arange(291) - 256)))
+    yield "many columns", ((blobs(900, 291) - 1.5) * scales).astype("f4"), {}
     yield "wide weighted", wide[:3_000], {"weights": np.floor(uniform(6, 3_000) * 4) / 3}
     yield "sparse", sparse, {}
+    timestamps = 1.7e9 + np.floor(uniform(8, 1_200, 1) * 3)
+    yield "sparse far", scipy.sparse.hstack([sparse[:, :20], timestamps]).tocsr(), {}
     yield "sparse cosine weighted", sparse, {"metric": "cosine", "weights": uniform(7, 1_200)}
 
 

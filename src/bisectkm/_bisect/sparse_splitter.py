@@ -58,10 +58,14 @@ class SparseSplitter(MemorySplitter):
             self._pivots.extend(edges, self._used, pivots)
 
     def centers(self, ids: Ids) -> SparseRows:
-        return SparseRows(*self._centers.pop(ids), self._data.d)
+        return self._collect(self._centers, ids)
 
     def pivots(self, ids: Ids) -> SparseRows:
-        return SparseRows(*self._pivots.pop(ids), self._data.d)
+        return self._collect(self._pivots, ids)
+
+    def _collect(self, vectors: NodeVectors, ids: Ids) -> SparseRows:
+        vars(self).pop("_core", None)  # Its scratch makes way for the tree.
+        return SparseRows(*vectors.pop(ids), self._data.d)
 
     def _renumber(self, nodes: Records, batch: Ids) -> Ids:
         """Set `_used` to the columns of the nodes, one after another; return where each begins."""

@@ -225,10 +225,10 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     # passes over long rows are not worth their cost.
     if _is_long(sample) and tol * sample.count >= 1:
         found = FINAL
-    if tol > 0 and sample.count >= 64 and sample.values != NULL:
-        # A gap may raise this split's SSE by 10 tol, and may cost half of its gain. In one column
-        # the cut can only slide, and most of what it finds are shallow dips that are worth less.
-        slack = <float>((10 if sample.d > 1 else 5) * tol * (sample.mean_square * s.weight - gain))
+    # In one column a cut can only slide, into dips that cost as much as they later save.
+    if tol > 0 and sample.count >= 64 and sample.values != NULL and sample.d > 1:
+        # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
+        slack = <float>(10 * tol * (sample.mean_square * s.weight - gain))
         if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
             found = FINAL  # Lloyd's loop would only move the plane out of the gap.
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
