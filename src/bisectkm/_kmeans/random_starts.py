@@ -44,7 +44,7 @@ def random_rows(lloyd: Lloyd, k: int, rng: np.random.Generator) -> Start:
     """k rows that differ, or as many as there are."""
     data, rows, threads = lloyd.data, lloyd.rows, lloyd.team.size
     chosen: dict[bytes, int] = {}
-    for attempt in range(k):
+    for attempt in range(k + 1):  # From the third on, each finds another row.
         picks = _draw(data, rows, k << min(attempt, 4), rng)
         for fingerprint, row in zip(_fingerprints(row_vectors(data, picks)), picks, strict=True):
             if len(chosen) < k:
