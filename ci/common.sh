@@ -10,7 +10,7 @@ REFERENCE=(
     tests/bisect/test_reference.py::test_recorded_output
     tests/cli/test_sizes_command.py::test_reference_cases
 )
-CORE=(tests/bisect tests/kmeans)
+CORE=(tests/bisect tests/kmeans tests/test_pitfalls.py)
 QUICK="-O1 -UBISECTKM_KERNEL" # Compiles in a fraction of the time, without forced inlining.
 
 fail() {

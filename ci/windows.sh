@@ -39,4 +39,4 @@ done
 
 # Wine 8 cannot load Polars.
 windows oldest -m pytest -q tests/cli tests/results tests/rows tests/kmeans/test_quick.py \
-    --ignore tests/rows/test_vector_input.py
+    --ignore tests/rows/test_vector_input.py -k "not polars"

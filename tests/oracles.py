@@ -109,12 +109,6 @@ def bisect_labels(X, k, weights=None, select="sse"):
     return labels
 
 
-def blobs(n, d, centres=8, seed=0, spread=1.0):
-    rng = np.random.default_rng(seed)
-    middles = rng.uniform(-10, 10, (centres, d))
-    return middles[rng.integers(centres, size=n)] + spread * rng.standard_normal((n, d))
-
-
 def same_partition(a, b):
     return len(set(zip(a.tolist(), b.tolist(), strict=True))) == len(set(a)) == len(set(b))
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from oracles import assert_consistent, bisect_labels, blobs, extremes, same_partition
+from makers import blobs
+from oracles import assert_consistent, bisect_labels, extremes
 
 from bisectkm import ClusteringWarning, bisect
 
@@ -26,14 +27,6 @@ def test_rounds_give_the_one_at_a_time_order(select, seed):
     X = blobs(300, 3, seed=seed) ** 3
     tree = bisect(X, 40, select=select, init="extremes", tol=0)
     assert (tree.labels == bisect_labels(X, 40, select=select)).all()
-
-
-@pytest.mark.parametrize("d", [2, 12])
-def test_equals_scikit_learn_from_the_same_start(d):
-    cluster = pytest.importorskip("sklearn.cluster")
-    X = blobs(20_000, d, spread=3)
-    peer = cluster.BisectingKMeans(12, init=lambda rows, k, random_state: extremes(rows), tol=0)
-    assert same_partition(bisect(X, 12, init="extremes", tol=0).labels, peer.fit(X).labels_)
 
 
 @pytest.mark.parametrize("init", INITS)

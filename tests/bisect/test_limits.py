@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from oracles import assert_consistent, blobs
+from makers import blobs
+from oracles import assert_consistent
 
 from bisectkm import bisect
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from oracles import assert_consistent, blobs, same_partition
+from makers import blobs
+from oracles import assert_consistent, same_partition
 
 from bisectkm import bisect
 

@@ -5,11 +5,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bisectkm
-
-pd = pytest.importorskip("pandas")
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(3, size=240)

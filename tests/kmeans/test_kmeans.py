@@ -1,4 +1,4 @@
-"""The promises of kmeans: its starts, options, result, and the ways that other libraries fail."""
+"""The promises of kmeans: its starts, options and result, on dense and sparse rows."""
 
 import pickle
 import signal
@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
+from makers import cloud, column
 
 import bisectkm
 from bisectkm import kmeans
@@ -20,14 +21,6 @@ FORMS = {
 }
 every_init = pytest.mark.parametrize("init", INITS)
 every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-
-
-def column(*values):
-    return np.array(values, float)[:, None]
-
-
-def cloud(n=600, d=3, seed=0):
-    return np.random.default_rng(seed).normal(size=(n, d))
 
 
 @every_init
@@ -136,11 +129,6 @@ def test_empty_clusters_are_refilled(form, max_iter):
     assert fit.n_clusters == 8 and fit.sizes.min() > 0
     assert np.abs(fit.centers[:, :3] - 50).max() < 5
     np.testing.assert_array_equal(fit.predict(form(X)), fit.labels)
-
-
-def test_long_float32_sums():
-    X = np.tile(np.float32([0.1, 0.3, 700.1, 700.3]), 250_000)[:, None]
-    np.testing.assert_allclose(np.sort(kmeans(X, 2).centers[:, 0]), [0.2, 700.2], rtol=1e-7)
 
 
 @every_form

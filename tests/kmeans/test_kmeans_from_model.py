@@ -1,9 +1,8 @@
 """`kmeans(init=model)`: a refit that keeps the numbers of the clusters."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
+import scipy.sparse
 
 import bisectkm
 
@@ -26,26 +25,10 @@ def test_cluster_numbers_are_kept(fit, metric):
 
 
 def test_sparse_models_start_sparse_and_dense_fits():
-    sparse = pytest.importorskip("scipy.sparse").csr_array
+    sparse = scipy.sparse.csr_array
     for old, new in [(sparse(OLD), sparse(NEW)), (sparse(OLD), NEW), (OLD, sparse(NEW))]:
         model = bisectkm.kmeans(old, 5)
         assert (bisectkm.kmeans(new, 5, init=model).labels == model.labels).all()
-
-
-def test_columns_and_scaling_are_kept():
-    pd = pytest.importorskip("pandas")
-    model = bisectkm.load(Path(__file__).parents[1] / "data" / "scaled-tree-v1.npz")
-    new = pd.DataFrame({"income": [9400, 1400, 9100, 1100], "age": [63, 59, 23, 19]})
-    refit = bisectkm.kmeans(new, init=model)
-    assert refit.columns == ["age", "income"]
-    assert refit.labels.tolist() == refit.predict(new).tolist() == [3, 1, 2, 0]
-    assert refit.centers[3] == pytest.approx([63, 9400])
-
-
-def test_a_table_of_centres_is_matched_by_name():
-    pd = pytest.importorskip("pandas")
-    frame, centers = (pd.DataFrame(rows, columns=["x", "y"]) for rows in (NEW, CENTERS))
-    assert (bisectkm.kmeans(frame, 5, init=centers[["y", "x"]]).labels == TRUTH).all()
 
 
 def test_options_that_contradict_the_model_are_refused():

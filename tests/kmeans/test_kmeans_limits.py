@@ -6,7 +6,8 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
-from oracles import blobs, same_partition
+from makers import blobs
+from oracles import same_partition
 from scipy.optimize import linprog
 
 import bisectkm

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import scipy.sparse
+from makers import overlapping_blobs
 from sklearn.cluster import KMeans
 
 from bisectkm import kmeans
@@ -33,13 +34,6 @@ def plain_lloyd(X, centers, max_iter=300, weights=None):
     return history, centers
 
 
-def blobs(n, d, count=12, spread=4.0, seed=0):
-    rng = np.random.default_rng(seed)
-    return (
-        rng.normal(size=(n, d)) + spread * rng.normal(size=(count, d))[rng.integers(count, size=n)]
-    )
-
-
 def assignments(X, start, **options):
     steps = []
     fit = kmeans(X, len(start), init=start, tol=0, on_step=steps.append, **options)
@@ -65,7 +59,7 @@ SHAPES = [
 @pytest.mark.parametrize(("d", "k"), SHAPES)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_every_assignment_is_the_plain_one(d, k, weighted):
-    X = blobs(2500, d, spread=3 / math.sqrt(d))
+    X = overlapping_blobs(2500, d, spread=3 / math.sqrt(d))
     weights = np.random.default_rng(1).uniform(0.1, 5, len(X)) if weighted else None
     history, centers = plain_lloyd(X, X[:k], 25, weights)
     fit, steps = assignments(X, X[:k], weights=weights, max_iter=25)
@@ -88,7 +82,7 @@ def test_ties_on_whole_numbers_go_to_the_first_centre(d, form):
 
 def hard_data(kind, d):
     rng = np.random.default_rng(d)
-    X = blobs(1500, d, spread=1)
+    X = overlapping_blobs(1500, d, spread=1)
     if kind == "far":
         return X + 1.7e9
     if kind == "islands":
@@ -120,7 +114,7 @@ def test_hard_data_gets_nearest_centres_and_true_means(kind, d, k, form):
 
 @pytest.mark.parametrize("d", [2, 6, 30])
 def test_many_rows_in_few_clusters_have_true_means(d):
-    X, weights = blobs(20_000, d, spread=0.5) + 1e6, 2.0 ** (np.arange(20_000) % 40)
+    X, weights = overlapping_blobs(20_000, d, spread=0.5) + 1e6, 2.0 ** (np.arange(20_000) % 40)
     fit = kmeans(X, 4, init=X[:4], weights=weights, tol=0)
     np.testing.assert_array_equal(fit.labels, squares(X, fit.centers).argmin(axis=1))
     for c, center in enumerate(fit.centers):
@@ -158,7 +152,7 @@ def test_integer_estimates_give_way_on_hard_data(kind):
 @pytest.mark.parametrize(("d", "k"), [(2, 30), (10, 8), (60, 40)])
 @pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
 def test_agrees_with_scikit_learn(d, k, tol):
-    X = blobs(3000, d, spread=1)
+    X = overlapping_blobs(3000, d, spread=1)
     peer = KMeans(k, init=X[:k], n_init=1, tol=tol).fit(X)
     fit = kmeans(X, k, init=X[:k], tol=tol)
     np.testing.assert_array_equal(fit.labels, peer.labels_)

@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
+from makers import cloud
 from sklearn.cluster import KMeans
 
 import bisectkm
 from bisectkm import kmeans
-
-
-def cloud(n, d, seed=0):
-    return np.random.default_rng(seed).normal(size=(n, d))
 
 
 def test_default_finds_every_true_cluster_and_ignores_the_seed():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from oracles import assert_consistent, blobs, same_partition
+from makers import blobs
+from oracles import assert_consistent, same_partition
 from scipy.cluster.hierarchy import is_valid_linkage
 
 import bisectkm

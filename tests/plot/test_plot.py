@@ -10,17 +10,13 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import scipy.spatial
+from makers import four_groups
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bisectkm
 from bisectkm import plot
 from bisectkm.sklearn import BisectingKMeans
-
-
-def blobs(d=2, n=200):
-    rng = np.random.default_rng(0)
-    return 8 * rng.normal(size=(4, d))[np.arange(n) % 4] + rng.normal(size=(n, d))
 
 
 @pytest.fixture
@@ -39,7 +35,7 @@ def places(ax, gid):
 
 @pytest.mark.parametrize("cluster", [bisectkm.bisect, bisectkm.kmeans])
 def test_rows_and_centres(ax, cluster):
-    X = blobs()
+    X = four_groups(2, 200)
     result = cluster(X, 4, weights=np.arange(200))
     assert plot.clusters(X, result, ax=ax) is ax
     assert_array_equal(places(ax, "rows"), X)
@@ -72,14 +68,16 @@ def test_plain_labels(ax, labels, texts, means):
 
 
 def test_an_estimator_stands_for_its_result(ax):
-    model = BisectingKMeans(3).fit(blobs())
-    assert_array_equal(places(plot.clusters(blobs(), model, ax=ax), "centers"), model.tree_.centers)
+    model = BisectingKMeans(3).fit(four_groups(2, 200))
+    assert_array_equal(
+        places(plot.clusters(four_groups(2, 200), model, ax=ax), "centers"), model.tree_.centers
+    )
     assert_array_equal(plot.elbow(model, ax=ax).lines[0].get_ydata(), model.tree_.sse_curve)
 
 
 def test_column_names_are_plain_text(ax):
     names = [r"$\nonsense{$", "from $5 to $10"]
-    frame = pd.DataFrame(blobs(), columns=names)
+    frame = pd.DataFrame(four_groups(2, 200), columns=names)
     plot.clusters(frame, bisectkm.bisect(frame, 2), ax=ax)
     file = io.StringIO()
     ax.figure.savefig(file, format="svg")
@@ -91,7 +89,7 @@ def test_column_names_are_plain_text(ax):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("d", [3, 40])
 def test_more_columns_are_projected_on_principal_components(ax, container, metric, d):
-    X = blobs(d) + 20
+    X = four_groups(d, n=200) + 20
     tree = bisectkm.bisect(container(X), 4, metric=metric)
     plot.clusters(container(X), tree, ax=ax)
     rows = X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X
@@ -105,7 +103,7 @@ def test_more_columns_are_projected_on_principal_components(ax, container, metri
 
 @pytest.mark.parametrize("shape", [(200,), (200, 1)])
 def test_one_column_is_a_strip(ax, shape):
-    X = blobs(1)
+    X = four_groups(1, n=200)
     tree = bisectkm.bisect(X, 3)
     plot.clusters(X.reshape(shape), tree, ax=ax, names=["age"])
     assert_array_equal(places(ax, "rows")[:, :1], X)
@@ -149,11 +147,11 @@ def test_a_single_point(shape):
 
 
 def test_bad_input(ax):
-    X = blobs()
+    X = four_groups(2, 200)
     tree = bisectkm.bisect(X, 2)
     for arguments, options, message in [
         ((X[:9], tree), {}, "9 rows"),
-        ((blobs(3), tree), {}, "3 columns"),
+        ((four_groups(3, n=200), tree), {}, "3 columns"),
         ((X, tree), {"names": ["a"]}, "names"),
         ((X * np.nan, tree), {}, "NaN"),
     ]:
@@ -166,7 +164,7 @@ def test_bad_input(ax):
 
 
 def test_elbow(ax):
-    tree = bisectkm.bisect(blobs(), 9)
+    tree = bisectkm.bisect(four_groups(2, 200), 9)
     assert plot.elbow(tree, ax=ax) is ax
     assert_allclose(ax.lines[0].get_xydata(), [(k, tree.cut(k).sse) for k in range(1, 10)])
 
@@ -190,7 +188,7 @@ def test_dendrogram(ax):
 
 
 def test_dendrogram_of_500_clusters_is_readable(ax):
-    plot.dendrogram(bisectkm.bisect(blobs(n=3000), 500), ax=ax)
+    plot.dendrogram(bisectkm.bisect(four_groups(2, n=3000), 500), ax=ax)
     ax.figure.draw_without_rendering()
     ticks = ax.get_yticklabels()
     counts = np.array([re.findall(r"\d+", tick.get_text())[1:] for tick in ticks], int)

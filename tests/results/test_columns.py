@@ -1,13 +1,14 @@
 """A model matches the columns of a table by name."""
 
+import importlib
 import pickle
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bisectkm
-
-pd = pytest.importorskip("pandas")
 
 RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": RNG.integers(18, 80, 200), "income": RNG.normal(50, 20, 200)})
@@ -18,7 +19,7 @@ def frame_of(library, frame):
     if library == "pandas":
         return frame
     columns = {name: frame[name].tolist() for name in frame}
-    module = pytest.importorskip(library)
+    module = importlib.import_module(library)
     return module.DataFrame(columns) if library == "polars" else module.table(columns)
 
 
@@ -95,3 +96,18 @@ def test_a_missing_value_is_named_by_its_column(dtype):
 def test_a_column_that_is_not_numeric_is_named(library, value):
     with pytest.raises(TypeError, match="column 'other' has"):
         bisectkm.kmeans(frame_of(library, PEOPLE.assign(other=value)), 2)
+
+
+def test_a_refit_keeps_columns_and_scaling():
+    model = bisectkm.load(Path(__file__).parents[1] / "data" / "scaled-tree-v1.npz")
+    new = pd.DataFrame({"income": [9400, 1400, 9100, 1100], "age": [63, 59, 23, 19]})
+    refit = bisectkm.kmeans(new, init=model)
+    assert refit.columns == ["age", "income"]
+    assert refit.labels.tolist() == refit.predict(new).tolist() == [3, 1, 2, 0]
+    assert refit.centers[3] == pytest.approx([63, 9400])
+
+
+def test_a_table_of_centres_is_matched_by_name():
+    frame = pd.DataFrame({"x": [0, 1, 9, 10], "y": [10, 9, 1, 0]})
+    centers = pd.DataFrame({"y": [10, 0], "x": [0, 10]})
+    assert bisectkm.kmeans(frame, init=centers).labels.tolist() == [0, 0, 1, 1]

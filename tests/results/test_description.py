@@ -1,13 +1,15 @@
 """`describe`, `exemplars`, the tables for notebooks, and the warning about far rows."""
 
+import importlib
 import warnings
 
 import numpy as np
+import pandas as pd
+import pyarrow
 import pytest
+import scipy.sparse
 
 import bisectkm
-
-pd = pytest.importorskip("pandas")
 
 RNG = np.random.default_rng(0)
 TRUTH = np.repeat([0, 1, 2], [150, 90, 60])
@@ -55,8 +57,8 @@ def test_a_description_is_a_data_frame():
 
 @pytest.mark.parametrize("library", ["polars", "pyarrow"])
 def test_other_frames_are_described_alike(library):
-    table = pytest.importorskip("pyarrow").Table.from_pandas(SHOP, preserve_index=False)
-    table = pytest.importorskip("polars").from_arrow(table) if library == "polars" else table
+    table = pyarrow.Table.from_pandas(SHOP, preserve_index=False)
+    table = importlib.import_module(library).from_arrow(table) if library == "polars" else table
     assert list(MODEL.describe(table)) == list(MODEL.describe(SHOP))
 
 
@@ -88,7 +90,7 @@ def test_places_have_their_centres_across_the_date_line():
 
 def test_sparse_rows_are_described_by_their_strongest_columns():
     columns = np.repeat([7, 99_000], 20)
-    X = pytest.importorskip("scipy.sparse").csr_array((np.ones(40), (np.arange(40), columns)))
+    X = scipy.sparse.csr_array((np.ones(40), (np.arange(40), columns)))
     model = bisectkm.bisect(X, 2, metric="cosine")
     high = [t.column for t in model.describe(X).traits[model.labels[0]] if t.direction == "high"]
     assert high == [7]

@@ -6,8 +6,10 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from oracles import blobs
+import scipy.sparse
+from makers import blobs
 
 import bisectkm
 
@@ -37,7 +39,7 @@ def with_header(arrays, **changes):
     ],
 )
 def test_a_saved_tree_opens_whole(tmp_path, options, sparse):
-    rows = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X
+    rows = scipy.sparse.csr_array(X) if sparse else X
     tree = bisectkm.bisect(rows, **{"n_clusters": 9, **options})
     tree.save(tmp_path / "tree")
     assert [path.name for path in tmp_path.iterdir()] == ["tree"]
@@ -70,7 +72,6 @@ def test_version_1_kmeans_still_opens():
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_the_commands_models_open_with_their_columns_and_scaling(version, tmp_path):
-    pd = pytest.importorskip("pandas")
     people = pd.DataFrame(
         {"income": [1000, 9000, 1500, 9500, 1200, 9100], "age": [20, 22, 60, 62, 21, 61]}
     )
@@ -214,7 +215,7 @@ def test_damaged_bytes_never_give_another_model(tmp_path):
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_altered_arrays_are_refused_or_harmless(tmp_path, sparse):
-    rows = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X
+    rows = scipy.sparse.csr_array(X) if sparse else X
     arrays, rng = arrays_of(bisectkm.bisect(rows, 6), tmp_path), np.random.default_rng(1)
     refused = 0
     for name in sorted(arrays.keys() - {"header"}) * 20:

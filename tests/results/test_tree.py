@@ -4,11 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
-from oracles import assert_consistent, blobs
+from makers import blobs
+from oracles import assert_consistent
+from scipy.cluster import hierarchy
 
 from bisectkm import bisect, split_sizes
 
-X = blobs(2000, 3, centres=20)
+X = blobs(2000, 3, k=20)
 TREE = bisect(X, 30)
 
 
@@ -56,7 +58,6 @@ def test_size_history_is_what_split_sizes_gives():
 
 @pytest.mark.parametrize("select", ["sse", "gain", "size"])
 def test_scipy_cuts_the_linkage_as_the_tree_does(select):
-    hierarchy = pytest.importorskip("scipy.cluster.hierarchy")
     tree = bisect(X, 30, select=select)
     linkage = tree.linkage()
     assert hierarchy.is_valid_linkage(linkage, throw=True)

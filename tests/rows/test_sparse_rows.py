@@ -4,11 +4,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from oracles import assert_consistent, blobs, extremes, same_partition
+from makers import blobs
+from oracles import assert_consistent, extremes, same_partition
+from scipy import sparse
 
 from bisectkm import ClusteringWarning, bisect
-
-sparse = pytest.importorskip("scipy.sparse")
 
 
 def documents(n=600, d=300, topics=6, seed=0):

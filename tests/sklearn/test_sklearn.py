@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import sklearn.cluster
+from makers import four_groups
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -20,11 +21,6 @@ from bisectkm.sklearn import BisectingKMeans, KMeans
 
 FUNCTIONS = {BisectingKMeans: bisectkm.bisect, KMeans: bisectkm.kmeans}
 both = pytest.mark.parametrize("Estimator", FUNCTIONS)
-
-
-def blobs(d=3, n=240):
-    rng = np.random.default_rng(0)
-    return 8 * rng.normal(size=(4, d))[np.arange(n) % 4] + rng.normal(size=(n, d))
 
 
 def direct_distances(X, centers):
@@ -46,8 +42,8 @@ def test_estimator_checks(estimator, check):
 
 @both
 def test_takes_every_parameter_of_theirs_at_their_default(Estimator):
-    theirs = getattr(sklearn.cluster, Estimator.__name__)(4, random_state=0).fit(blobs())
-    ours = Estimator(**theirs.get_params()).fit(blobs())
+    theirs = getattr(sklearn.cluster, Estimator.__name__)(4, random_state=0).fit(four_groups())
+    ours = Estimator(**theirs.get_params()).fit(four_groups())
     for name in vars(theirs):
         if name.endswith("_") and not name.startswith("_"):
             mine, other = getattr(ours, name), getattr(theirs, name)
@@ -70,7 +66,7 @@ def test_defaults_are_those_of_the_function(Estimator):
 @both
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
 def test_gives_the_result_of_the_function(Estimator, metric):
-    X, weights = blobs(2), np.arange(240) % 5
+    X, weights = four_groups(2), np.arange(240) % 5
     options = {"init": "random", "metric": metric}
     result = FUNCTIONS[Estimator](X, 6, weights=weights, seed=3, **options)
     model = Estimator(6, random_state=3, **options).fit(X, None, weights)
@@ -128,14 +124,14 @@ def test_kmeans_from_given_centres_is_scikit_learns():
 
 def test_given_centres_with_several_runs_warn():
     with pytest.warns(RuntimeWarning, match="one run") as caught:
-        KMeans(4, init=blobs()[:4], n_init=3).fit(blobs())
+        KMeans(4, init=four_groups()[:4], n_init=3).fit(four_groups())
     assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(("init", "runs"), [("bisect", 1), ("k-means++", 1), ("random", 10)])
 def test_automatic_number_of_runs(init, runs):
     steps = []
-    KMeans(4, init=init, on_step=steps.append).fit(blobs())
+    KMeans(4, init=init, on_step=steps.append).fit(four_groups())
     assert [step.kind for step in steps].count("start") == runs
 
 
@@ -150,7 +146,7 @@ def test_callable_init_gets_floats_and_a_random_state(Estimator, calls):
         return X[:n_clusters]
 
     for _ in range(2):
-        Estimator(2, init=init, random_state=5).fit(blobs().astype(int))
+        Estimator(2, init=init, random_state=5).fit(four_groups().astype(int))
     assert [count for count, _ in seen] == 2 * calls
     assert seen[: len(calls)] == seen[len(calls) :]
 
@@ -159,7 +155,7 @@ def test_callable_init_gets_floats_and_a_random_state(Estimator, calls):
 def test_random_state_none_follows_numpys_global_seed(Estimator):
     def labels(seed):
         np.random.seed(seed)
-        return Estimator(9, init="random", n_init=1).fit_predict(blobs()).tolist()
+        return Estimator(9, init="random", n_init=1).fit_predict(four_groups()).tolist()
 
     assert labels(1) == labels(1) != labels(2)
 
@@ -168,7 +164,7 @@ def test_random_state_none_follows_numpys_global_seed(Estimator):
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "u1", "i2", "i8", "?"])
 @pytest.mark.parametrize("d", [2, 20])
 def test_dtypes_are_scikit_learns(Estimator, dtype, d):
-    X = np.abs(blobs(d)).round().astype(dtype)
+    X = np.abs(four_groups(d)).round().astype(dtype)
     model = Estimator(2).fit(X)
     expected = np.float32 if dtype == "f4" else np.float64
     assert model.cluster_centers_.dtype == model.transform(X).dtype == expected
@@ -198,7 +194,7 @@ def test_transform_does_not_cancel(Estimator, d, container):
 @both
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
 def test_cosine_transform_across_blocks(Estimator, container):
-    X = np.maximum(blobs(300, 2000), 0)
+    X = np.maximum(four_groups(300, 2000), 0)
     model = Estimator(3, metric="cosine").fit(container(X))
     unit = X / np.linalg.norm(X, axis=1, keepdims=True)
     assert_allclose(model.transform(container(X)), direct_distances(unit, model.cluster_centers_))
@@ -222,7 +218,7 @@ def test_transform_by_each_method(d, k, metric, container):
 
 @both
 def test_transform_of_very_wide_and_of_empty_sparse_rows(Estimator):
-    X = np.maximum(blobs(6), 0)
+    X = np.maximum(four_groups(6), 0)
     narrow = scipy.sparse.csr_array(X)
     wide = scipy.sparse.csr_array((narrow.data, narrow.indices, narrow.indptr), (240, 3_000_000))
     model = Estimator(3).fit(wide)
@@ -246,7 +242,7 @@ def test_too_few_distinct_rows_keep_the_shapes_and_warn_once(Estimator):
 
 
 def test_kmeans_uses_centres_that_the_user_changed():
-    X = blobs()
+    X = four_groups()
     model = KMeans(4).fit(X)
     before = model.predict(X)
     model.cluster_centers_[:] = model.cluster_centers_[::-1].copy()
@@ -266,7 +262,7 @@ def test_bisecting_predict_and_score_follow_the_tree(container):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "haversine"])
 def test_kmeans_restored_from_its_centres(metric):
-    X = blobs(2)
+    X = four_groups(2)
     fitted, restored = KMeans(4, metric=metric).fit(X), KMeans(4, metric=metric)
     restored.cluster_centers_ = fitted.cluster_centers_
     assert_array_equal(restored.predict(X), fitted.labels_)
@@ -274,11 +270,11 @@ def test_kmeans_restored_from_its_centres(metric):
     assert restored.score(X) == pytest.approx(fitted.score(X))
     assert_array_equal(restored.partial_fit(X).labels_, fitted.labels_)
     with pytest.raises(ValueError, match="3 columns"):
-        restored.predict(blobs(3))
+        restored.predict(four_groups(3))
 
 
 def test_editing_attributes_leaves_the_tree_alone():
-    model = BisectingKMeans(4).fit(blobs())
+    model = BisectingKMeans(4).fit(four_groups())
     model.labels_[:] = 0
     model.cluster_centers_[:] = 0
     assert model.tree_.labels.max() == 3
@@ -288,7 +284,7 @@ def test_editing_attributes_leaves_the_tree_alone():
 @both
 @pytest.mark.parametrize("dtype", ["f4", "u1"])
 def test_makes_no_copy_of_the_rows(Estimator, dtype):
-    X = np.abs(blobs(1000, 4000)).astype(dtype)
+    X = np.abs(four_groups(1000, 4000)).astype(dtype)
     X.flags.writeable = False
     Estimator(2).fit(X[:10])
     tracemalloc.start()
@@ -300,7 +296,7 @@ def test_makes_no_copy_of_the_rows(Estimator, dtype):
 
 @both
 def test_pipeline_and_search_with_data_frames(Estimator):
-    frame = pd.DataFrame(blobs(), columns=list("abc"), index=np.arange(240) * 2)
+    frame = pd.DataFrame(four_groups(), columns=list("abc"), index=np.arange(240) * 2)
     pipeline = make_pipeline(StandardScaler(), Estimator()).set_output(transform="pandas")
     prefix = Estimator.__name__.lower()
     search = GridSearchCV(pipeline, {f"{prefix}__n_clusters": [2, 4]}, cv=2).fit(frame)
@@ -315,19 +311,19 @@ def test_pipeline_and_search_with_data_frames(Estimator):
 
 @both
 def test_threads_and_verbose_change_no_result(Estimator, capsys):
-    expected = Estimator(4).fit(blobs())
+    expected = Estimator(4).fit(four_groups())
     assert capsys.readouterr() == ("", "")
     for n_jobs in (1, 2, -1, -99):
         model = Estimator(4, n_jobs=n_jobs, verbose=1, algorithm="elkan", copy_x=False)
-        assert_array_equal(model.fit_predict(blobs()), expected.labels_)
+        assert_array_equal(model.fit_predict(four_groups()), expected.labels_)
     out, err = capsys.readouterr()
     assert (out, "100%" in err) == ("", True)
 
 
 @both
 def test_one_number_weighs_every_row(Estimator):
-    plain = Estimator(4).fit(blobs()).inertia_
-    assert Estimator(4).fit(blobs(), sample_weight=2).inertia_ == pytest.approx(2 * plain)
+    plain = Estimator(4).fit(four_groups()).inertia_
+    assert Estimator(4).fit(four_groups(), sample_weight=2).inertia_ == pytest.approx(2 * plain)
 
 
 @both
@@ -336,7 +332,7 @@ def test_one_number_weighs_every_row(Estimator):
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_every_method_refuses_values_that_are_not_finite(Estimator, k, d, container, value, word):
-    X = blobs(d)
+    X = four_groups(d)
     model = Estimator(k).fit(container(X))
     X[7, 1] = value
     for method in (model.predict, model.transform, model.score, model.fit):
@@ -348,13 +344,13 @@ def test_every_method_refuses_values_that_are_not_finite(Estimator, k, d, contai
 def test_bad_input(Estimator):
     for name, value in [("n_jobs", 0), ("algorithm", "full"), ("n_clusters", 2.0), ("init", "x")]:
         with pytest.raises(ValueError, match=f"'{name}' parameter"):
-            Estimator(**{name: value}).fit(blobs())
+            Estimator(**{name: value}).fit(four_groups())
     with pytest.raises(ValueError, match="n_samples=3"):
-        Estimator(4).fit(blobs()[:3])
+        Estimator(4).fit(four_groups()[:3])
     with pytest.raises(ValueError, match="masked"):
-        Estimator(2).fit(np.ma.masked_greater(blobs(), 5))
+        Estimator(2).fit(np.ma.masked_greater(four_groups(), 5))
     failed = Estimator()
     with pytest.raises(ValueError, match="NaN"):
-        failed.fit(blobs() * np.nan)
+        failed.fit(four_groups() * np.nan)
     with pytest.raises(NotFittedError):
-        failed.score(blobs())
+        failed.score(four_groups())
