@@ -5,18 +5,18 @@ from __future__ import annotations
 import codecs
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm.cli._console import count, note
+from bisectkm.cli._console import count, note, progress
 from bisectkm.cli.tables.base import NO_LABEL
 from bisectkm.cli.tables.joined import JoinedTable
 from bisectkm.cli.tables.output import Output
-from bisectkm.cli.tables.text import TextTable
+from bisectkm.cli.tables.text import Block, TextTable
 
 # What a spreadsheet would run. Other text with these signs, such as @name, calls nothing.
 _FORMULA = re.compile(r"\s*+(=.|[-+@].*(\w\(|\|))", re.DOTALL)
@@ -36,6 +36,7 @@ def write(file: BinaryIO, output: Output, separator: str | None = None) -> None:
 
 
 def _extend(file: BinaryIO, table: TextTable, output: Output) -> None:
+    """Write the table's own text, with more columns."""
     masked, *others = output.added.values()
     labels, mark = masked.filled(NO_LABEL), _decimal_mark(output, table.gap)
     texts = [f"{table.gap}{label}" for label in range(labels.max() + 1)]
@@ -48,7 +49,45 @@ def _extend(file: BinaryIO, table: TextTable, output: Output) -> None:
             found = [tail + (table.gap + cell if cell else table.blank) for tail, cell in pairs]
         return found
 
-    table.write(file, list(output.added), tails)
+    encoder = codecs.getincrementalencoder(table.encoding)("surrogateescape")
+    file.write(encoder.encode(table.mark))
+    with progress("writing", table.n_rows) as advance:
+        for block in table.blocks:
+            own = tails(slice(block.first_row, block.first_row + block.n_rows))
+            if block.newline:
+                template = block.text.replace("%", "%%") if "%" in block.text else block.text
+                text = template.replace(block.newline, "%s" + block.newline) % tuple(own)
+            else:
+                text = "".join(_label_records(table, block, iter(own), list(output.added)))
+            file.write(encoder.encode(text))
+            advance(block.n_rows)
+    file.write(encoder.encode("", final=True))
+
+
+def _label_records(
+    table: TextTable, block: Block, tails: Iterator[str], names: Sequence[str]
+) -> Iterator[str]:
+    """The records of a block that is not one data row a line, each with its added cells."""
+    header, blank = table.layout.header, table.blank
+    heading = table.gap + table.gap.join(names)
+    newline = "\r\n" if "\r\n" in block.text else "\r" if "\r" in block.text else "\n"
+    for row, record in table.records(block):
+        body = record.rstrip("\r\n")
+        end = record[len(body) :] or newline
+        missing = len(table.names) - len(row.cells)
+        if table.is_data(row, record):
+            tail = next(tails)
+            if missing and table.is_misfit(row):
+                tail, missing = "", 0
+        elif header and row.line == header.line:
+            tail, missing = heading, len(table.names) - len(header.cells)
+        else:
+            is_title = table.is_white and not (header and row.line > header.line)
+            is_row = not (missing or is_title or table.is_comment(row, record))
+            tail, missing = blank * len(names) if is_row and body.strip() else "", 0
+        if missing < 0:
+            body = body.rsplit(table.separator, -missing)[0]
+        yield body + blank * missing + tail + end
 
 
 def _write_cells(file: BinaryIO, output: Output, separator: str, encoding: str) -> None:

@@ -1,15 +1,14 @@
-"""CSV, TSV and white-space text. The output is the input's own text, with labels put in."""
+"""Reading CSV, TSV and white-space text. The text is kept, so that labels can be put into it."""
 
 from __future__ import annotations
 
 import bisect
-import codecs
 import functools
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +35,7 @@ MOST_FOOTNOTES = 1000
 _FEWEST_BLOCK_LINES = 64
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """A run of whole records."""
 
     text: str
@@ -54,38 +53,38 @@ class TextTable(Table):
     def __init__(self, stream: io.TextIOWrapper, size: int, options: ReadOptions) -> None:
         self._options = options
         self._stream, self._size = stream, size
-        self._mark = "\ufeff" if stream.read(1) == "\ufeff" else ""  # As under --encoding utf-8
-        start = stream.tell() if self._mark else stream.seek(0)
+        self.mark = "\ufeff" if stream.read(1) == "\ufeff" else ""  # As under --encoding utf-8
+        start = stream.tell() if self.mark else stream.seek(0)
         self._dialect = find_dialect(stream, options)
-        self._separator = self._dialect.separator
-        self._is_white = self._separator == WHITE_SPACE
-        spaces = "  " if self._dialect.has_phrases else self._separator
+        self.separator = self._dialect.separator
+        self.is_white = self.separator == WHITE_SPACE
+        spaces = "  " if self._dialect.has_phrases else self.separator
         self.encoding, self.gap = stream.encoding, "\t" if self._dialect.has_tabs else spaces
-        self.blank = self.gap + "NA" if self._is_white else self.gap  # White space needs a word.
+        self.blank = self.gap + "NA" if self.is_white else self.gap  # White space needs a word.
         stream.seek(start)
         top = take_top((row for row, _ in self._dialect.records(stream)), options)
         stream.seek(start)
-        self._layout = layout = find_layout(top, options, self.line_word, self._is_white)
+        self.layout = layout = find_layout(top, options, self.line_word, self.is_white)
         super().__init__(layout.header and layout.header.cells, layout.width)
         self.notes += layout.notes
         for row in layout.shape.rows:
             if self.header and row.line >= layout.first_line and any(row.cells[len(self.header) :]):
                 raise self._misfit(row, len(self.header))
         samples = layout.samples(top)
-        self._readers = column_readers(samples, options, self._separator)
+        self._readers = column_readers(samples, options, self.separator)
         for reader, sample in zip(self._readers, samples, strict=True):
             first = reader.spelling
-            is_open = first.looks_numeric and first.unsettled and self._separator in ";\t"
+            is_open = first.looks_numeric and first.unsettled and self.separator in ";\t"
             if is_open or all(map(is_missing, sample)):
-                reader.defer(functools.partial(relearn, first, options.decimal, self._separator))
-        self._filler = f'{self._separator} \t\r\n"\x1a'  # What empty rows are made of
-        self._blocks: list[_Block] = []
+                reader.defer(functools.partial(relearn, first, options.decimal, self.separator))
+        self._filler = f'{self.separator} \t\r\n"\x1a'  # What empty rows are made of
+        self.blocks: list[Block] = []
         self.misfit: tuple[int, ValueError] | None = None  # The first row of another width
         self._comments: list[int] = []  # Their lines, below the start of the data
-        self._opened: tuple[_Block, Sequence[Row | str]] | None = None  # For `row`
+        self._opened: tuple[Block, Sequence[Row | str]] | None = None  # For `row`
 
     def _misfit(self, row: Row, width: int) -> ValueError:
-        separator = "white space" if self._is_white else repr(self._separator)
+        separator = "white space" if self.is_white else repr(self.separator)
         return ValueError(
             f"line {row.line} has {count(len(row.cells), 'cell')} separated by {separator}, but "
             f"the {'table' if self.header is None else 'header'} has {width}: quote cells that "
@@ -100,12 +99,12 @@ class TextTable(Table):
         np.empty(16 * BLOCK, np.uint8)
         with self._stream as stream, progress("reading", self._size) as advance:
             # The first block has the header, and so takes the slow route: keep it short.
-            while text := stream.read(BLOCK if self._blocks else 1):
+            while text := stream.read(BLOCK if self.blocks else 1):
                 text += "".join(itertools.islice(stream, _FEWEST_BLOCK_LINES))
                 block = self._read_regular(text, line, readers)
                 if block is None:
                     block = self._read_any(text, line, readers)
-                self._blocks.append(block)
+                self.blocks.append(block)
                 self.n_rows += block.n_rows
                 line += block.n_rows if block.newline else len(_lines(block.text))
                 advance(len(block.text))
@@ -117,9 +116,7 @@ class TextTable(Table):
         self.spellings = [reader.spelling for reader in self._readers]
         return columns
 
-    def _read_regular(
-        self, text: str, line: int, readers: dict[int, ColumnReader]
-    ) -> _Block | None:
+    def _read_regular(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block | None:
         """Read with NumPy's C tokeniser, if every line is one full data row. Else return None."""
         newline = "\r\n" if "\r" in text else "\n"
         lines = text.split(newline)
@@ -130,11 +127,11 @@ class TextTable(Table):
             if not reader.is_dismissed:
                 is_plain = reader.is_plain and not (reader.is_deferred and "." in text)
                 types[index] = "f8" if is_plain else "O"
-        is_numeric = set(types) == {"f8"} and not self._is_white
-        if is_numeric and (rows := read_decimals(text, self._separator, len(types))) is not None:
+        is_numeric = set(types) == {"f8"} and not self.is_white
+        if is_numeric and (rows := read_decimals(text, self.separator, len(types))) is not None:
             for index, reader in readers.items():
                 reader.add_numbers(rows[:, index])
-            return _Block(text, line, self.n_rows, len(lines), newline, has_text=False)
+            return Block(text, line, self.n_rows, len(lines), newline, has_text=False)
         # An empty row fails as a number, but not as text.
         suspects = lines[:1] if "f8" in types else lines
         if not all(map(str.strip, suspects, itertools.repeat(self._filler))):
@@ -150,13 +147,13 @@ class TextTable(Table):
                 reader.add_numbers(cells[f"f{index}"])
             elif types[index] == "O":
                 reader.add_cells(cells[f"f{index}"].tolist())
-        return _Block(text, line, self.n_rows, len(lines), newline, set(types) != {"f8"})
+        return Block(text, line, self.n_rows, len(lines), newline, set(types) != {"f8"})
 
     def _cut(self, lines: Sequence[str], types: Sequence[str]) -> NDArray[np.void]:
         return np.loadtxt(
             lines,
             dtype=[("", code) for code in types],
-            delimiter=None if self._is_white else self._separator,
+            delimiter=None if self.is_white else self.separator,
             quotechar='"' if self._dialect.has_quoting else None,
             comments=None,
             ndmin=1,
@@ -165,7 +162,7 @@ class TextTable(Table):
     def _is_regular(self, text: str, lines: Sequence[str], line: int, newline: str) -> bool:
         """Rule out what NumPy would accept, but read otherwise than the csv module does."""
         if (
-            line < self._layout.first_line
+            line < self.layout.first_line
             or self._dialect.spaced_quotes
             or self._dialect.has_phrases
         ):
@@ -176,7 +173,7 @@ class TextTable(Table):
             return False
         if newline == "\r\n" and not text.count("\r") == text.count("\n") == len(lines):
             return False
-        if self._is_white:
+        if self.is_white:
             return text.isascii() and not any(map(text.__contains__, '"\v\f\x1c\x1d\x1e\x1f'))
         try:
             next(self._dialect.records(lines[-1:]))  # Its quote may close in the next block.
@@ -184,7 +181,7 @@ class TextTable(Table):
             return False
         return True
 
-    def _read_any(self, text: str, line: int, readers: dict[int, ColumnReader]) -> _Block:
+    def _read_any(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block:
         """Read with the csv module, and on into the stream if the text ends inside quotes."""
         lines = _lines(text)
         more = iter(self._stream.readline, "")
@@ -193,54 +190,54 @@ class TextTable(Table):
         size = 0
         for row, record in self._dialect.records(itertools.chain(lines, more), line):
             texts.append(record)
-            if self._is_data(row, record):
+            if self.is_data(row, record):
                 is_full = len(row.cells) == len(self.names)
                 rows.append(row.cells if is_full else self._fit(row, self.n_rows + len(rows)))
-            elif row.line >= self._layout.first_line and self._is_comment(row, record):
+            elif row.line >= self.layout.first_line and self.is_comment(row, record):
                 self._comments.append(row.line)
             size += len(record)
             if size >= len(text):
                 break
         for index, reader in readers.items():
             reader.add_cells([cells[index] for cells in rows])
-        return _Block("".join(texts), line, self.n_rows, len(rows), None)
+        return Block("".join(texts), line, self.n_rows, len(rows), None)
 
-    def _is_data(self, row: Row, record: str) -> bool:
-        if row.line < self._layout.first_line or not record.strip(self._filler):
+    def is_data(self, row: Row, record: str) -> bool:
+        if row.line < self.layout.first_line or not record.strip(self._filler):
             return False
         if self._options.skip and self._options.skips(row.line):
             return False
-        return not self._is_comment(row, record)
+        return not self.is_comment(row, record)
 
-    def _is_comment(self, row: Row, record: str) -> bool:
-        return COMMENT.match(record) is not None and self._layout.shape.is_comment(row)
+    def is_comment(self, row: Row, record: str) -> bool:
+        return COMMENT.match(record) is not None and self.layout.shape.is_comment(row)
 
-    def _is_misfit(self, row: Row) -> bool:
+    def is_misfit(self, row: Row) -> bool:
         """Whether a row is too long, or too short where white space cannot say what is missing."""
         width = len(self.names)
-        return len(row.cells) != width if self._is_white else any(row.cells[width:])
+        return len(row.cells) != width if self.is_white else any(row.cells[width:])
 
     def _fit(self, row: Row, index: int) -> list[str]:
         """Pad a short row, or trim a long one's empty cells. A misfit may yet be a footnote."""
-        if not self._is_misfit(row):
+        if not self.is_misfit(row):
             return list(map(row.cell, range(len(self.names))))
         self.misfit = self.misfit or (index, self._misfit(row, len(self.names)))
         return [""] * len(self.names)
 
-    def _records(self, block: _Block) -> Iterator[tuple[Row, str]]:
+    def records(self, block: Block) -> Iterator[tuple[Row, str]]:
         return self._dialect.records(_lines(block.text), block.first_line)
 
     def row(self, index: int) -> Row:
-        block = self._blocks[bisect.bisect(self._blocks, index, key=lambda b: b.first_row) - 1]
+        block = self.blocks[bisect.bisect(self.blocks, index, key=lambda b: b.first_row) - 1]
         return self._row_in(block, index - block.first_row)
 
-    def _row_in(self, block: _Block, offset: int) -> Row:
+    def _row_in(self, block: Block, offset: int) -> Row:
         if self._opened is None or self._opened[0] is not block:
             if block.newline:
                 self._opened = block, block.text.split(block.newline)
             else:
-                records = self._records(block)
-                self._opened = block, [row for row, text in records if self._is_data(row, text)]
+                records = self.records(block)
+                self._opened = block, [row for row, text in records if self.is_data(row, text)]
         row = self._opened[1][offset]
         if isinstance(row, str):
             return next(self._dialect.records([row], block.first_line + offset))[0]
@@ -249,7 +246,7 @@ class TextTable(Table):
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
         starts = {text[:3] for text in texts}
         pattern = re.compile(f"(?:{'|'.join(map(re.escape, texts))})(?![a-z])")
-        for block in self._blocks:
+        for block in self.blocks:
             lower = block.text.lower() if block.has_text else ""
             if not (any(start in lower for start in starts) and pattern.search(lower)):
                 continue
@@ -261,65 +258,23 @@ class TextTable(Table):
                 if pattern.search(text):
                     yield block.first_row + offset, self._row_in(block, offset)
 
-    def write(
-        self, file: BinaryIO, names: Sequence[str], tails: Callable[[slice], list[str]]
-    ) -> None:
-        """Write the text with more columns. `tails` gives the text to add to each of some rows."""
-        encoder = codecs.getincrementalencoder(self.encoding)("surrogateescape")
-        file.write(encoder.encode(self._mark))
-        with progress("writing", self.n_rows) as advance:
-            for block in self._blocks:
-                own = tails(slice(block.first_row, block.first_row + block.n_rows))
-                if block.newline:
-                    template = block.text.replace("%", "%%") if "%" in block.text else block.text
-                    text = template.replace(block.newline, "%s" + block.newline) % tuple(own)
-                else:
-                    text = "".join(self._label_records(block, iter(own), names))
-                file.write(encoder.encode(text))
-                advance(block.n_rows)
-        file.write(encoder.encode("", final=True))
-
-    def _label_records(
-        self, block: _Block, tails: Iterator[str], names: Sequence[str]
-    ) -> Iterator[str]:
-        header, blank = self._layout.header, self.blank
-        heading = self.gap + self.gap.join(names)
-        newline = "\r\n" if "\r\n" in block.text else "\r" if "\r" in block.text else "\n"
-        for row, record in self._records(block):
-            body = record.rstrip("\r\n")
-            end = record[len(body) :] or newline
-            missing = len(self.names) - len(row.cells)
-            if self._is_data(row, record):
-                tail = next(tails)
-                if missing and self._is_misfit(row):
-                    tail, missing = "", 0
-            elif header and row.line == header.line:
-                tail, missing = heading, len(self.names) - len(header.cells)
-            else:
-                is_title = self._is_white and not (header and row.line > header.line)
-                is_row = not (missing or is_title or self._is_comment(row, record))
-                tail, missing = blank * len(names) if is_row and body.strip() else "", 0
-            if missing < 0:
-                body = body.rsplit(self._separator, -missing)[0]
-            yield body + blank * missing + tail + end
-
     def parts(self, labels: Labels) -> Iterator[Part]:
-        header_line = self._layout.header.line if self._layout.header else 0
+        header_line = self.layout.header.line if self.layout.header else 0
         columns = range(len(self.names))
-        for block in self._blocks:
+        for block in self.blocks:
             own = labels[block.first_row : block.first_row + block.n_rows]
             if block.newline:
                 cells = self._cut(block.text.split(block.newline)[:-1], ["O"] * len(columns))
                 yield Part([cells[f"f{index}"] for index in columns], own)
                 continue
             remaining, rows, found = iter(own.tolist()), [], []
-            for row, record in self._records(block):
-                is_data = self._is_data(row, record)
-                is_other = record.strip(self._filler) and not self._is_comment(row, record)
+            for row, record in self.records(block):
+                is_data = self.is_data(row, record)
+                is_other = record.strip(self._filler) and not self.is_comment(row, record)
                 if is_data or (0 < header_line < row.line and is_other):
                     rows.append(list(map(row.cell, columns)))
                     if any(row.cells[len(columns) :]):  # A long footnote
-                        rows[-1][-1] = self._separator.join(row.cells[columns[-1] :])
+                        rows[-1][-1] = self.separator.join(row.cells[columns[-1] :])
                     found.append(next(remaining) if is_data else NO_LABEL)
             if rows:
                 yield Part.of_rows(rows, found)
