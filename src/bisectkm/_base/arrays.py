@@ -32,3 +32,10 @@ def roots_of(links: NDArray[Any]) -> NDArray[Any]:
         if (further == links).all():
             return links
         links = further
+
+
+def by_cluster(labels: NDArray[Any], n_clusters: int) -> list[NDArray[np.intp]]:
+    """The places of each cluster's rows, in order. A row with the label -1 is in none."""
+    narrow = labels.astype(np.int16) if n_clusters < 2**15 else labels  # NumPy sorts these faster.
+    ends = np.bincount(labels + 1, minlength=n_clusters + 1).cumsum()
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])[1:]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bisectkm._base.arrays import by_cluster
 from bisectkm._base.sparse import take
 from bisectkm._base.types import Floats, Labels
 from bisectkm._choose.sample import SAMPLE_ROWS, Sample
@@ -71,8 +72,8 @@ class _Grouping:
     """The sample's rows by cluster. Clusters that have none of them are left out."""
 
     def __init__(self, labels: Labels, weights: Floats) -> None:
-        _, self._groups, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        self._members = np.split(self._groups.argsort(kind="stable"), sizes.cumsum()[:-1])
+        present, self._groups = np.unique(labels, return_inverse=True)
+        self._members = by_cluster(self._groups, len(present))
         self._totals = np.bincount(self._groups, weights)
         self._peers = self._totals[self._groups] - weights  # The rest of each row's cluster
 

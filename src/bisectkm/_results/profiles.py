@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base import frames, text
+from bisectkm._base.arrays import by_cluster
 from bisectkm._base.frames import Name
 from bisectkm._base.types import Floats
 from bisectkm._rows.levels import find_levels
@@ -199,13 +200,6 @@ def of_sparse(groups: Groups, X: Any) -> Iterator[Measure]:
     by_column = rows[:, sorted(chosen)].tocsc()
     for place, name in enumerate(sorted(chosen)):
         yield groups.measure(name, by_column[:, [place]].toarray().ravel(), Number())
-
-
-def by_cluster(labels: NDArray[np.intp], n_clusters: int) -> list[NDArray[np.intp]]:
-    """The rows of each cluster, in order."""
-    narrow = labels.astype(np.int16) if n_clusters < 2**15 else labels  # NumPy sorts these faster.
-    ends = np.bincount(labels + 1, minlength=n_clusters + 1).cumsum()
-    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])[1:]
 
 
 def nearest_members(groups: Groups, distances: Floats, n: int) -> list[NDArray[np.intp]]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.arrays import by_cluster
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import Data
 from bisectkm.dask import _blockwise
@@ -206,8 +207,7 @@ class DrawReduction:
 
     def answers(self, part: NDArray[Any], metric: str) -> Sequence[Any]:
         groups = (self._places % self.groups).repeat(self._counts)
-        data, order = Data(part, None, metric, 1), groups.argsort(kind="stable")
-        samples = map(data.rows, np.split(order, np.bincount(groups).cumsum()[:-1]))
+        samples = map(Data(part, None, metric, 1).rows, by_cluster(groups, self.groups))
         return [
             then(rows) if then else rows for then, rows in zip(self._then, samples, strict=True)
         ]

@@ -154,9 +154,5 @@ def column_readers(
     return [ColumnReader(*pair, options.na) for pair in zip(spellings, samples, strict=True)]
 
 
-def optional_labels(labels: Labels) -> list[int | None]:
-    return [None if label == NO_LABEL else label for label in labels.tolist()]
-
-
 def as_text(value: Any) -> str:
     return "" if value is None else str(value)

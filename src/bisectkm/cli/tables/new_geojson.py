@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.arrays import by_cluster
 from bisectkm.cli.tables.base import NO_LABEL
 from bisectkm.cli.tables.outline import outline
 from bisectkm.cli.tables.output import NEEDS_PLACES, Output, Zones
@@ -42,10 +43,9 @@ def write(file: BinaryIO, output: Output) -> None:
 
 def _outlines(output: Output, zones: Zones) -> Iterator[tuple[Json, Json]]:
     labels = next(iter(output.added.values())).filled(NO_LABEL)
-    rows = np.flatnonzero(np.isfinite(zones.places).all(axis=1))
-    rows = rows[labels[rows].argsort(kind="stable")]
-    starts = np.searchsorted(labels[rows], np.arange(len(zones.clusters)))
-    for cluster, members in zip(zones.clusters, np.split(rows, starts)[1:], strict=True):
+    placed = np.where(np.isfinite(zones.places).all(axis=1), labels, NO_LABEL)
+    groups = by_cluster(placed, len(zones.clusters))
+    for cluster, members in zip(zones.clusters, groups, strict=True):
         if len(members):
             parts = [[ring.round(_DECIMALS).tolist()] for ring in outline(zones.places[members])]
             kind, rings = ("Polygon", parts[0]) if len(parts) == 1 else ("MultiPolygon", parts)
