@@ -24,3 +24,12 @@ def test_fixed_depots_with_a_capacity(run):
 def test_a_limit_that_cannot_be_met_is_named_by_its_flag(run):
     outcome = run("fit", "--columns", "x", "-k", 3, "--min-size", 2, stdin=STOPS)
     outcome.refused("--n-clusters=3 is too large for --min-size=2")
+
+
+def test_route_nearest_ignores_the_territories_of_k_means(run):
+    Path("depots.csv").write_text("x\n0\n10\n")
+    options = "--init", "depots.csv", "--max-iter", 0, "--max-size", 2, "--save", "m.npz"
+    assert run("fit", *options, stdin="x\n0\n1\n3\n9\n").code == 0
+    for route, expected in [((), "3.5,1"), (("--route", "nearest"), "3.5,0")]:
+        outcome = run("predict", "m.npz", *route, stdin="x\n3.5\n")
+        assert outcome.out.decode().split()[1:] == [expected]

@@ -72,3 +72,10 @@ def test_a_model_as_the_start(tree):
     assert_same(on_dask.kmeans(ragged(X), init=tree), plain)
     with pytest.raises(TypeError, match="cannot start from a model"):
         on_dask.bisect(ragged(X), 5, init=tree)
+
+
+def test_route_nearest_ignores_the_territories_of_k_means():
+    model = bisectkm.kmeans([[0], [1], [3], [9]], init=[[0], [10]], max_iter=0, max_size=2)
+    row = da.from_array([[3.5]])
+    assert bisectkm.dask.predict(model, row).compute().tolist() == [1]
+    assert bisectkm.dask.predict(model, row, "nearest").compute().tolist() == [0]

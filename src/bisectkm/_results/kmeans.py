@@ -45,6 +45,10 @@ class FlatClustering(Clustering):
             return self._labels(X, threads, lambda data: own.owners_of(data, threads))
         return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
 
+    def _without_territories(self) -> Self:
+        """The same clusters, whose `predict` takes the nearest centre even after limits."""
+        return self._with(**dict.fromkeys(territories.FIELDS))
+
     def _renumbered(self, numbers: Ids) -> Self:
         order, owners = np.argsort(numbers), vars(self).get("_site_owners")
         return self._with(

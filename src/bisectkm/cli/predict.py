@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--route",
         choices=["tree", "nearest"],
         metavar="WAY",
-        help="tree (default; repeats the fit's labels), or nearest",
+        help="tree (default: as in the fit), or the nearest centre",
     )
     add_table_arguments(parser)
     parser.set_defaults(missing=None)  # As in the fit
@@ -60,6 +60,8 @@ def run(args: argparse.Namespace) -> None:
     fills_gaps = old.fills_gaps if args.missing is None else args.missing == "nearest"
     own = replace(own, steps=old.steps, scaled=old.scaled, fills_gaps=fills_gaps)
     model = model._with(_preparation=own)
+    if args.route == "nearest" and isinstance(model, bisectkm.KMeansResult):
+        model = model._without_territories()
     route = {"route": args.route} if args.route and is_tree else {}
     labels = predicted_labels(data, model, threads=args.threads, **route)
     write_outputs(args, data, model, labels, summarize(data, model, labels, args), {})

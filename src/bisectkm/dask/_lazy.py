@@ -49,11 +49,13 @@ def predict(
     if not isinstance(model, Clustering):
         raise TypeError(f"model must be a result of bisect or kmeans, not {type(model).__name__}")
     options: dict[str, Any] = {"threads": task_threads(threads)}
+    local = in_memory(model)
     if route is not None and isinstance(model, Tree):
         options["route"] = one_of("route", route, ("tree", "nearest"))
     elif route is not None:
         one_of("route", route, ("nearest",))
-    return Source(X, model).mapped(partial(in_memory(model).predict, **options), NO_LABELS)
+        local = local._without_territories()
+    return Source(X, model).mapped(partial(local.predict, **options), NO_LABELS)
 
 
 def distances(model: Clustering, X: Any, labels: Any, threads: int | None) -> Array:
