@@ -17,7 +17,7 @@ from bisectkm._bisect.reference import split_sizes
 from bisectkm._choose.choice import Choice
 from bisectkm._results.description import Description
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Choice",
     "ClusteringWarning",

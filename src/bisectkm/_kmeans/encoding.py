@@ -13,7 +13,7 @@ from bisectkm._rows.data import Data
 GROUP_SIZE = 32  #: The mean number of vectors in a group: two panels.
 MOST_AT_TOP = 128  #: More groups than this are grouped in turn.
 _WIDEST_COARSE = 4096  # With more columns, most values of a coarse code would be 0.
-_MOST_RECHECKS = 0.15  # If coarse codes leave more rows than this in doubt, fine ones are quicker.
+MOST_RECHECKS = 0.15  #: If coarse codes leave more rows than this in doubt, fine ones are quicker.
 _FRAME_VECTORS = 31
 
 
@@ -54,7 +54,7 @@ def encode(groups: CenterGroups, centers: Floats, data: Data, rows: Ids | None) 
         sample = sampled_rows(data, rows, 128)
         labels: Labels = np.empty((len(sample), 1), np.int32)
         groups.encode(centers, fine=False)
-        if groups.search(data.matrix, sample, None, 0, labels)[1] <= _MOST_RECHECKS:
+        if groups.search(data.matrix, sample, None, 0, labels)[1] <= MOST_RECHECKS:
             return False
     groups.encode(centers, fine=True)
     return True

@@ -29,7 +29,7 @@ MISSES_AT_END = 0.014
 # sample's is MISSES_AT_END.
 _SAMPLED_MISSES = 14
 _PASS_OVER_TRIAL = 30  # A pass is to cost this many times the exact search of the sample.
-_MOST_MARGIN = 4
+_WIDE_MARGIN, _MOST_MARGIN = 1.5, 4
 _GROUPING_STEPS = 2
 
 
@@ -115,14 +115,16 @@ def tuned_margin(
     The margin is infinite if none will do.
     """
     fine, margin, count = encoding.encode(groups, centers, data, rows), 0.1, tuning_rows(misses)
-    trial = _Trial(groups, centers, data, guesses, count, team)
+    trial = _Trial(groups, data, guesses, count)
+    trial.find_truth(centers, team, roughly=misses >= MISSES_IN_STEPS)
     while (margin := trial.least_margin(misses, margin)) == math.inf and not fine:
         fine, margin = True, 0.1
         groups.encode(centers, fine=True)
     # A costly pass repays a larger sample, which may come nearer to the true share for its risk.
     larger = min(int(trial.work * data.n / (_PASS_OVER_TRIAL * len(centers))), 4 * count)
     if margin < math.inf and larger >= 2 * count:
-        trial = _Trial(groups, centers, data, guesses, larger, team)
+        trial = _Trial(groups, data, guesses, larger)
+        trial.find_truth(centers, team, roughly=misses >= MISSES_IN_STEPS)
         margin = trial.least_margin(misses * (2 - math.sqrt(count / larger)), margin)
     return margin, fine
 
@@ -131,26 +133,29 @@ class _Trial:
     """Searches for a sample of the rows, whose nearest centres are known."""
 
     def __init__(
-        self,
-        groups: CenterGroups,
-        centers: Floats,
-        data: Data,
-        guesses: Labels | None,
-        count: int,
-        team: Team,
+        self, groups: CenterGroups, data: Data, guesses: Labels | None, count: int
     ) -> None:
         self._groups, self._data, self._guesses = groups, data, guesses
         self._rows = encoding.sample_of(data.n, count)
-        self._truth = nearest(Data(data.rows(self._rows)), centers, team)
-        if data.scale is not None:
-            self._truth[data.scale[self._rows] == 0] = 0
         self.work = 0.0  #: The vectors that a row was compared with, in the last search.
 
+    def find_truth(self, centers: Floats, team: Team, roughly: bool) -> None:
+        """Roughly, a very wide probe will do, if the codes leave few rows in doubt."""
+        if roughly:
+            self._truth, rechecks = self._search(_WIDE_MARGIN)
+            if rechecks <= encoding.MOST_RECHECKS:
+                return
+        self._truth = nearest(Data(self._data.rows(self._rows)), centers, team)
+        if self._data.scale is not None:
+            self._truth[self._data.scale[self._rows] == 0] = 0
+
+    def _search(self, margin: float) -> tuple[Labels, float]:
+        found, matrix = np.empty((len(self._rows), 1), np.int32), self._data.matrix
+        self.work, rechecks = self._groups.search(matrix, self._rows, self._guesses, margin, found)
+        return found[:, 0], rechecks
+
     def _misses(self, margin: float) -> float:
-        found = np.empty((len(self._rows), 1), np.int32)
-        matrix = self._data.matrix
-        self.work = self._groups.search(matrix, self._rows, self._guesses, margin, found)[0]
-        return float((found[:, 0] != self._truth).mean())
+        return float((self._search(margin)[0] != self._truth).mean())
 
     def least_margin(self, misses: float, guess: float) -> float:
         """To within a few percent; infinity if none is enough."""
