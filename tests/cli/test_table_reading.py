@@ -245,7 +245,7 @@ REPORTS = {
     "rounded, with means": A + "Summe,-0.88,2000\n" + B + C + "Summe,9.4,1530\nAll,35.75,3537\n",
     "no caption": FIRST + ",8.25,2015\n" + SECOND + ",27.5,1522\n,35.75,3537\n",
     "pivot": "East,8.25,2015\n" + FIRST + "West,27.5,1522\n" + SECOND + "Grand Total,35.75,3537\n",
-    "means": FIRST + "E,2.75,671.6666667\n" + SECOND + "W,9.166666667,507.3333333\n",
+    "means": FIRST + ",2.75,671.6666667\n" + SECOND + ",9.166666667,507.3333333\n",
     "footnote": FIRST + "Total,8.25,2015\n" + SECOND + "\nTotal of the first three\n",
 }
 
@@ -270,6 +270,13 @@ def test_subtotals_stay_in_the_output_and_keep_lines_right(run):
 def test_a_subtotal_that_does_not_add_up_is_named(run):
     content = HEADER + REPORTS["each group"].replace("29.5,1524", "20,1000")
     run("fit", "-k", 1, stdin=content).refused("line 8", "'B Total'", "--skip 8")
+
+
+def test_sums_of_groups_under_ordinary_names_are_asked_about(run):
+    content = HEADER + "East,8.25,2015\n" + FIRST + "West,27.5,1522\n" + SECOND
+    run("fit", "-k", 1, stdin=content).refused("line 2", "'East'", "--skip 2,6", "--no-totals")
+    for flags, labelled in (["--skip", "2,6"], 6), (["--no-totals"], 8):
+        assert run("fit", "-k", 1, *flags, stdin=content).out.count(b",0\n") == labelled
 
 
 def test_a_caption_alone_is_data():

@@ -44,6 +44,7 @@ _FEWEST_DIGITS = 6  # So many digits do not agree by chance.
 _FEWEST_PARTS = 5
 _MOST_STATISTICS = 20
 _MOST_COLUMNS = 16
+_MOST_LISTED = 1000
 _LARGEST_GROUP = 4096
 _NEIGHBORS = 64
 _PATIENCE = 8
@@ -78,12 +79,13 @@ class Totals:
         self.is_data[rows] = False
         self._note(rows, fate)
 
-    def _ask(self, index: int, why: str) -> ValueError:
-        row = self._row(index)
+    def _ask(self, index: int, why: str, alike: Sequence[int] = ()) -> ValueError:
+        row, rows = self._row(index), sorted({index, *alike})
+        lines = ",".join(str(self._row(each).line) for each in rows[:_MOST_LISTED])
         name = _caption(row) or next(filter(is_word, row.cells), row.cells[0])
         return ValueError(
             f"{self._table.line_word} {row.line}, {quote(name)}, {why}: leave it and any other "
-            f"totals out with --skip {row.line}, or keep them with --no-totals"
+            f"totals out with --skip {lines}, or keep them with --no-totals"
         )
 
     def _test(self, index: int, span: slice, statistic: Any, tolerance: float) -> list[float]:
@@ -140,7 +142,7 @@ class Totals:
             return False
         row, neighbor = self._row(index), self._row(inner)
         is_named = any(map(is_word, row.cells))
-        has_gap = any(is_word(c) and not row.cell(i).strip() for i, c in enumerate(neighbor.cells))
+        has_gap = _has_gap(row, neighbor)
         weight = _digits(sums) * (self.is_data.sum() > _FEWEST_PARTS or has_gap)
         if weight > 1 and has_gap:
             return True
@@ -161,7 +163,13 @@ class Totals:
         trials = [(columns, False), (columns, True), *(([values], False) for values in columns[:3])]
         for (chosen, of_means), step, skip in itertools.product(trials, (1, -1), (0, 1)):
             if found := _chain([values[::step][skip:] for values in chosen], of_means):
-                return [skip + i if step == 1 else n - 1 - skip - i for i in found]
+                found = [skip + i if step == 1 else n - 1 - skip - i for i in found]
+                has_grand_total = _caption(self._row(0)) or _caption(self._row(n - 1))
+                if not has_grand_total and _is_ordinary(
+                    *map(self._row, (found[0], found[0] - step))
+                ):
+                    raise self._ask(min(found), "is not called a total, but sums up a group", found)
+                return found
         hits = self._table.rows_containing(_SUM_WORDS)
         found = [i - self._offset for i, row in hits if 0 <= i - self._offset < n and _caption(row)]
         return self._with_captions(found, n)
@@ -204,6 +212,16 @@ def _caption(row: Row) -> str:
 
 def _is_bare(row: Row) -> bool:
     return any(map(_BARE_SUM.fullmatch, row.cells))
+
+
+def _has_gap(row: Row, neighbor: Row) -> bool:
+    """Whether a row is blank where its neighbour has a name."""
+    return any(is_word(c) and not row.cell(i).strip() for i, c in enumerate(neighbor.cells))
+
+
+def _is_ordinary(row: Row, neighbor: Row) -> bool:
+    """Whether a row is named just as the data beside it is."""
+    return any(map(is_word, row.cells)) and not (_statistic(row) or _has_gap(row, neighbor))
 
 
 def _statistic(row: Row) -> Callable[[Any], Any] | None:
