@@ -5,17 +5,23 @@ SOURCES := pyproject.toml setup.py MANIFEST.in README.md $(shell find src \
 	\( -name __pycache__ -o -name '*.egg-info' -o -name '*.so' \) -prune -o -type f -print)
 COMPILED = $(filter %.pyx %.pxd %.pxi,$(SOURCES)) $(wildcard tests/*/*.pyx)
 BIN := $(CURDIR)/.venv-test/bin
+QUICK := tests/bisect tests/results tests/test_pitfalls.py tests/kmeans/test_kmeans.py \
+	tests/cli/test_fit_and_predict.py tests/cli/test_table_reading.py \
+	tests/project/test_combinations.py tests/project/test_layers.py
 
 # The tests must import the installed wheel, never the source tree.
 unexport PYTHONPATH
 
-.PHONY: demo test lint wheel clean FORCE
+.PHONY: demo test quick lint wheel clean FORCE
 
 demo: .venv-demo/installed
 	.venv-demo/bin/bisectkm demo
 
 test: .venv-test/installed
 	PATH="$(BIN):$$PATH" python -m pytest $(ARGS)
+
+quick: .venv-test/installed
+	PATH="$(BIN):$$PATH" python -m pytest $(QUICK) $(ARGS)
 
 lint: .venv-test/installed
 	"$(BIN)/ruff" check .

@@ -1,14 +1,11 @@
 """The examples in the manual run, and its links lead somewhere."""
 
-import doctest
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-
-import bisectkm
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,8 +34,3 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_docstring_example():
-    (example,) = doctest.DocTestFinder().find(bisectkm.split_sizes, globs=dict(vars(bisectkm)))
-    assert doctest.DocTestRunner().run(example)[:2] == (0, 1)

@@ -100,6 +100,17 @@ def bisect(
         Show a bar on standard error.
     on_step
         Called with each `Step`, in the algorithm's order.
+
+    Returns
+    -------
+    Tree
+        The clusters, each row's label, and the splits, from which `cut` gives any fewer clusters.
+
+    Examples
+    --------
+    >>> tree = bisect([[0], [1], [10], [12]], 3)
+    >>> tree.labels.tolist(), tree.cut(2).labels.tolist()
+    ([0, 0, 1, 2], [0, 0, 1, 1])
     """
     if isinstance(init, Clustering):
         raise TypeError("bisect cannot start from a model: use kmeans(X, init=model)")

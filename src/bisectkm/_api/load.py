@@ -19,6 +19,8 @@ def load(path: StrPath) -> Any:
 
     Examples
     --------
-    >>> bisectkm.load("model.npz").predict(frame)  # doctest: +SKIP
+    >>> bisectkm.bisect([[0], [10]], 2).save("model.npz")
+    >>> bisectkm.load("model.npz").predict([[9]]).tolist()
+    [1]
     """
     return model_file.read(path, {cls._KIND: cls for cls in (Tree, KMeansResult)})

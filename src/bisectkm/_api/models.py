@@ -15,7 +15,14 @@ from bisectkm._results.tree import Hierarchy
 
 
 class Tree(Hierarchy):
-    """The result of `bisect`: clusters, and the record of the splits that made them."""
+    """The result of `bisect`: clusters, and the record of the splits that made them.
+
+    Examples
+    --------
+    >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+    >>> tree.sizes.tolist(), tree.sse_curve.tolist()
+    ([2, 1, 1], [112.75, 2.5, 0.5])
+    """
 
     __module__ = "bisectkm"  # A pickle holds the public name.
 
@@ -51,7 +58,14 @@ class Tree(Hierarchy):
 
 
 class KMeansResult(FlatClustering):
-    """The result of `kmeans`: centres, each row's label, and their true SSE."""
+    """The result of `kmeans`: centres, each row's label, and their true SSE.
+
+    Examples
+    --------
+    >>> fit = bisectkm.kmeans([[0], [2], [10]], init=[[0], [10]])
+    >>> fit.centers.tolist(), fit.labels.tolist(), fit.sse
+    ([[1.0], [10.0]], [0, 0, 1], 2.0)
+    """
 
     __module__ = "bisectkm"
 

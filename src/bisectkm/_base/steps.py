@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 
 class Step(NamedTuple):
-    """The state of the whole clustering just after one step of the algorithm."""
+    """The state of the whole clustering just after one step of the algorithm.
+
+    Examples
+    --------
+    >>> steps = []
+    >>> fit = bisectkm.kmeans([[0], [2], [10]], init=[[0], [10]], on_step=steps.append)
+    >>> [step.kind for step in steps]
+    ['start', 'assign', 'update', 'assign']
+    """
 
     #: "start": centres are chosen. "assign": rows go to them. "update": they move to their means.
     #: "split", in `bisect` only: the two new clusters are final.

@@ -32,6 +32,13 @@ def split_sizes(
     largest first. As in the reference program, a split may leave an empty cluster; `bisect` never
     does. `select="gain"` splits the cluster whose split lowers the SSE most.
 
+    Returns
+    -------
+    list of lists
+        The sizes after each split.
+
+    Examples
+    --------
     >>> split_sizes([(0, 0), (1, 0), (10, 0), (11, 0), (12, 0)], 3)
     [[3, 2], [2, 2, 1]]
     """

@@ -37,6 +37,13 @@ class Choice:
         and the `merit` that decides.
     clustered
         False if the best fits are no better than those of noise with the same covariance.
+
+    Examples
+    --------
+    >>> X = [[center + step] for center in (0, 50, 100) for step in range(8)]
+    >>> choice = bisectkm.choose_k(X, range(2, 5))
+    >>> choice.model.sizes.tolist(), list(choice.scores)
+    ([8, 8, 8], [2, 3, 4])
     """
 
     __module__ = "bisectkm"

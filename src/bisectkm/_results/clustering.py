@@ -132,7 +132,19 @@ class Clustering(Immutable):
         return user_centers(self.metric, self._vectors)
 
     def distances(self, X: Any, labels: Any = None, *, threads: int | None = None) -> Floats:
-        """The distance from each row of X to the centre of its label (by default, `predict`'s)."""
+        """The distance from each row of X to the centre of its label (by default, `predict`'s).
+
+        Returns
+        -------
+        array
+            One for each row, in the metric's units.
+
+        Examples
+        --------
+        >>> fit = bisectkm.kmeans([[0], [2], [10]], init=[[0], [10]])
+        >>> fit.distances([[4], [8]]).tolist()
+        [3.0, 2.0]
+        """
         return self._labelled(X, labels, threads)[1]
 
     def exemplars(
@@ -239,6 +251,12 @@ class Clustering(Immutable):
         """Write one file, atomically, that `bisectkm.load` reads.
 
         With `labels=False` the file has nothing for each row, and the loaded `labels` are empty.
+
+        Examples
+        --------
+        >>> bisectkm.bisect([[0], [10]], 2).save("model.npz", labels=False)
+        >>> bisectkm.load("model.npz").centers.tolist()
+        [[0.0], [10.0]]
         """
         kept = self if flag("labels", labels) else self._with(labels=np.empty(0, np.int32))
         model_file.save(kept, path)

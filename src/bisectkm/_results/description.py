@@ -35,6 +35,13 @@ class Description:
         By name: each numeric column's `means`, and each category's `levels` and their `shares`.
     exemplars
         For each cluster, the places in X of the three rows nearest its centre.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [3], [10]]
+    >>> description = bisectkm.bisect(X, 2).describe(X)
+    >>> description.shares.tolist()
+    [0.75, 0.25]
     """
 
     __module__ = "bisectkm"
@@ -70,7 +77,20 @@ class Description:
         return [first + last for first, last in zip(used, unused, strict=True)]
 
     def phrases(self, cluster: int) -> list[str]:
-        """What there is to say of a cluster, the most telling first."""
+        """What there is to say of a cluster, the most telling first.
+
+        Returns
+        -------
+        list of str
+            Short phrases, as in the printed description.
+
+        Examples
+        --------
+        >>> X = [[0], [1], [3], [10]]
+        >>> description = bisectkm.bisect(X, 2).describe(X)
+        >>> description.phrases(1)
+        ['high column 0 (10.00)']
+        """
         if not self.sizes[cluster]:
             return ["no rows"]
         traits = self.traits[cluster]
@@ -125,7 +145,10 @@ class Description:
 
         Examples
         --------
-        >>> model.describe(frame).to_frame().to_csv("segments.csv")  # doctest: +SKIP
+        >>> X = [[0], [1], [3], [10]]
+        >>> description = bisectkm.bisect(X, 2).describe(X)
+        >>> description.to_frame()["size"].tolist()
+        [3, 1]
         """
         import pandas
 

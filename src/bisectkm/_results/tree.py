@@ -151,7 +151,19 @@ class Hierarchy(Clustering):
         return frozen(np.append(gains, self.sse)[::-1].cumsum()[::-1].copy())
 
     def cut(self, k: int) -> Self:
-        """The tree of the first k - 1 splits."""
+        """The tree of the first k - 1 splits.
+
+        Returns
+        -------
+        Tree
+            Each of its k clusters is a union of those of this tree.
+
+        Examples
+        --------
+        >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+        >>> tree.cut(2).labels.tolist()
+        [0, 0, 1, 1]
+        """
         k = whole_number("k", k, 1, self.n_clusters)
         labels, public = np.arange(self.n_clusters), self._public_labels
         labels[public[k:]] = self.nodes.label[self._splits[k - 1 :]]
@@ -197,7 +209,19 @@ class Hierarchy(Clustering):
         return np.flatnonzero(below[self.labels]).astype(np.int64, copy=False)
 
     def size_history(self) -> list[list[int]]:
-        """After each split, the sizes of all the clusters, largest first."""
+        """After each split, the sizes of all the clusters, largest first.
+
+        Returns
+        -------
+        list of lists
+            One for each split.
+
+        Examples
+        --------
+        >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+        >>> tree.size_history()
+        [[2, 2], [2, 1, 1]]
+        """
         if self.n_clusters > MAX_CLUSTERS:
             raise ValueError(f"size_history is limited to {MAX_CLUSTERS} clusters: cut the tree")
         sizes = self._node_sizes
@@ -208,6 +232,17 @@ class Hierarchy(Clustering):
 
         A split's height is the total SSE just before it, so cutting by height undoes the splits
         in order.
+
+        Returns
+        -------
+        array
+            A row for each split, the last first: its two sides, its height, and its clusters.
+
+        Examples
+        --------
+        >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+        >>> tree.linkage().tolist()
+        [[1.0, 2.0, 2.5, 2.0], [0.0, 3.0, 112.75, 3.0]]
         """
         k = self.n_clusters
         names = self.nodes.label.copy()
@@ -223,6 +258,17 @@ class Hierarchy(Clustering):
         takes the nearest centre: a lower SSE, but slower, and not always the fitted label.
 
         A refined tree has no planes to follow: its first route is `KMeansResult.predict`.
+
+        Returns
+        -------
+        array
+            A label for each row.
+
+        Examples
+        --------
+        >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+        >>> tree.predict([[2], [20]]).tolist()
+        [0, 2]
         """
         one_of("route", route, ("tree", "nearest"))
         if route == "tree":

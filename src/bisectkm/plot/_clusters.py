@@ -57,7 +57,15 @@ def clusters(
 
     Returns
     -------
-    The Axes.
+    Axes
+        The one that was drawn on.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [10, 5], [12, 5]]
+    >>> ax = bisectkm.plot.clusters(X, bisectkm.kmeans(X, 2), names=["age", "visits"])
+    >>> ax.get_xlabel()
+    'age'
     """
     own_metric = getattr(result, "metric", None)
     metric = metric or (own_metric if own_metric in ("cosine", "haversine") else "euclidean")

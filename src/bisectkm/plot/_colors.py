@@ -27,6 +27,16 @@ def colors(labels: Any) -> Floats:
     """The RGBA colour of each label. Negative labels are grey.
 
     Labels below 32 have these colours in every picture.
+
+    Returns
+    -------
+    array
+        A row of four numbers from 0 to 1 for each label.
+
+    Examples
+    --------
+    >>> bisectkm.plot.colors([0, 1, 0]).shape
+    (3, 4)
     """
     labels = np.asarray(labels, np.int64)
     hue, saturation, value = np.moveaxis(labels[..., None] * _STRIDES[[1, 0, 2]] % 1, -1, 0)

@@ -24,6 +24,16 @@ def dendrogram(tree: Any, *, ax: Axes | None = None, max_leaves: int = 25) -> Ax
 
     A tree of more than `max_leaves` clusters is drawn as `tree.cut(max_leaves)`, and each branch
     says how many clusters it stands for.
+
+    Returns
+    -------
+    Axes
+        The one that was drawn on: `ax`, or that of a new figure.
+
+    Examples
+    --------
+    >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+    >>> bisectkm.plot.dendrogram(tree).figure.savefig("splits.png")
     """
     whole = as_tree(tree)
     tree = whole.cut(min(whole_number("max_leaves", max_leaves, 1), whole.n_clusters))

@@ -28,7 +28,13 @@ def elbow(tree: Any, *, ax: Axes | None = None) -> Axes:
 
     Returns
     -------
-    The Axes of the SSE.
+    Axes
+        That of the SSE.
+
+    Examples
+    --------
+    >>> tree = bisectkm.bisect([[0], [1], [10], [12]], 3)
+    >>> bisectkm.plot.elbow(tree).figure.savefig("elbow.png")
     """
     if isinstance(tree, Choice):
         ks, curve = list(tree.scores), [each.sse for each in tree.scores.values()]

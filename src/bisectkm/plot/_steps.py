@@ -59,7 +59,15 @@ def steps(
 
     Returns
     -------
-    The Figure of a sheet, the Axes of one frame, or with `path` the list of files written.
+    Figure, Axes or list
+        The Figure of a sheet, the Axes of one frame, or with `path` the files written.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 0], [10, 5], [12, 5]]
+    >>> steps = []
+    >>> tree = bisectkm.bisect(X, 2, on_step=steps.append)
+    >>> bisectkm.plot.steps(X, steps, frame=-1).figure.savefig("last.png")
     """
     run = [steps] if isinstance(steps, Step) else list(steps) if isinstance(steps, Iterable) else []
     if not run or not all(isinstance(step, Step) for step in run):

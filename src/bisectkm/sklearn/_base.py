@@ -64,7 +64,19 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X, which is never written to. `y` is ignored."""
+        """Cluster the rows of X, which is never written to. `y` is ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10]])
+        >>> estimator.cluster_centers_.tolist()
+        [[1.0], [10.0]]
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         if X.shape[0] < (self.n_clusters or 1):
@@ -100,25 +112,85 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Labels:
-        """Fit, and return `labels_`."""
+        """Fit, and return `labels_`.
+
+        Returns
+        -------
+        array
+            A label for each row.
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]])
+        >>> estimator.fit_predict([[0], [2], [10]]).tolist()
+        [0, 0, 1]
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit, and return `transform(X)`."""
+        """Fit, and return `transform(X)`.
+
+        Returns
+        -------
+        array
+            Of shape (rows, clusters).
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]])
+        >>> estimator.fit_transform([[0], [10]]).tolist()
+        [[0.0, 10.0], [10.0, 0.0]]
+        """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> Labels:
-        """The cluster of each row. Without limits, the fitted rows get their `labels_`."""
+        """The cluster of each row. Without limits, the fitted rows get their `labels_`.
+
+        Returns
+        -------
+        array
+            A label for each row.
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10]])
+        >>> estimator.predict([[4], [8]]).tolist()
+        [0, 1]
+        """
         return self._assign(self._data(X))[0]
 
     def transform(self, X: Any) -> Any:
-        """The distance from each row to each centre."""
+        """The distance from each row to each centre.
+
+        Returns
+        -------
+        array
+            Of shape (rows, clusters).
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10]])
+        >>> estimator.transform([[4]]).tolist()
+        [[3.0, 6.0]]
+        """
         X = self._checked(X, reset=False)
         data = Data(X, None, self._fitted_metric, self._threads())
         return all_distances(data, self._centers(), float_type(X), self._threads())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the SSE of the rows about the centres that `predict` gives them."""
+        """Minus the SSE of the rows about the centres that `predict` gives them.
+
+        Returns
+        -------
+        float
+            Higher is better.
+
+        Examples
+        --------
+        >>> estimator = KMeans(2, init=[[0], [10]]).fit([[0], [2], [10]])
+        >>> estimator.score([[4], [8]])
+        -13.0
+        """
         data = self._data(X, sample_weight)
         return -self._sse(data, *self._assign(data))
 

@@ -52,6 +52,11 @@ class BisectingKMeans(Estimator):
         As in scikit-learn.
     tree_ : bisectkm.Tree
         The splits, with `cut`, `sse_curve` and `linkage`.
+
+    Examples
+    --------
+    >>> BisectingKMeans(3).fit([[0], [1], [10], [12]]).labels_.tolist()
+    [0, 0, 1, 2]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -56,6 +56,11 @@ class KMeans(Estimator):
     ----------
     cluster_centers_, labels_, inertia_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> KMeans(2).fit([[0], [1], [10], [12]]).inertia_
+    2.5
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
