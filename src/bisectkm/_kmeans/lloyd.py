@@ -86,7 +86,7 @@ def conclude(engine: Engine, iterations: int, watch: Watcher) -> None:
 def _fill_empty(engine: Engine, fill: Callable[[Ids, Ids], None], keep: int) -> bool:
     """Choose a far row for each empty cluster, from clusters that are left with `keep` or more."""
     counts = engine.counts()
-    if counts.all():
+    if np.count_nonzero(counts) == len(counts):
         return False
     empty, spare = np.flatnonzero(counts == 0), counts - keep
     rows, labels = engine.far_rows(len(empty) + keep * len(counts))
