@@ -1,12 +1,11 @@
 """The default start of k-means: summarise the rows, then search for k clusters of the summary.
 
 `plan` sizes both parts. The search breathes (see src/kernel/start/breathing) where the summary is
-small. Elsewhere it is one breath: twice as many leaves as clusters settle, and are merged.
+small. Elsewhere it merges once: twice as many leaves as clusters take a few of Lloyd's steps on the
+rows, which is called settling, and are then merged by Ward's criterion.
 """
 
 from __future__ import annotations
-
-import contextlib
 
 import numpy as np
 
@@ -36,8 +35,8 @@ def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
     if plan.rounds:
         if found := _breathe(lloyd, k, plan):
             return found
-        plan = make_plan(shape, k, effort, max_iter, breathing=False)  # Floats blur the clusters.
-    leaves = _summarise(lloyd, plan)
+        plan = make_plan(shape, k, effort, max_iter, breathing=False)
+    leaves = _leaves_to_merge(lloyd, plan)
     if len(leaves.weights) <= k:
         return _completed(lloyd, leaves, k)
     centers, weights, labels = _settled(lloyd, leaves, k, plan)
@@ -47,38 +46,53 @@ def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
     return centers, merged[labels]
 
 
-def _summarise(lloyd: Lloyd, plan: Plan) -> Leaves:
-    data, rows, team = lloyd.data, lloyd.rows, lloyd.team
-    if plan.in_floats:
-        with contextlib.suppress(OverflowError):
-            leaves = float_leaves(data, rows, plan.leaves, team)
-            # With many fewer, floats may have made different rows equal.
-            if len(leaves.weights) >= 0.9 * min(plan.leaves, data.n if rows is None else len(rows)):
-                return _on_sphere(leaves) if data.spherical else leaves
-    labels = grow_leaves(data, plan.leaves, team, rows=rows, select="gain", tol=1)
+def _float_leaves(lloyd: Lloyd, plan: Plan) -> Leaves | None:
+    """Leaves about their means, if the plan wants them in floats and those are enough."""
+    if not plan.in_floats:
+        return None
+    data, rows = lloyd.data, lloyd.rows
+    try:
+        leaves = float_leaves(data, rows, plan.leaves, lloyd.team)
+    except OverflowError:
+        return None
+    wanted = min(plan.leaves, data.n if rows is None else len(rows))
+    # With many fewer, floats may have made different rows equal.
+    return leaves if len(leaves.weights) >= 0.9 * wanted else None
+
+
+def _leaves_to_merge(lloyd: Lloyd, plan: Plan) -> Leaves:
+    """Leaves about their centres, which have unit length under the cosine metric."""
+    if leaves := _float_leaves(lloyd, plan):
+        if not lloyd.data.spherical:
+            return leaves
+        means = dense(leaves.centers)
+        lengths = np.sqrt(np.square(means).sum(axis=1, keepdims=True))
+        if lengths.all():
+            means /= lengths
+            return leaves
+    labels = grow_leaves(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, select="gain", tol=1)
     return Leaves(*lloyd.means_of(labels), labels)
 
 
-def _on_sphere(leaves: Leaves) -> Leaves:
-    means = dense(leaves.centers)
-    lengths = np.sqrt(np.square(means).sum(axis=1, keepdims=True))
-    if not lengths.all():
-        raise OverflowError
-    means /= lengths
-    return leaves
+def _leaves_to_breathe(lloyd: Lloyd, plan: Plan) -> Leaves:
+    """Leaves about their means, under either metric."""
+    if leaves := _float_leaves(lloyd, plan):
+        return leaves
+    tree = grow_tree(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1)
+    means = dense(tree._vectors)
+    if lloyd.data.spherical:  # A leaf's centre has unit length, and its mean this much less.
+        means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
+    return Leaves(means, tree.weights, tree.labels)
 
 
 def _breathe(lloyd: Lloyd, k: int, plan: Plan) -> Start | None:
-    data = lloyd.data
-    options = k, data.spherical, plan.rounds, plan.cycles
+    """None if floats are too coarse to tell k clusters apart."""
+    options = lloyd.team, k, lloyd.data.spherical, plan.rounds, plan.cycles
     if not plan.leaves:
-        return starts.breathe(data.matrix, lloyd.rows, *options)
-    tree = grow_tree(data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1)
-    means = dense(tree._vectors)
-    if data.spherical:  # A leaf's centre has unit length, and its mean this much less.
-        means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
-    found = starts.breathe(Data(means, tree.weights).matrix, None, *options)
-    return found and (found[0], found[1][tree.labels])
+        return starts.breathe(lloyd.data.matrix, lloyd.rows, *options)
+    means, weights, labels = _leaves_to_breathe(lloyd, plan)
+    found = starts.breathe(Data(means, weights).matrix, None, *options)
+    return found and (found[0], found[1][labels])
 
 
 def _settled(lloyd: Lloyd, leaves: Leaves, k: int, plan: Plan) -> Leaves:
@@ -87,7 +101,7 @@ def _settled(lloyd: Lloyd, leaves: Leaves, k: int, plan: Plan) -> Leaves:
         return leaves
     if plan.probed:
         lloyd = ProbedLloyd(lloyd.data, lloyd.rows, lloyd.team)
-    elif lloyd.data.d > WIDEST_BOX:  # Bounds must make way for merging, but boxes serve again.
+    elif lloyd.data.d > WIDEST_BOX:  # A search by bounds is large, so free it before merging.
         lloyd = lloyd.using(None)
     lloyd.start(leaves.centers, leaves.labels)
     for _ in range(plan.settling):
@@ -99,7 +113,7 @@ def _settled(lloyd: Lloyd, leaves: Leaves, k: int, plan: Plan) -> Leaves:
 
 
 def _completed(lloyd: Lloyd, leaves: Leaves, k: int) -> Start:
-    """The centres of the leaves and, if a tree ran out of splits, rows too light to cause more."""
+    """The leaves' centres. If they are too few, add rows that were too light to cause a split."""
     centers, missing = leaves.centers, k - len(leaves.weights)
     if missing:
         squares = distances_to(lloyd.data, centers, leaves.labels, lloyd.team.size)

@@ -12,22 +12,38 @@ from typing import NamedTuple
 # The summary.
 _ROWS = 8192  # So many rows are their own summary: a tree would save little.
 _VALUES = 1 << 20  # Beyond this, a copy of the rows would not stay in the cache.
-_FEW_CLUSTERS = 16  # Leaves favour the tree's first cuts, which harms so few: keep more rows.
+# Leaves favour the tree's first cuts, which harms few clusters most. So those keep more rows.
+_FEW_CLUSTERS, _ROWS_FOR_FEW = 16, 32_768
 _LEAVES_EACH = 24  # Leaves for each cluster, when they are cheap.
+_LEAVES_TO_MERGE = 2  # For each cluster, as in a round of breathing.
 _LEAF_VALUES = 1 << 16  # The most in the leaves' centres, if they are to be searched many times.
-_FLOAT_COLUMNS, _FLOAT_LEAVES = 24, 128  # From these on, a tree in floats is much the quicker.
-# The search. A round of breathing costs k times the summary, and gains less as k grows. So the
-# summary shrinks between these two, down to the 2k leaves that one merge needs.
-_FULL_SEARCH, _NO_SEARCH = 128, 640
-_ROUNDS = 24
+_ROOM_EACH = 8  # If that leaves room for fewer leaves a cluster, one merge does as well.
+_LEAST_LEAVES = 256  # Fewer would hardly be quicker.
+_NARROW = 4  # Up to so many columns, the least leaves are faithful enough.
+_WIDE, _LEAST_WIDE_LEAVES = 32, 96  # From so many on, more leaves are hardly more faithful.
+# Between the two, more leaves pay, up to these limits: in all, for each cluster, and by the rows.
+_AMPLE_LEAVES, _AMPLE_EACH, _AMPLE_LEAF_ROWS = 1024, 64, 16
+# Leaves of fewer rows cost more than they gain, unless the clusters would have fewer leaves each.
+_LEAF_ROWS, _LEAST_EACH = 4, 6
+_FLOAT_COLUMNS, _FLOAT_LEAVES = 12, 128  # From these on, a tree in floats is much the quicker.
+# The search. Breathing costs more and gains less as k grows. So first its summary shrinks and then
+# its budget, down to those of the single merge that takes its place from the last of these on.
+_FULL_SUMMARY, _FULL_BUDGET, _NO_SEARCH = 128, 512, 640
+_ROUNDS = 24  # More rarely find anything better.
+_ITERATIONS_A_ROUND = 2  # Of `max_iter`, since a round takes about so many steps before it merges.
 _FIXED_CYCLES, _CYCLES_EACH = 300_000, 30_000  # What any fit costs in Python, and each centre.
+# One pass takes so many cycles for each value. A row costs a few values more, and long rows are
+# mostly skipped.
+_VALUE_CYCLES, _ROW_VALUES, _MOST_ROW_VALUES = 6, 4, 64
 _MOST_EXTRA_CYCLES = 10**7  # The rounds may cost a few passes over the rows, or one and this.
 _SETTLING = 3  # Steps on the rows before a single merge; more gain under 0.1%.
+_SPARSE_SETTLING = 1  # Each step on sparse rows makes the centres denser, and the next slower.
+_ITERATIONS_A_SETTLING = 5  # Of `max_iter`, so that these steps stay a small part of the time.
 # The polish.
 _PROBED_CLUSTERS, _PROBED_COLUMNS = 256, 24  # With fewer, a probe would read most centres anyway.
 _PROBED_ROWS = 4096  # With fewer, measuring how far to probe costs more than it saves.
-_QUICK_STEPS = 4
-_LOOSER_FROM, _LOOSEST = 400, 10
+_QUICK_STEPS = 4  # Most of what Lloyd's loop gains from the default start, it gains in these.
+_LOOSER_FROM, _LOOSEST = 400, 10  # `tol` counts in full at this k, and at most so many times.
 
 
 class Shape(NamedTuple):
@@ -62,20 +78,22 @@ def make_plan(
     if quick:
         max_iter = min(max_iter, _QUICK_STEPS)
     floats = shape.even_weights and not shape.sparse
+    summary = _breathing_summary(n, d, k) if breathing and floats and k > 1 else None
     probed = not shape.sparse and k >= _PROBED_CLUSTERS and d >= _PROBED_COLUMNS
-    probed = probed and n >= _PROBED_ROWS
+    # With few rows in each cluster, moving single rows lowers the SSE by several percent. Only
+    # breathing on the rows does that, so at full effort it comes before probing.
+    probed = probed and n >= _PROBED_ROWS and (quick or summary != 0)
     if quick and probed and own_start:  # Its leaves are so good that one step will do.
         max_iter = min(max_iter, 1)
-    summary = _breathing_summary(n, d, k) if breathing and floats and k > 1 and not probed else None
-    if summary is None:
-        leaves = k if k == 1 or (quick and probed) else 2 * k
-        settling = min(max_iter // 5, 1 if shape.sparse else _SETTLING)
+    if summary is None or probed:
+        leaves = k if k == 1 or (quick and probed) else _LEAVES_TO_MERGE * k
+        most = _SPARSE_SETTLING if shape.sparse else _SETTLING
+        settling = min(max_iter // _ITERATIONS_A_SETTLING, most)
         in_floats = floats and d >= _FLOAT_COLUMNS and leaves >= _FLOAT_LEAVES
         return Plan(leaves, in_floats, 0, 0, settling, probed, max_iter)
-    one_pass = 6 * n * (min(d, 64) + 4)
-    passes = min(int(one_pass * math.sqrt(k)), one_pass + _MOST_EXTRA_CYCLES)
-    cycles = _FIXED_CYCLES + _CYCLES_EACH * k + passes
-    return Plan(summary, False, min(_ROUNDS, 1 + max_iter // 2), cycles, 0, probed, max_iter)
+    rounds = min(_ROUNDS, 1 + max_iter // _ITERATIONS_A_ROUND)
+    in_floats = d >= _FLOAT_COLUMNS and summary >= _FLOAT_LEAVES
+    return Plan(summary, in_floats, rounds, _breathing_cycles(n, d, k), 0, probed, max_iter)
 
 
 def least_gain(k: int, tol: float) -> float:
@@ -86,18 +104,32 @@ def least_gain(k: int, tol: float) -> float:
     return tol * min(k / _LOOSER_FROM, _LOOSEST)
 
 
+def _faded(k: int, full: int) -> float:
+    """How far k has come from `full`, at 0, to where breathing ends, at 1."""
+    return max(k - full, 0) / (_NO_SEARCH - full)
+
+
+def _breathing_cycles(n: int, d: int, k: int) -> int:
+    one_pass = _VALUE_CYCLES * n * (min(d, _MOST_ROW_VALUES) + _ROW_VALUES)
+    passes = min(one_pass * math.sqrt(k), one_pass + _MOST_EXTRA_CYCLES)
+    share = 1 - _faded(k, _FULL_BUDGET)
+    return int(share * (_FIXED_CYCLES + _CYCLES_EACH * k + passes))
+
+
 def _breathing_summary(n: int, d: int, k: int) -> int | None:
     """The leaves to breathe on, 0 for the rows, or None if breathing would cost too much."""
     if k >= _NO_SEARCH:
         return None
-    fading = math.sqrt(max(k - _FULL_SEARCH, 0) / (_NO_SEARCH - _FULL_SEARCH))
-    share = 1 - fading * (1 - 2 / _LEAVES_EACH)
-    rows = _ROWS * (4 if d > 4 and k <= _FEW_CLUSTERS else share)
-    if n <= rows and n * d <= _VALUES:
+    most_rows = _ROWS_FOR_FEW if d > _NARROW and k <= _FEW_CLUSTERS else _ROWS
+    if n <= most_rows and n * d <= _VALUES:
         return 0
     room = _LEAF_VALUES // d
-    if room < max(256, 8 * k):
+    if room < max(_LEAST_LEAVES, _ROOM_EACH * k):
         return None
-    # Up to 4 columns, few leaves are faithful enough. From 32 on, many are hardly more so.
-    least = 256 if d <= 4 else max(256, min(n // 16, 1024, 64 * k)) if d < 32 else 96
-    return min(max(int(_LEAVES_EACH * share * k), least), max(n // 4, 6 * k), room)
+    least = _LEAST_LEAVES
+    if d >= _WIDE:
+        least = _LEAST_WIDE_LEAVES
+    elif d > _NARROW:
+        least = max(least, min(_AMPLE_LEAVES, _AMPLE_EACH * k, n // _AMPLE_LEAF_ROWS))
+    each = _LEAVES_EACH - math.sqrt(_faded(k, _FULL_SUMMARY)) * (_LEAVES_EACH - _LEAVES_TO_MERGE)
+    return min(max(int(each * k), least), max(n // _LEAF_ROWS, _LEAST_EACH * k), room)

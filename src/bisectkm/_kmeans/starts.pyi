@@ -14,6 +14,7 @@ def keep_cheapest(into: Labels, costs: Floats, k: int) -> None: ...
 def breathe(
     matrix: Matrix,
     ids: NDArray[np.int64] | None,
+    team: Team,
     k: int,
     spherical: bool,
     rounds: int,

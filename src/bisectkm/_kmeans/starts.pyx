@@ -167,17 +167,17 @@ def ward_merges(
 
 
 def keep_cheapest(int32_t[::1] into, const double[::1] costs, int64_t k):
-    """Turn `into` into labels for k clusters, in place."""
+    """Make the cheapest of `ward_merges` until k clusters are left; `into` becomes their labels."""
     cdef double[::1] ordered = np.empty(costs.shape[0])
-    if cut_merges(&into[0], &costs[0], costs.shape[0], k, &ordered[0]) < 0:
+    if not cut_merges(&into[0], &costs[0], costs.shape[0], k, &ordered[0]):
         raise FloatingPointError
 
 
 def breathe(
-    Matrix matrix, const int64_t[::1] ids, int64_t k, bint spherical, int64_t rounds,
+    Matrix matrix, const int64_t[::1] ids, Team team, int64_t k, bint spherical, int64_t rounds,
     int64_t cycles,
 ):
-    """k centres for some rows (None: all), and every row's label; None if floats cannot do it."""
+    """k centres for the rows `ids`, or for all, and every row's label; None if floats fail."""
     cdef const StartKernels* kernels = <const StartKernels*>kernel_table("start")
     cdef double[:, ::1] centers = np.empty((k, matrix.source.d))
     cdef int32_t[::1] labels = np.zeros(matrix.source.n, np.int32)
@@ -187,8 +187,13 @@ def breathe(
     cdef bint found
     if ids is not None:
         job.ids, job.n = &ids[0], ids.shape[0]
+    team.check()
+    # Breathing is brief and cannot do with skipped items, so Ctrl-C waits until it is over.
+    poll = team.crew.poll
+    team.crew.poll = NULL
     with nogil:
-        found = kernels.breathe(&job)
+        found = kernels.breathe(&job, &team.crew)
+    team.crew.poll = poll
     if job.out_of_memory:
         raise MemoryError
     return (centers.base, labels.base) if found else None

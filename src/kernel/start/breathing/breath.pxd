@@ -1,4 +1,4 @@
-# The parts of one breath: adding centres where the SSE is, merging clusters, and settling.
+# The parts of one breath: adding centres where the SSE is, merging clusters, and Lloyd's steps.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
@@ -6,29 +6,33 @@ from libc.string cimport memcpy, memset
 
 from common.lanes cimport key_floor
 from common.random cimport uniform
-from common.team cimport Crew
-from kernel.start.breathing.model cimport Model
-from kernel.start.breathing.steps cimport (
-    HARTIGAN, LLOYD, SEEDING, Manner, assign, recount, sse_of, update,
+from kernel.start.breathing.model cimport (
+    BLOCK_POINTS, HARTIGAN, LLOYD, SEEDING, Model, Pass, block_end,
 )
-from kernel.start.ward cimport cut_merges, ward_merges
+from kernel.start.breathing.steps cimport assign, recount, sse_of, update
+from kernel.start.ward cimport cut_merges, merging_cycles, ward_merges
 
 
 cdef inline void add_centers(Model* m, int64_t count) noexcept nogil:
-    """On one point from each of `count` equal shares of the SSE; a point may span several."""
+    """Put a centre on a random point in each of `count` equal shares of the SSE.
+
+    A point that spans several shares gets only one.
+    """
     cdef double passed = 0, share = sse_of(m) / count, target = uniform(&m.random) * share
-    cdef int64_t place, drawn = 0
-    for place in range(m.n):
-        passed += m.weights[place] * key_floor(m.firsts[place], m.index_mask)
-        if passed > target:
-            memcpy(m.centers + m.count * m.pitch, m.rows + m.ids[place] * m.pitch, 4 * m.pitch)
-            m.moved[m.count] = True
-            m.count += 1
-            while drawn < count and target < passed:
-                drawn += 1
-                target = (drawn + uniform(&m.random)) * share
-            if drawn == count:
-                break
+    cdef int64_t block, place, drawn = 0
+    for block in range(m.block_count):
+        if passed + m.blocks[block].sse < target:
+            passed += m.blocks[block].sse
+            continue
+        for place in range(block * BLOCK_POINTS, block_end(m, block)):
+            passed += m.weights[place] * key_floor(m.firsts[place], m.index_mask)
+            if passed > target and drawn < count:
+                memcpy(m.centers + m.count * m.pitch, m.rows + m.ids[place] * m.pitch, 4 * m.pitch)
+                m.moved[m.count] = True
+                m.count += 1
+                while drawn < count and target < passed:
+                    drawn += 1
+                    target = (drawn + uniform(&m.random)) * share
     m.work += 3 * m.n
 
 
@@ -55,7 +59,7 @@ cdef inline double seed(Model* m, int64_t count) noexcept nogil:
 
 
 cdef inline void _merge(Model* m, const int32_t* into, int64_t count) noexcept nogil:
-    """Make cluster c part of into[c], of `count` that are numbered as they first appear."""
+    """Make cluster c part of into[c]. The `count` new clusters are numbered as they appear."""
     cdef int64_t c, j, place, pitch = m.pitch
     cdef double* sums = m.sums
     for c in range(m.count):
@@ -86,34 +90,35 @@ cdef inline void find_means(Model* m) noexcept nogil:
             m.means[c * m.d + j] = m.sums[c * m.pitch + j] / m.masses[c]
 
 
-cdef inline int merge_down(Model* m, int64_t k) noexcept nogil:
-    """Leave at most k clusters, all with points. Return `cut_merges`' answer, or -1 on failure."""
+cdef inline bint merge_down(Model* m, int64_t k) noexcept nogil:
+    """Leave at most k clusters, all with points, and set `separated`. False on failure."""
     cdef double* costs = m.means + m.room * m.d
-    cdef Crew alone
+    cdef double* ordered = m.means  # The means are no longer needed by then.
+    m.separated = False
     find_means(m)
     if m.count <= k:
-        return 0
-    m.work += m.count * m.count * (12 + m.d // 8) + 2 * m.n
-    memset(&alone, 0, sizeof(Crew))
-    if not ward_merges(m.means, m.masses, m.count, m.d, m.numbers, costs, &alone):
+        return True
+    m.work += merging_cycles(m.count, m.d) + 2 * m.n
+    if not ward_merges(m.means, m.masses, m.count, m.d, m.numbers, costs, m.crew):
         m.out_of_memory = True
-        return -1
-    cdef int evident = cut_merges(m.numbers, costs, m.count, k, m.means)
-    if evident >= 0:
-        _merge(m, m.numbers, k)
-    return evident
+        return False
+    if not cut_merges(m.numbers, costs, m.count, k, ordered):
+        return False
+    m.separated = ordered[m.count - k] > 3.5 * ordered[m.count - k - 1]
+    _merge(m, m.numbers, k)
+    return True
 
 
-cdef inline double settle(Model* m, double rival) noexcept nogil:
-    """Go on while the SSE falls fast enough to matter, and to beat `rival`. Return it."""
+cdef inline double converge(Model* m, double rival) noexcept nogil:
+    """Take steps while the SSE falls fast enough to matter, and to beat `rival`. Return it."""
     # One point hardly moves the centre of a large cluster, least of all in few columns.
-    cdef Manner manner = HARTIGAN if m.n < m.count * (32 + 16 * m.d) else LLOYD
+    cdef Pass kind = HARTIGAN if m.n < m.count * (32 + 16 * m.d) else LLOYD
     cdef double sse = INFINITY, drop
     cdef int64_t moves
     cdef int _
     for _ in range(30):
         update(m)
-        moves, drop = assign(m, manner), sse
+        moves, drop = assign(m, kind), sse
         sse = sse_of(m)
         drop -= sse
         if not moves or drop < 3e-4 * sse or 6 * drop < sse - rival:
