@@ -76,8 +76,6 @@ def _leaves_to_merge(lloyd: Lloyd, plan: Plan) -> Leaves:
 
 def _leaves_to_breathe(lloyd: Lloyd, plan: Plan) -> Leaves:
     """Leaves about their means, under either metric."""
-    if leaves := _float_leaves(lloyd, plan):
-        return leaves
     tree = grow_tree(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1)
     means = dense(tree._vectors)
     if lloyd.data.spherical:  # A leaf's centre has unit length, and its mean this much less.

@@ -25,7 +25,7 @@ _WIDE, _LEAST_WIDE_LEAVES = 32, 96  # From so many on, more leaves are hardly mo
 _AMPLE_LEAVES, _AMPLE_EACH, _AMPLE_LEAF_ROWS = 1024, 64, 16
 # Leaves of fewer rows cost more than they gain, unless the clusters would have fewer leaves each.
 _LEAF_ROWS, _LEAST_EACH = 4, 6
-_FLOAT_COLUMNS, _FLOAT_LEAVES = 12, 128  # From these on, a tree in floats is much the quicker.
+_FLOAT_COLUMNS, _FLOAT_LEAVES = 24, 128  # From these on, a tree in floats is much the quicker.
 # The search. Breathing costs more and gains less as k grows. So first its summary shrinks and then
 # its budget, down to those of the single merge that takes its place from the last of these on.
 _FULL_SUMMARY, _FULL_BUDGET, _NO_SEARCH = 128, 512, 640
@@ -92,8 +92,7 @@ def make_plan(
         in_floats = floats and d >= _FLOAT_COLUMNS and leaves >= _FLOAT_LEAVES
         return Plan(leaves, in_floats, 0, 0, settling, probed, max_iter)
     rounds = min(_ROUNDS, 1 + max_iter // _ITERATIONS_A_ROUND)
-    in_floats = d >= _FLOAT_COLUMNS and summary >= _FLOAT_LEAVES
-    return Plan(summary, in_floats, rounds, _breathing_cycles(n, d, k), 0, probed, max_iter)
+    return Plan(summary, False, rounds, _breathing_cycles(n, d, k), 0, probed, max_iter)
 
 
 def least_gain(k: int, tol: float) -> float:
