@@ -67,7 +67,27 @@ def probed_and_limited(threads):
         yield f"balanced kmeans, {d} columns", fitted(result, X, threads)
 
 
+def starts_and_searches(threads):
+    """The smallest inputs that reach the starts and searches which the other cases leave out."""
+    on_plane = blobs(8_800, 2)[:, np.arange(24) % 2] + 0.01 * uniform(12, 8_800, 24)
+    for name, X, k, effort in [
+        ("breathing on rows, merging without a table", blobs(1_500, 2), 130, "full"),
+        ("breathing on rows, merging with a table", blobs(1_000, 13), 40, "full"),
+        ("breathing on leaves", blobs(8_300, 2), 40, "full"),
+        ("one merge in batches", blobs(2_000, 9), 640, "full"),
+        ("leaves in floats, in several cells", blobs(8_300, 72), 120, "full"),
+        ("probed steps at full effort", blobs(8_300, 24), 260, "full"),
+        ("predict by the gaps between centres", on_plane, 1_050, "quick"),
+        ("fine codes", blobs(4_200, 24) * np.append(300, np.ones(23)), 260, "quick"),
+        ("coarse codes, and groups of groups", uniform(13, 5_000, 24), 4_200, "quick"),
+    ]:
+        result = kmeans(X, k, effort=effort, max_iter=5, threads=threads)
+        parts, sse = fitted(result, X, threads)
+        yield name, ([*parts, result.predict(X, threads=threads)], sse)
+
+
 def results(threads):
+    yield from starts_and_searches(threads)
     yield from probed_and_limited(threads)
     for name, X, options in inputs():
         options["threads"] = threads
