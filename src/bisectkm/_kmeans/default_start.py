@@ -7,6 +7,8 @@ rows, which is called settling, and are then merged by Ward's criterion.
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from bisectkm._base.sparse import SparseRows, dense, stack, take
@@ -22,6 +24,8 @@ from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.dense_search import WIDEST_BOX
 from bisectkm._rows.distances import distances_to
 
+_HEAVIEST = 1e8  # Beside a row of more times their weight, a split loses sight of the other rows.
+
 
 def shape_of(lloyd: Lloyd) -> Shape:
     data, rows = lloyd.data, lloyd.rows
@@ -36,7 +40,7 @@ def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
         if found := _breathe(lloyd, k, plan):
             return found
         plan = make_plan(shape, k, effort, max_iter, breathing=False)
-    leaves = _leaves_to_merge(lloyd, plan)
+    leaves = _leaves_to_merge(lloyd, k, plan)
     if len(leaves.weights) <= k:
         return _completed(lloyd, leaves, k)
     centers, weights, labels = _settled(lloyd, leaves, k, plan)
@@ -60,7 +64,7 @@ def _float_leaves(lloyd: Lloyd, plan: Plan) -> Leaves | None:
     return leaves if len(leaves.weights) >= 0.9 * wanted else None
 
 
-def _leaves_to_merge(lloyd: Lloyd, plan: Plan) -> Leaves:
+def _leaves_to_merge(lloyd: Lloyd, k: int, plan: Plan) -> Leaves:
     """Leaves about their centres, which have unit length under the cosine metric."""
     if leaves := _float_leaves(lloyd, plan):
         if not lloyd.data.spherical:
@@ -70,8 +74,25 @@ def _leaves_to_merge(lloyd: Lloyd, plan: Plan) -> Leaves:
         if lengths.all():
             means /= lengths
             return leaves
-    labels = grow_leaves(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, select="gain", tol=1)
+    data = _with_capped_weights(lloyd, k)
+    labels = grow_leaves(data, plan.leaves, lloyd.team, rows=lloyd.rows, select="gain", tol=1)
     return Leaves(*lloyd.means_of(labels), labels)
+
+
+def _with_capped_weights(lloyd: Lloyd, k: int) -> Data:
+    """The data, with a cap on the k largest weights. Capped rows still get leaves of their own."""
+    data, rows = lloyd.data, lloyd.rows
+    if data.weights is None:
+        return data
+    weights = data.weights if rows is None else data.weights[rows]
+    place = max(len(weights) - k - 1, 0)
+    cap = _HEAVIEST * float(np.partition(weights, place)[place])
+    if weights.max() <= cap:
+        return data
+    capped = copy.copy(data)
+    capped.weights = np.minimum(data.weights, cap)
+    capped.matrix = capped.view(capped.values)
+    return capped
 
 
 def _leaves_to_breathe(lloyd: Lloyd, plan: Plan) -> Leaves:
