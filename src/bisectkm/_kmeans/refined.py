@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm._base.sparse import SparseRows, Vectors, stack, take
-from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._base.sparse import stack, take
+from bisectkm._base.types import Floats, Ids
 from bisectkm._bisect.fit import grow_tree, tree_team
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._results.territories import territory_fields
@@ -21,16 +21,13 @@ def refined_fields(
     data: Data, rows: Ids | None, flat: dict[str, Any], select: str, threads: int | None
 ) -> dict[str, Any]:
     """The arrays of a tree, from those of a result of k-means on the same data."""
-    labels, centers, weights, k = (
-        flat["labels"],
-        flat["_vectors"],
-        flat["weights"],
-        len(flat["sizes"]),
-    )
+    labels, centers, weights = flat["labels"], flat["_vectors"], flat["weights"]
+    k = len(weights)
     territories = {name: value for name, value in flat.items() if name.startswith("_site")}
     if not territories:  # The rows are nearest to these centres, which are not quite their means.
         territories = territory_fields(centers)
-        centers = _means(data, rows, centers, labels, threads)
+        with team_for(data, 1, threads) as team:
+            centers = Lloyd(data, rows, team).means_of(labels)[0]
     sse = np.bincount(labels, weighted_squares(data, centers, labels, threads), k)
     # Unit vectors of weight w sum to a length of w - SSE / 2.
     pulls = np.maximum(weights - sse / 2, weights * TOKEN_SHARE) if data.spherical else weights
@@ -68,18 +65,6 @@ def refined_fields(
         "_node_centers": node_centers,
         "_site_owners": leaves,
     }
-
-
-def _means(
-    data: Data, rows: Ids | None, centers: Vectors, labels: Labels, threads: int | None
-) -> Vectors:
-    with team_for(data, 1, threads) as team:
-        engine = Lloyd(data, rows, team)
-        engine.start(centers, labels)
-        engine.relabel(labels)
-        engine.update()
-        means = engine.centers()
-    return means if isinstance(means, SparseRows) else np.array(means)
 
 
 def _with_copies_apart(splits: Ids, leaves: Ids, weights: Floats) -> tuple[Ids, Ids, Ids]:
