@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bisectkm
+from bisectkm.cli._breaks import in_rising_order
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(3, size=240)
@@ -240,3 +241,9 @@ def test_names_are_no_category(run, rows, phrase):
 def test_a_column_that_drowns_a_category_is_noted(run, flags, is_noted):
     found = summary(run, "fit", "shop.csv", "-k", 2, "--columns", "plan,spend", *flags.split())
     assert any("'spend' holds nearly all" in note for note in found["notes"]) == is_noted
+
+
+def test_a_value_midway_between_two_centres_keeps_its_label_in_rising_order():
+    X = [[0], [1], [2]]
+    model = in_rising_order(bisectkm.kmeans(X, init=[[2], [0]], max_iter=0))
+    assert model.predict(X).tolist() == model.labels.tolist() == [0, 1, 1]

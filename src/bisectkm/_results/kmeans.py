@@ -50,9 +50,12 @@ class FlatClustering(Clustering):
         return self._with(**dict.fromkeys(territories.FIELDS))
 
     def _renumbered(self, numbers: Ids) -> Self:
-        order, owners = np.argsort(numbers), vars(self).get("_site_owners")
+        # The sites keep their order, which settles the label of a row that is as near to two.
+        fields = territories.territory_fields(self._vectors) | self._fields()
+        order = np.argsort(numbers)
         return self._with(
-            _site_owners=None if owners is None else numbers[owners],
+            _sites=fields["_sites"],
+            _site_owners=numbers[fields["_site_owners"]],
             labels=numbers.astype(np.int32)[self.labels],
             **{name: take(vars(self)[name], order) for name in ("sizes", "weights", "_vectors")},
         )
