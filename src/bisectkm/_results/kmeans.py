@@ -40,6 +40,17 @@ class FlatClustering(Clustering):
 
         After a fit under limits it is the cluster in whose territory the row lies: the least
         squared distance plus the price that the fit gave the centre. No limit is applied again.
+
+        Returns
+        -------
+        array
+            A label for each row.
+
+        Examples
+        --------
+        >>> fit = bisectkm.kmeans([[0], [2], [10]], init=[[0], [10]])
+        >>> fit.predict([[4], [8]]).tolist()
+        [0, 1]
         """
         if own := territories.Territories.of(vars(self)):
             return self._labels(X, threads, lambda data: own.owners_of(data, threads))
