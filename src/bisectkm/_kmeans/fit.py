@@ -18,7 +18,7 @@ from bisectkm._kmeans.default_start import default_start, shape_of
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.lloyd import Watcher, conclude, iterate, take_steps
 from bisectkm._kmeans.options import Options
-from bisectkm._kmeans.plan import Plan, least_gain, make_plan
+from bisectkm._kmeans.plan import Plan, least_gain, make_plan, step_misses
 from bisectkm._kmeans.probed import MISSES_AT_END, MISSES_IN_STEPS, ProbedLloyd
 from bisectkm._results.clustering import user_centers
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
@@ -111,13 +111,14 @@ def start_of(
 def _iterate_probed(lloyd: ProbedLloyd, options: Options, plan: Plan, watch: Watcher) -> int:
     """Probed steps while they gain enough, and then an assignment that is exact or nearly so."""
     search, quick = lloyd.search, options.effort == "quick"
-    share = least_gain(len(search.centers()), options.tol)
+    k = len(search.centers())
+    share = least_gain(k, options.tol)
 
     @cache
     def sse() -> float:
         return sse_about(lloyd.data, search.centers(), lloyd.labels(), lloyd.team)
 
-    search.aim(MISSES_IN_STEPS)
+    search.aim(MISSES_IN_STEPS if quick else min(MISSES_IN_STEPS, step_misses(k)))
     done = take_steps(lloyd, plan.max_iter, lambda _: lloyd.gain() <= share * sse(), watch)[0]
     search.aim(MISSES_AT_END if quick else 0)
     if share or quick or done == plan.max_iter:

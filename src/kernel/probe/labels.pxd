@@ -34,6 +34,11 @@ cdef inline int64_t _place_of(const Slot* slot, int lane) noexcept nogil:
     return <int64_t>slot.panels[lane] * PANEL + lane
 
 
+cdef inline float _blur(const Block* block, int64_t s) noexcept nogil:
+    """About the error that all of a row's squared distances share. It grows far from the origin."""
+    return block.steps[s] * sqrtf(block.norms[s]) + <float>5e-7 * block.norms[s]
+
+
 cdef inline unsigned _close_lanes(
     const Level* level, const Block* block, int64_t s
 ) noexcept nogil:
@@ -45,25 +50,29 @@ cdef inline unsigned _close_lanes(
     cdef const Slot* slot = &block.slots[s]
     cdef float least = block.least[s], norm = block.norms[s], a = block.steps[s]
     cdef float b = level.factors[_place_of(slot, lowest_bit(_lanes_up_to(slot, least)))] / 2
-    cdef float error = <float>1.6 * sqrtf(max(least + norm, <float>0)) * sqrtf(a * a + b * b)
+    cdef float square = max(least + norm, _blur(block, s))
+    cdef float error = <float>1.6 * sqrtf(square) * sqrtf(a * a + b * b)
     return _lanes_up_to(slot, least + error + <float>5e-7 * norm)
 
 
 cdef inline int64_t finish_nearest(
     const Probing* p, Block* block, int64_t start
 ) noexcept nogil:
-    """Write the block's labels, and return how many rows were measured in doubles."""
+    """Write the block's labels, and return how many rows had near-ties."""
     cdef const Level* level = &p.levels[p.depth - 1]
     cdef int64_t s, rechecks = 0, size = padded(p.code.d, 8)
     cdef int32_t center, label
     cdef double square, least
     cdef unsigned lanes
+    cdef bint blurred
     for s in range(block.count):
         lanes = _close_lanes(level, block, s)
         label = level.member[_place_of(&block.slots[s], lowest_bit(lanes))]
         least = max(block.least[s] + block.norms[s], <float>0) / (p.code.scale * p.code.scale)
-        if lanes & (lanes - 1):
-            rechecks, least = rechecks + 1, INFINITY
+        rechecks += (lanes & (lanes - 1)) != 0
+        blurred = block.least[s] + block.norms[s] < 10 * _blur(block, s)
+        if lanes & (lanes - 1) or (p.squares and blurred):
+            least = INFINITY
             load_tile(p.source, Tile(block.ids + s, 1, 0, NULL, block.tile, size, 1))
             while lanes:
                 center = level.member[_place_of(&block.slots[s], lowest_bit(lanes))]
