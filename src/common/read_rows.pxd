@@ -103,23 +103,25 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
         return
     cdef bint together = source.column_stride == sizeof(stored)
     cdef int64_t done = tile.count & ~7 if d >= 8 and not together else 0
-    for i in range(min(tile.count, tile.ahead) if together else 0):
-        later = <const stored*>(base + tile.ids[tile.count + i] * stride)
-        for j in range(0, d * <int>sizeof(stored), 64):
-            prefetch(<const char*>later + j)
-        prefetch(later + d - 1)
+    if together:
+        for i in range(min(tile.count, tile.ahead)):
+            later = <const stored*>(base + tile.ids[tile.count + i] * stride)
+            for j in range(0, d * <int>sizeof(stored), 64):
+                prefetch(<const char*>later + j)
+            prefetch(later + d - 1)
     for i in range(0, done, 8):
         _load_strided(values, source, tile, i)
-    for j in range(d if done < tile.count else 0):
-        base = <const char*>values + j * source.column_stride
-        out = tile.out + j * tile.column_step
-        origin = tile.origin[j] if tile.origin else 0
-        for i in range(done, tile.count):
-            row = <const stored*>(base + tile.ids[i] * stride)
-            if scale:
-                out[i * tile.row_step] = value_at(row) * scale[tile.ids[i]] - origin
-            else:
-                out[i * tile.row_step] = value_at(row) - origin
+    if done < tile.count:
+        for j in range(d):
+            base = <const char*>values + j * source.column_stride
+            out = tile.out + j * tile.column_step
+            origin = tile.origin[j] if tile.origin else 0
+            for i in range(done, tile.count):
+                row = <const stored*>(base + tile.ids[i] * stride)
+                if scale:
+                    out[i * tile.row_step] = value_at(row) * scale[tile.ids[i]] - origin
+                else:
+                    out[i * tile.row_step] = value_at(row) - origin
 
 
 cdef inline void load_tile(const Source* source, Tile tile) noexcept nogil:
