@@ -17,6 +17,7 @@ for bits in 256 512; do
         BISECTKM_BASELINE_ONLY=1 variant "simde-$bits" "$TOOLS/python"
     export PYTHONPATH=$WORK/simde-$bits/package
     WITH_VNNI=1 same_bits "$TOOLS/python"
-    WITH_VNNI=1 "$TOOLS/python" -m pytest -q tests/kmeans/test_{kmeans_lloyd,quick}.py
+    WITH_VNNI=1 "$TOOLS/python" -m pytest -q tests/kmeans/test_kmeans_lloyd.py \
+        tests/kmeans/test_quick.py
 done
 same_bits "$TOOLS/python" # AVX-512 without VNNI.

@@ -87,6 +87,7 @@ VARIANTS = {
     "long preamble": "".join(f"key{i} = {i}\n" for i in range(40)) + CLEAN,
     "types": HEADER + "string,float,int\n" + BODY,
     "units and types": HEADER + "d,c,c\nclass,,\n" + BODY,
+    "dashes for units": HEADER + ",-,-\n" + BODY,
     "unknown units": HEADER + ",furlong,furlong\n" + BODY,
     "row names": '"x" "y"\n' + BODY.replace(",", " "),
     "row names with commas": "x,y\n" + BODY,

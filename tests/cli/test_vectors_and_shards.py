@@ -208,7 +208,7 @@ def test_files_that_are_not_one_table(run):
         ("set text.parquet", "differ in type"),
         ("set a.npy", "not of one format"),
         ("set set/a.parquet", "twice"),
-        ("set lost.parquet", "No such file"),
+        ("set lost.parquet", "lost.parquet: "),
         ("set -", "standard input"),
         ("empty", "no Parquet or .npy file"),
         ("set -o set/a.parquet", "would replace the input"),

@@ -4,8 +4,7 @@ from bisectkm._base.types import Floats, Labels
 
 WIDEST_BOX: int
 
-class Arrays:
-    def __init__(self) -> None: ...
+class Arrays: ...
 
 class DenseSearch:
     def __init__(self, matrix: Matrix, team: Team) -> None: ...

@@ -158,6 +158,7 @@ def _choose_heading(
         # Unknown words are units only if the row has no name, and is not one remark repeated.
         names, is_nameless = shape.names(row), not shape.texts(row)
         is_known = _has_units(row) and (names or is_nameless or start > header + 1)
+        is_known = is_known or set("".join(row.cells).replace(" ", "")) == {"-"}  # No unit.
         if not (is_known or (is_nameless and len(names if has_texts else set(names)) > 1)):
             break
         start += 1
