@@ -178,6 +178,7 @@ cdef class BoundedSearch(ExactSearch):
         memset(&self.search, 0, sizeof(Search))
         if self.one_pass:
             self.search.one_pass, rows = True, self.team.crew.size * SPAN_ROWS
+            self.search.packing = 1  # Only floats keep the gaps between near centres sharp.
         self.search.upper = <float*>self.arrays.zeros(
             "bounds", 4 * (rows * (groups + 1) + SPARE))
         self.search.lower = self.search.upper + rows

@@ -21,6 +21,7 @@ from bisectkm._rows.sparse_search import sparse_nearest
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
 _CENTERS_FOR_GAPS = 1024  # With fewer, it does not repay a guess and the gaps between centres.
 _GUESS_STEP = 32
+_MOST_NEAR = 0.15  # Whole groups hold about four times this share, and are searched in floats.
 
 
 def team_for(data: Data, k: int, threads: int | None, passes: int = 1) -> Team:
@@ -107,8 +108,8 @@ def _gaps_rule_out(data: Data, centers: Floats, team: Team) -> bool:
 
     By the triangle inequality, those need no look. That is so in data of few real dimensions.
     """
-    rows = Data(data.rows(np.arange(1, 32, 2) * data.n // 32))
+    rows = Data(data.rows(np.arange(1, 96, 2, dtype=np.int64) * data.n // 96))
     distances, gaps = np.zeros((2, rows.n, len(centers)))
     distance_table(rows.matrix, team, centers, distances)
     distance_table(Data(centers[distances.argmin(axis=1)]).matrix, team, centers, gaps)
-    return bool((gaps / 2 <= distances.min(axis=1, keepdims=True)).mean() < 0.3)
+    return bool((gaps / 2 <= distances.min(axis=1, keepdims=True)).mean() < _MOST_NEAR)
