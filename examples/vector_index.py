@@ -27,7 +27,7 @@ with tempfile.TemporaryDirectory() as folder:
     np.save(path, embeddings(20_000).astype(np.float16))
     vectors = np.load(path, mmap_mode="r")
 
-    # The default effort gives the best recall. effort="quick" is within a point or two of it.
+    # The default effort usually gives the best recall. effort="quick" is several times quicker.
     index = bisectkm.kmeans(vectors, 256)
     cells = np.split(index.labels.argsort(), index.sizes.cumsum()[:-1])
     print(f"{index.n_clusters} cells of {index.sizes.min()} to {index.sizes.max()} vectors")

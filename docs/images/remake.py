@@ -1,5 +1,6 @@
 """Draw the pictures in this folder again: python docs/images/remake.py"""
 
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -48,3 +49,19 @@ plot.clusters(X, tree, ax=axes[0], names=AXES["names"])
 plot.elbow(bisectkm.bisect(X, 10, init="extremes", tol=0), ax=axes[1])
 plot.dendrogram(tree, ax=axes[2])
 save("results.png", axes)
+
+
+# The ranges in the README's table of speeds.
+readme = (FOLDER.parents[1] / "README.md").read_text("utf-8").replace("`", "")
+speeds = re.findall(r"(?m)^\| (.+?) \| (.+?) \| ([\d.,]+)\u2013([\d.,]+)\u00d7 \|", readme)[::-1]
+ax = Figure(figsize=(9, 2.8), layout="constrained").subplots()
+for place, (_, peer, *ends) in enumerate(speeds):
+    low, high = (float(end.replace(",", "")) for end in ends)
+    ax.plot([low, high], [place, place], linewidth=9, solid_capstyle="round", color="#0072b2")
+    ax.text(1.15 * high, place, f"{'-'.join(ends)}x  {peer}", va="center", fontsize="small")
+ax.set(xscale="log", xlim=(1, 2e4), ylim=(-0.6, len(speeds) - 0.4))
+ax.set_yticks(range(len(speeds)), [work for work, *_ in speeds])
+ax.set_xticks([1, 10, 100, 1000], ["1x", "10x", "100x", "1,000x"])
+ax.set_xlabel("Times as fast as the peer, from the worst case measured to the best")
+ax.spines[["top", "right"]].set_visible(False)
+save("speed.png", [ax])
