@@ -40,7 +40,7 @@ cdef void copy_centers(void* context, int64_t item, int worker) noexcept nogil:
 cdef class Arrays:
     """Memory that kernels borrow, by name."""
 
-    def __init__(self):
+    def __cinit__(self):
         self.named = {}
 
     cdef void* zeros(self, str name, int64_t size) except NULL:
