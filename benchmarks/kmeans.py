@@ -2,7 +2,7 @@
 
 The tables are narrow, wide, default, varied and documents. The folder holds
 points/*.npz and documents/*.npz; without it, only generated data is used. Needs scikit-learn,
-scikit-learn-intelex, mlpack, faiss-cpu and superkmeans.
+scikit-learn-intelex, mlpack and faiss-cpu.
 """
 
 import os

@@ -135,7 +135,7 @@ def _completed(lloyd: Lloyd, leaves: Leaves, k: int) -> Start:
     """The leaves' centres. If they are too few, add rows that were too light to cause a split."""
     centers, missing = leaves.centers, k - len(leaves.weights)
     if missing:
-        squares = distances_to(lloyd.data, centers, leaves.labels, lloyd.team.size)
+        squares = distances_to(lloyd.data, centers, leaves.labels, lloyd.team)
         rows = rows_apart(lloyd.data, lloyd.rows, squares)[:missing]
         centers = stack(centers, row_vectors(lloyd.data, rows))
     return centers, leaves.labels

@@ -121,7 +121,7 @@ class Lloyd:
 
     def far_rows(self, most: int) -> tuple[Ids, Ids]:
         labels = self.labels()
-        squares = distances_to(self.data, self.centers(), labels, self.team.size)
+        squares = distances_to(self.data, self.centers(), labels, self.team)
         rows = rows_apart(self.data, self.rows, squares)
         rows = rows[farthest_first(squares[rows], labels[rows], most)]
         return rows, labels[rows].astype(np.int64)

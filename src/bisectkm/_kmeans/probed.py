@@ -201,7 +201,7 @@ class ProbedLloyd(Lloyd):
 def relabel_near(data: Data, centers: Floats, placed: Ids, labels: Labels, team: Team) -> None:
     """Give their nearest centre to the rows that the centres `placed` have, or may take."""
     rivals = placed.astype(np.int32)[nearest(data, centers[placed], team)]
-    own, theirs = (distances_to(data, centers, each, team.size) for each in (labels, rivals))
+    own, theirs = (distances_to(data, centers, each, team) for each in (labels, rivals))
     taken = (theirs <= own * (1 + 1e-9)) | np.isin(labels, placed)
     ids = np.flatnonzero(taken if data.scale is None else taken & (data.scale > 0))
     for block in np.array_split(ids, 1 + len(ids) // 4096):

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import starts
@@ -42,7 +43,7 @@ def _fingerprints(vectors: Vectors) -> list[bytes]:
 
 def random_rows(lloyd: Lloyd, k: int, rng: np.random.Generator) -> Start:
     """k rows that differ, or as many as there are."""
-    data, rows, threads = lloyd.data, lloyd.rows, lloyd.team.size
+    data, rows, team = lloyd.data, lloyd.rows, lloyd.team
     chosen: dict[bytes, int] = {}
     for attempt in range(k + 1):  # From the third on, each finds another row.
         picks = _draw(data, rows, k << min(attempt, 4), rng)
@@ -53,7 +54,7 @@ def random_rows(lloyd: Lloyd, k: int, rng: np.random.Generator) -> Start:
         if len(chosen) == k:
             break
         if attempt:  # Copies abound: draw only among the rows that differ from all the chosen.
-            squares = distances_to(data, centers, nearest(data, centers, threads), threads)
+            squares = distances_to(data, centers, nearest(data, centers, team), team)
             rows = rows_apart(data, rows, squares)
             if len(rows) == 0:
                 break
@@ -66,16 +67,16 @@ def plus_plus(lloyd: Lloyd, k: int, rng: np.random.Generator) -> Start:
     first = int(_draw(data, lloyd.rows, 1, rng)[0])
     draws = rng.random((k - 1, min(16, 2 + int(math.log(k)))))
     if isinstance(data.values, SparseRows):
-        return row_vectors(data, _sparse_plus_plus(data, first, draws, lloyd.team.size)), None
+        return row_vectors(data, _sparse_plus_plus(data, first, draws, lloyd.team)), None
     chosen, labels = starts.plus_plus(data.matrix, lloyd.team, first, draws)
     return data.rows(chosen), labels
 
 
-def _sparse_plus_plus(data: Data, first: int, draws: Floats, threads: int) -> Ids:
+def _sparse_plus_plus(data: Data, first: int, draws: Floats, team: Team) -> Ids:
     zeros = np.zeros(data.n, np.int32)
 
     def shares(row: int) -> Floats:
-        return weighted_squares(data, row_vectors(data, np.array([row])), zeros, threads)
+        return weighted_squares(data, row_vectors(data, np.array([row])), zeros, team)
 
     chosen, closest = [first], shares(first)
     for step in draws:

@@ -13,19 +13,19 @@ from bisectkm._rows.dense_passes import dense_sse
 from bisectkm._rows.rowwise import squared_distances
 
 
-def distances_to(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+def distances_to(
+    data: Data, centers: Vectors, labels: Labels, threads: int | Team | None
+) -> Floats:
     """Each row's squared distance to the centre of its label, in the engine's space."""
-    with machine.team(threads, data.work) as team:
-        return _distances_on(team, data, centers, labels)
-
-
-def _distances_on(team: Team, data: Data, centers: Vectors, labels: Labels) -> Floats:
+    if not isinstance(threads, Team):
+        with machine.team(threads, data.work) as team:
+            return distances_to(data, centers, labels, team)
     squares = np.empty(data.n)
     if isinstance(data.values, SparseRows):
         rows, centers, _ = narrowed(data.values, sparse(centers))
-        squared_distances(data.view(rows), team, Data(centers).matrix, labels, squares)
+        squared_distances(data.view(rows), threads, Data(centers).matrix, labels, squares)
     elif data.n:
-        dense_sse(data.matrix, team, dense(centers), labels, squares)
+        dense_sse(data.matrix, threads, dense(centers), labels, squares)
     if not squares.max(initial=0) < np.inf:
         data.refuse()
     return squares
@@ -37,15 +37,14 @@ def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -
         return dense_sse(data.matrix, team, dense(centers), labels)
     labels = np.zeros(data.n, np.int32) if labels is None else labels
     with np.errstate(over="ignore"):
-        return float(_weighted(data, _distances_on(team, data, centers, labels)).sum())
+        return float(weighted_squares(data, centers, labels, team).sum())
 
 
-def weighted_squares(data: Data, centers: Vectors, labels: Labels, threads: int | None) -> Floats:
+def weighted_squares(
+    data: Data, centers: Vectors, labels: Labels, threads: int | Team | None
+) -> Floats:
     """Each row's share of the SSE."""
-    return _weighted(data, distances_to(data, centers, labels, threads))
-
-
-def _weighted(data: Data, squares: Floats) -> Floats:
+    squares = distances_to(data, centers, labels, threads)
     if data.scale is not None:
         squares[data.scale == 0] = 0
     if data.weights is not None:

@@ -48,7 +48,7 @@ class PricedCenters:
             for rows, block in blocks(data, np.arange(data.n), 1):
                 labels[rows] = self.cheapest(block, 1, prices)[0].reshape(-1)
         if reach < math.inf and data.n:
-            far = distances_to(data, self.centers, labels, self._team.size) > reach
+            far = distances_to(data, self.centers, labels, self._team) > reach
             self._bring_within(data, np.flatnonzero(far), prices, reach, labels)
         if data.scale is not None:
             labels[data.scale == 0] = 0

@@ -179,7 +179,7 @@ class Assignment:
             self._dearest = found[:, -1].copy(), squares[:, -1].copy(), self.prices
             return self._offer_all(found, squares)
         labels = centers.cheapest_within(data, self.prices, self._rules.reach)
-        squares = distances_to(data, centers.centers, labels, self._team.size)
+        squares = distances_to(data, centers.centers, labels, self._team)
         return self._offer_all(labels[:, None], squares[:, None])
 
     def _offer_to_doubtful(self) -> int:

@@ -53,7 +53,7 @@ class Border:
         """Change the border's labels to suit new centres. False if none changed."""
         flow, full, data = self._flow, self._full, self._data
         old, ids = labels[self._rows], np.arange(data.n, dtype=np.int64)
-        squares = distances_to(data, centers, old, self._team.size)
+        squares = distances_to(data, centers, old, self._team)
         flow.reset(full.prices, self._others)
         flow.offer(ids, *PricedCenters(centers, self._team).cheapest(data, OFFERED, full.prices))
         flow.offer(ids, old[:, None], squares[:, None])

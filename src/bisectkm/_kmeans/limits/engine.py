@@ -99,7 +99,7 @@ class LimitedLloyd(Lloyd):
 
     def squares(self) -> Floats:
         """Each row's squared distance from its centre; 0 for a row that takes no part."""
-        squares = distances_to(self.data, self.centers(), self.labels(), self.team.size)
+        squares = distances_to(self.data, self.centers(), self.labels(), self.team)
         if self.rows is not None:
             squares[np.bincount(self.rows, minlength=self.data.n) == 0] = 0
         return squares

@@ -85,7 +85,7 @@ class LimitedSearch(DenseSearch):
     def _assign_nearest(self) -> Labels:
         data, self._sites = self._data, np.array(self.centers())
         labels = nearest(data, self._sites, self._team, self.labels() if self._labelled else None)
-        costs = distances_to(data, self._sites, labels, self._team.size)
+        costs = distances_to(data, self._sites, labels, self._team)
         self._fill_empty(labels, costs)
         self.cost = self._total(costs)
         return labels
@@ -112,7 +112,7 @@ class LimitedSearch(DenseSearch):
         data, rules, assignment, known = self._data, self.rules, self.assignment, None
         near = self._probed(old)
         if self._labelled and not near:
-            known = old, distances_to(data, self._sites, old, self._team.size)
+            known = old, distances_to(data, self._sites, old, self._team)
         assignment.pose(self._sites, known, near)
         assignment.solve(exact)
         labels, costs = assignment.rounded()
