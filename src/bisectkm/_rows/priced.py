@@ -13,9 +13,34 @@ from bisectkm._base.sparse import SparseRows
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
+from bisectkm._rows.priced_boxes import MOST_ANSWERS, MOST_COLUMNS, Boxes
 from bisectkm._rows.ranking import PackedCenters
 
 _BLOCK = 1 << 21  # Values that are copied or returned at a time.
+_CENTERS_FOR_BOXES = 128  # With fewer, one pass does not repay sorting the rows.
+
+
+class Subset(Data):
+    """A dense copy of some rows. Few columns are searched through boxes, which are made once."""
+
+    def __init__(self, data: Data, rows: Ids, weighted: bool = False) -> None:
+        weights = data.weights[rows] if weighted and data.weights is not None else None
+        if isinstance(data.values, SparseRows):
+            super().__init__(data.rows(rows), weights)
+        else:
+            super().__init__(data.values[rows], weights)
+            if data.scale is not None:
+                self.scale = data.scale[rows]
+                self.matrix = self.view(self.values)
+        self.metric, self.spherical = data.metric, data.spherical
+        self.names, self.n_features = data.names, data.n_features
+        self._boxes: Boxes | None = None
+
+    def boxes(self, team: Team) -> Boxes:
+        if self._boxes is None:
+            rows = np.ascontiguousarray(self.values, np.float64)
+            self._boxes = Boxes(rows if self.scale is None else rows * self.scale[:, None], team)
+        return self._boxes
 
 
 class PricedCenters:
@@ -32,19 +57,24 @@ class PricedCenters:
         """For each dense row, up to n centres, the cheapest first, and their squared distances."""
         shape = data.n, min(n, len(self.centers))
         labels, squares = np.empty(shape, np.int32), np.empty(shape)
-        added = None if prices is None else prices - prices.min()
-        if not self._packed.find(data.matrix, self._team, labels, squares, added):
-            data.refuse()
-        if added is not None:
+        added = np.zeros(len(self.centers)) if prices is None else prices - prices.min()
+        if isinstance(data, Subset) and _fits_boxes(data) and shape[1] <= MOST_ANSWERS:
+            centers = np.ascontiguousarray(self.centers)
+            data.boxes(self._team).find(centers, added, self._team, labels, squares)
+            is_finite = squares.max() < np.inf
+        elif is_finite := self._packed.find(data.matrix, self._team, labels, squares, added):
             squares -= added[labels]
+        if not is_finite:
+            data.refuse()
         return labels, squares
 
     def cheapest_within(self, data: Data, prices: Floats, reach: float) -> Labels:
         """The cheapest centre within the squared distance `reach`; without one, the nearest."""
         labels = np.zeros(data.n, np.int32)
-        if data.n and not isinstance(data.values, SparseRows):
+        if data.n and not (data.is_sparse or self._repays_boxes(data)):
             labels = self.cheapest(data, 1, prices)[0].reshape(-1)
         else:
+            data.check_finite()  # A block would name the wrong row.
             for rows, block in blocks(data, np.arange(data.n), 1):
                 labels[rows] = self.cheapest(block, 1, prices)[0].reshape(-1)
         if reach < math.inf and data.n:
@@ -53,6 +83,10 @@ class PricedCenters:
         if data.scale is not None:
             labels[data.scale == 0] = 0
         return labels
+
+    def _repays_boxes(self, data: Data) -> bool:
+        is_large = min(len(self.centers), data.n) >= _CENTERS_FOR_BOXES
+        return is_large and _fits_boxes(data) and not isinstance(data, Subset)
 
     def _bring_within(
         self, data: Data, left: Ids, prices: Floats, reach: float, labels: Labels
@@ -70,14 +104,18 @@ class PricedCenters:
 
 
 def blocks(data: Data, rows: Ids, n: int) -> Iterator[tuple[Ids, Data]]:
-    """Dense copies of some rows in the engine's space, few enough to find n centres for each."""
+    """Dense copies of some rows, few enough to find n centres for each."""
     step = max(1, _BLOCK // max(data.d, n))
     for start in range(0, len(rows), step):
-        yield rows[start : start + step], subset(data, rows[start : start + step])
+        yield rows[start : start + step], Subset(data, rows[start : start + step])
 
 
-def subset(data: Data, rows: Ids) -> Data:
-    """A dense copy of some rows in the engine's space, without their weights."""
-    if data.scale is None and not isinstance(data.values, SparseRows):
-        return Data(data.values.take(rows, axis=0))
-    return Data(data.rows(rows))
+def order_by_place(data: Data, rows: Ids, team: Team) -> Ids | None:
+    """An order of some finite rows in which neighbours lie together, if they have few columns."""
+    if not _fits_boxes(data):
+        return None
+    return np.array(Boxes(data.rows(rows), team).ids, np.int64)
+
+
+def _fits_boxes(data: Data) -> bool:
+    return bool(data.d <= MOST_COLUMNS and data.n < 2**31)

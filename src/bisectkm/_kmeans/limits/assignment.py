@@ -13,13 +13,12 @@ import numpy as np
 from bisectkm._base.native import Team
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans.limits.rules import Rules
-from bisectkm._kmeans.limits.transport import Transport
+from bisectkm._kmeans.limits.transport import PAUSED, STUCK, Transport
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.priced import PricedCenters, blocks
 
 OFFERED = 3  # Centres for each row, besides its own.
-_PAUSED = 2
 _WORK = 100  # Edges for each row that a solve may look at: about the time of some searches.
 _ROUGH_WORK = 8  # Times as much, where a full search is to be avoided.
 _PENALTY = 30  # While the centres move, squared distance beyond the radius costs this much more.
@@ -41,7 +40,7 @@ class Assignment:
         self.targets = rules.targets(k, may_be_empty=fixed)
         self.prices: Floats = np.zeros(k)
         self._flow = Transport(data.n, k, self.targets.sizes, team)
-        self._work = _WORK * data.n
+        self._rows, self._work = np.arange(data.n, dtype=np.int64), _WORK * data.n
 
     def pose(
         self,
@@ -75,10 +74,10 @@ class Assignment:
         while True:
             outcome = flow.solve(*self.targets.aimed, work)
             self.prices = flow.prices()
-            if outcome == _PAUSED:  # The prices have moved far, and other centres are now cheap.
+            if outcome == PAUSED:  # The prices have moved far, and other centres are now cheap.
                 self._offer_cheapest()
-            elif outcome:
-                self._open_way(outcome)
+            elif outcome == STUCK:
+                self._open_way(1 if flow.stuck(1).any() else -1)
             elif rules.has_radius:
                 if not (self._fixed and self._offer_cheapest()):
                     return
@@ -86,11 +85,8 @@ class Assignment:
                 return
 
     def rounded(self) -> tuple[Labels, Floats]:
-        """Each row's main centre and its cost there; -1 and 0 for a row that takes no part."""
-        labels, costs = self._flow.assignment()
-        if len(self._rules.rows) < self._data.n:
-            costs[labels < 0] = 0
-        return labels, costs
+        """Each row's main centre and its cost there."""
+        return self._flow.assignment()
 
     def mended(self) -> tuple[Labels, Floats]:
         """As `rounded`, with the loads as near to their limits as mending brings them."""
@@ -98,12 +94,11 @@ class Assignment:
         labels, costs = self.rounded()
         if sizes is None or not self.miss(labels):
             return labels, costs
-        taking_part = sizes[rules.rows]
-        toll = float(costs[rules.rows].mean()) or 1.0
+        toll = float(costs.mean()) or 1.0
         # Heavy rows are made whole first, so that lighter ones can make up for it.
         best, least = labels, self.miss(labels)
-        for heaviest in taking_part.max() / 2.0 ** np.arange(1, _PINNINGS + 1):
-            if not least or (taking_part <= heaviest).sum() < 4 * self._k:
+        for heaviest in sizes.max() / 2.0 ** np.arange(1, _PINNINGS + 1):
+            if not least or (sizes <= heaviest).sum() < 4 * self._k:
                 break
             flow.pin(heaviest)
             flow.solve(*aimed, self._work, persist=True)
@@ -153,8 +148,7 @@ class Assignment:
 
     def separating_prices(self) -> Floats:
         """Prices at which, where that is possible, no row is tied between two centres."""
-        self._flow.center_prices(0 if self._is_rough else _SWEEPS)
-        return self._flow.prices()
+        return self._flow.centered_prices(0 if self._is_rough else _SWEEPS)
 
     def costs(self, squares: Floats) -> Floats:
         reach = self._rules.reach
@@ -166,10 +160,7 @@ class Assignment:
         return costs
 
     def _offer_all(self, centers: Labels, squares: Floats, may_move: bool = True) -> int:
-        rows = self._rules.rows
-        if len(rows) < self._data.n:
-            centers, squares = centers[rows], squares[rows]
-        return self._flow.offer(rows, centers, self.costs(squares), may_move)
+        return self._flow.offer(self._rows, centers, self.costs(squares), may_move)
 
     def _offer_cheapest(self) -> int:
         """Offer each row its cheapest centre of all. If no row takes it, the flow is optimal."""
@@ -187,7 +178,7 @@ class Assignment:
         found, squares, then = self._dearest
         least_of_others = squares + (then + (self.prices - then).min())[found]
         labels, costs = self.rounded()
-        doubtful = (costs + self.prices[labels] > least_of_others) & (labels >= 0)
+        doubtful = costs + self.prices[labels] > least_of_others
         return sum(
             self._flow.offer(rows, *self._centers.cheapest(block, OFFERED, self.prices))
             for rows, block in blocks(self._data, np.flatnonzero(doubtful), OFFERED)
@@ -195,21 +186,20 @@ class Assignment:
 
     def _check_reach(self) -> None:
         rules = self._rules
-        lost = rules.rows[self._flow.assignment()[0][rules.rows] < 0]
+        lost = rules.rows[self.rounded()[0] < 0]
         if len(lost):
             raise ValueError(
-                f"max_radius={rules.limits.max_radius:g} cannot be met: row {lost[0]} is farther "
+                f"max_radius={rules.limits.max_radius:g} cannot be met: row {lost.min()} is farther "
                 "than that from every centre"
             )
 
     def _open_way(self, sign: int) -> None:
-        """Offer a way out of a group of centres that has too much, or into one with too little."""
+        """Offer a way out of the centres with too much (1), or into those with too little."""
         rules, flow = self._rules, self._flow
-        group = flow.reached()
+        group = flow.stuck(sign)
         giving = group if sign > 0 else ~group
         taking = np.flatnonzero(~giving).astype(np.int32)
-        labels = flow.assignment()[0]
-        rows = rules.rows[giving[labels[rules.rows]]]
+        rows = np.flatnonzero(giving[self.rounded()[0]])
         if not (len(rows) and len(taking)):
             raise self._no_way(sign, np.flatnonzero(group))
         others = PricedCenters(self._centers.centers[taking], self._team)

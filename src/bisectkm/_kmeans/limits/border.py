@@ -13,7 +13,7 @@ from bisectkm._kmeans.limits.rules import Rules
 from bisectkm._kmeans.limits.transport import Transport
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
-from bisectkm._rows.priced import PricedCenters, subset
+from bisectkm._rows.priced import PricedCenters, Subset
 
 _ROWS_PER_MOVE = 24  # A border has this many rows for each that moved in the last full step,
 _LEAST_SHARE, _MOST_SHARE = 1 / 32, 1 / 4  # but between these shares of all.
@@ -39,9 +39,9 @@ class Border:
         scales = sums / np.maximum(np.bincount(labels, minlength=k), 1)
         margins /= np.where(scales > 0, scales, 1)[labels]
         share = np.clip(_ROWS_PER_MOVE * moved / data.n, _LEAST_SHARE, _MOST_SHARE)
-        sample = np.sort(margins[rules.rows[:: 1 + len(rules.rows) // _SAMPLED]])
+        sample = np.sort(margins[:: 1 + data.n // _SAMPLED])
         self._rows = np.flatnonzero(margins <= sample[int(share * len(sample))])
-        self._data, self._full, self._team = subset(data, self._rows), full, team
+        self._data, self._full, self._team = Subset(data, self._rows), full, team
         self._first = labels[self._rows]
         own_sizes = None if sizes is None else sizes[self._rows]
         self._others = rules.loads(labels, k, sizes) - np.bincount(self._first, own_sizes, k)

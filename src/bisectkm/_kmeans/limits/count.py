@@ -68,13 +68,11 @@ def prune(engine: LimitedLloyd, fewest: int) -> None:
 
 def _farthest_rows(engine: LimitedLloyd, squares: Floats) -> Ids:
     """For each cluster, its row that is farthest from its centre."""
-    rows = engine.rules.rows
-    labels, squares = engine.labels()[rows], squares[rows]
-    largest, farthest = np.zeros(len(engine.counts())), np.full(len(engine.counts()), rows[0])
+    labels, k = engine.labels(), len(engine.counts())
+    largest, farthest = np.zeros(k), np.zeros(k, np.int64)
     np.maximum.at(largest, labels, squares)
-    places = np.flatnonzero(squares == largest[labels])
-    clusters, firsts = np.unique(labels[places], return_index=True)
-    farthest[clusters] = rows[places[firsts]]
+    rows = np.flatnonzero(squares == largest[labels])
+    np.maximum.at(farthest, labels[rows], rows)
     return farthest
 
 
@@ -100,19 +98,20 @@ def _closable(engine: LimitedLloyd, tried: NDArray[np.bool_], most: int) -> list
     """The clusters that would cost least to close, no two of which would fill the same one."""
     rules, k = engine.rules, len(tried)
     centers = PricedCenters(np.array(engine.centers()), engine.team)
-    found, squares = (part[rules.rows] for part in centers.cheapest(engine.data, 2, None))
-    labels = engine.labels()[rules.rows]
+    found, squares = centers.cheapest(engine.data, 2, None)
+    labels = engine.labels()
     place = np.arange(len(labels)), (found[:, 0] == labels).astype(np.intp)
     others, squares = found[place], squares[place]
     worst = np.zeros(k)
     np.maximum.at(worst, labels, squares)
     pairs = np.unique(labels.astype(np.int64) * k + others)
-    neighbours = np.split(pairs % k, np.searchsorted(pairs, k * np.arange(1, k)))
-    busy, chosen = np.zeros(k, bool), list[int]()
-    for cluster in np.argsort(worst, kind="stable").tolist():
-        if len(chosen) == most or worst[cluster] > _HOPELESS * rules.reach:
-            break
-        if not (tried[cluster] or busy[cluster] or busy[neighbours[cluster]].any()):
+    neighbours = (pairs % k).tolist()
+    starts = np.searchsorted(pairs, k * np.arange(k + 1)).tolist()
+    order = np.argsort(worst, kind="stable")
+    busy, chosen = set[int](), list[int]()
+    for cluster in order[~tried[order] & (worst[order] <= _HOPELESS * rules.reach)].tolist():
+        touched = [cluster, *neighbours[starts[cluster] : starts[cluster + 1]]]
+        if len(chosen) < most and busy.isdisjoint(touched):
             chosen.append(cluster)
-            busy[cluster] = busy[neighbours[cluster]] = True
+            busy.update(touched)
     return chosen

@@ -36,7 +36,7 @@ class LimitedLloyd(Lloyd):
 
     def __init__(self, data: Data, rules: Rules, team: Team, fixed: bool = False) -> None:
         self.search, self.guarded = LimitedSearch(data, rules, team, fixed), False
-        super().__init__(data, None if len(rules.rows) == data.n else rules.rows, team, self.search)
+        super().__init__(data, None, team, self.search)
 
     @property
     def rules(self) -> Rules:
@@ -61,7 +61,7 @@ class LimitedLloyd(Lloyd):
         The centres end as the means, which is where the radii count from.
         """
         search, k = self.search, len(self.counts())
-        tol *= min(max(len(self.rules.rows) / k / _SMOOTH_ROWS, 0.1), 2)
+        tol *= min(max(self.data.n / k / _SMOOTH_ROWS, 0.1), 2)
 
         def small(shift: float) -> bool:
             is_small = shift * self.rules.total / k <= tol * search.cost
@@ -98,11 +98,8 @@ class LimitedLloyd(Lloyd):
         return np.empty(0, np.int64), np.empty(0, np.int64)
 
     def squares(self) -> Floats:
-        """Each row's squared distance from its centre; 0 for a row that takes no part."""
-        squares = distances_to(self.data, self.centers(), self.labels(), self.team)
-        if self.rows is not None:
-            squares[np.bincount(self.rows, minlength=self.data.n) == 0] = 0
-        return squares
+        """Each row's squared distance from its centre."""
+        return distances_to(self.data, self.centers(), self.labels(), self.team)
 
     def too_far(self) -> NDArray[np.bool_]:
         """The rows that break the radius, measured as the result's `distances` will."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bisectkm._base.arrays import frozen
 from bisectkm._base.checks import warn
+from bisectkm._base.native import Team
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import SparseRows, dense
 from bisectkm._base.steps import Step
-from bisectkm._base.types import Ids
+from bisectkm._base.types import Ids, Labels
 from bisectkm._bisect.fit import fit_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
@@ -27,10 +30,11 @@ from bisectkm._kmeans.lloyd import Watcher
 from bisectkm._kmeans.options import Options
 from bisectkm._kmeans.plan import make_plan
 from bisectkm._kmeans.probed import MISSES_AT_END, ProbedSearch
-from bisectkm._results.territories import territory_fields
+from bisectkm._results.territories import Territories
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import sse_about
 from bisectkm._rows.nearest import store_by_rows, team_for
+from bisectkm._rows.priced import Subset, blocks, order_by_place
 
 _QUICK_PROBED_STEPS = 1  # The start has taken more, without limits.
 _ROWS_TO_BALANCE = 4  # In the mean cluster. With fewer, a radius leaves no choice.
@@ -58,28 +62,58 @@ def kmeans_fields(
     if may_add and not options.max_iter:
         raise ValueError("max_iter=0 cannot find how many clusters: give n_clusters or centres")
     rules.check(None if may_add else options.k)
-    runs, results, failures = options.n_init if options.random else 1, [], []
+    data.check_finite()
+    runs, best, failures = options.n_init if options.random else 1, None, []
     with (
         team_for(data, min(options.k, data.n) + 64, threads, passes=4) as team,
         progress_bar(progress, runs * options.max_iter, "iteration") as advance,
     ):
-        store_by_rows(data, team)
+        own, rules = _own_rows(data, rules, team)
         for number in range(runs):
-            engine = LimitedLloyd(data, rules, team, fixed=options.max_iter == 0)
+            engine = LimitedLloyd(own, rules, team, fixed=options.max_iter == 0)
             limited = options._replace(max_iter=_steps(engine, options))
-            watch = watcher(engine, on_step, advance, number * options.max_iter)
+            shown = on_step and partial(_show, on_step, data, engine)
+            watch = watcher(engine, shown, advance, number * options.max_iter)
             try:
                 engine.begin(_seed(engine, options, limited.max_iter, rng))
-                results.append(_fields(engine, _run(engine, limited, may_add, watch)))
+                fields = _fields(data, engine, _run(engine, limited, may_add, watch))
+                best = min(best or fields, fields, key=rank)
             except FloatingPointError:
                 data.refuse()
             except ValueError as error:  # Another start may still meet the limits.
                 failures.append(error)
-            results = sorted(results, key=rank)[:1]
             advance((number + 1) * options.max_iter)
-    if not results:
+    if best is None:
         raise failures[0]
-    return results[0]
+    return best
+
+
+def _own_rows(data: Data, rules: Rules, team: Team) -> tuple[Data, Rules]:
+    """Only the rows that take part. Those of few columns are sorted, for the sake of the cache."""
+    order = order_by_place(data, rules.rows, team)
+    if order is not None:
+        rules = rules.reordered(order)
+    if order is not None or rules.n < data.n:
+        data = Subset(data, rules.rows, weighted=True)
+    store_by_rows(data, team)
+    return data, rules
+
+
+def _all_labels(data: Data, engine: LimitedLloyd, territories: dict[str, Any]) -> Labels:
+    """In the user's order. A row that takes no part gets the label of its territory."""
+    labels = np.full(data.n, -1, np.int32)
+    labels[engine.rules.rows] = engine.labels()
+    others, known = np.flatnonzero(labels < 0), Territories.of(territories)
+    assert known is not None
+    for rows, block in blocks(data, others, 1):
+        labels[rows] = known.owners_of(block, engine.team.size)
+    return labels
+
+
+def _show(on_step: Callable[[Step], object], data: Data, engine: LimitedLloyd, step: Step) -> None:
+    if step.labels is not None:
+        step = step._replace(labels=frozen(_all_labels(data, engine, engine.search.territories())))
+    on_step(step)
 
 
 def rank(fields: dict[str, Any]) -> tuple[int, float]:
@@ -92,7 +126,7 @@ def _steps(engine: LimitedLloyd, options: Options) -> int:
     plan = make_plan(shape_of(engine), options.k, options.effort, options.max_iter)
     if options.effort == "quick" and plan.probed and options.max_iter:
         if not engine.rules.has_radius:
-            engine.search.probe = ProbedSearch(engine.data, engine.rows, engine.team, MISSES_AT_END)
+            engine.search.probe = ProbedSearch(engine.data, None, engine.team, MISSES_AT_END)
         return _QUICK_PROBED_STEPS
     return plan.max_iter
 
@@ -101,13 +135,17 @@ def _seed(
     engine: LimitedLloyd, options: Options, steps: int, rng: np.random.Generator | None
 ) -> Seed:
     data, rules, team = engine.data, engine.rules, engine.team
-    k = min(options.k, len(rules.rows))
+    k, given = min(options.k, rules.n), data
+    if not isinstance(rules.as_given, slice):  # Limits that do not bind then change nothing.
+        given = Subset(data, rules.as_given, weighted=True)
     if options.random or not isinstance(options.init, str) or not options.max_iter:
-        centers = dense(start_of(Lloyd(data, engine.rows, team), options, k, rng)[0])
+        centers = dense(start_of(Lloyd(given, None, team), options, k, rng)[0])
         centers = np.resize(centers, (k if options.max_iter else max(k, len(centers)), data.d))
         return Seed(centers, None, first_prices(data, rules, centers, team))
-    free = best_run(data, engine.rows, options._replace(k=k), team.size)
-    seed = Seed(dense(free.centers), free.labels)
+    free = best_run(given, None, options._replace(k=k), team.size)
+    labels = np.empty_like(free.labels)
+    labels[rules.as_given] = free.labels
+    seed = Seed(dense(free.centers), labels)
     return default_seed(data, rules, seed, k, team, steps, options.tol)
 
 
@@ -140,7 +178,7 @@ def _make_fewest(engine: LimitedLloyd, options: Options) -> None:
     tree = _from_tree(engine, rules.unbalanced(), goal)
     most = rules.most if tree is None else len(tree.centers)
     if rules.limits.balanced and rules.has_radius:
-        allowed = min(_PRICE_OF_BALANCE * most, len(rules.rows) // _ROWS_TO_BALANCE)
+        allowed = min(_PRICE_OF_BALANCE * most, rules.n // _ROWS_TO_BALANCE)
         if most <= allowed and grow(engine, allowed):
             return
         warn("the clusters are not balanced: too many of them would be needed for max_radius")
@@ -190,7 +228,7 @@ def _from_tree(engine: LimitedLloyd, rules: Rules, goal: Goal) -> Seed | None:
     """The clusters of plain bisection, if they keep the limits."""
     policy = Policy(radii=goal.max_radius < math.inf, balanced=goal.balanced)
     try:
-        tree = fit_tree(engine.data, engine.rows, goal, policy, engine.team)
+        tree = fit_tree(engine.data, None, goal, policy, engine.team)
     except ValueError:
         return None
     trial = LimitedLloyd(engine.data, rules, engine.team)
@@ -203,16 +241,16 @@ def _not_met(engine: LimitedLloyd) -> ValueError:
     far = engine.too_far()
     cause = "no way was found to share out the weights"
     if far.any():
-        cause = f"the cluster of row {engine.squares().argmax()} stays too wide"
+        cause = f"the cluster of row {engine.rules.rows[engine.squares().argmax()]} stays too wide"
     return ValueError(f"{engine.rules.limits} cannot be met: {cause}")
 
 
-def _fields(engine: LimitedLloyd, n_iter: int) -> dict[str, Any]:
-    data, labels = engine.data, engine.labels()
+def _fields(data: Data, engine: LimitedLloyd, n_iter: int) -> dict[str, Any]:
+    own, labels, rules = engine.data, engine.labels(), engine.rules
     centers = np.ascontiguousarray(dense(engine.centers()))
-    sse = sse_about(data, centers, labels, engine.team)
-    data.check_sse(max(sse, 1), engine.rows)
-    # These are the sums that were held to the limits.
-    weights = engine.rules.loads(labels, len(centers)) * engine.rules.unit
-    fields = Run(centers, labels, weights, sse, n_iter).fields(data, engine.rows)
-    return fields | territory_fields(*engine.search.territories(), engine.rules.reach)
+    sse = sse_about(own, centers, labels, engine.team)
+    own.check_sse(max(sse, 1))
+    weights = rules.loads(labels, len(centers)) * rules.unit  # The sums that kept the limits.
+    territories = engine.search.territories()
+    run = Run(centers, _all_labels(data, engine, territories), weights, sse, n_iter)
+    return run.fields(data, rules.rows) | territories

@@ -37,6 +37,7 @@ cdef struct Node:  # A centre.
     int32_t via  # The edge by which that search came.
     int32_t first_edge
     bint settled
+    bint stuck[2]  # In a group that no arc can rid of too much, or give what it lacks.
 
 cdef struct Network:
     int64_t n, k

@@ -19,9 +19,11 @@ from bisectkm._kmeans.limits.network cimport (
 from common.team cimport interrupted
 
 
-cdef enum:
-    PAUSED = 2
-    MOVED = 3
+cdef enum Outcome:
+    DONE
+    STUCK
+    PAUSED
+    MOVED
 
 
 cdef inline double room(
@@ -158,28 +160,35 @@ cdef inline void _choose_chunk(Network* net, double most) noexcept nogil:
     net.chunks_left = 8 * net.k + <int64_t>(total / max(chunk, net.least_chunk))
 
 
-cdef inline int _pass(Network* net, int64_t most_work, bint persist) noexcept nogil:
-    """Remove each centre's surplus, down to a chunk. Return as `balance` does, or MOVED."""
+cdef inline Outcome _pass(Network* net, int64_t most_work) noexcept nogil:
+    """Remove each centre's surplus, down to a chunk."""
     cdef int32_t center, end
-    cdef int sign, outcome = 0
+    cdef int sign
+    cdef bint moved = False, stuck = False
+    cdef int64_t i
     cdef double amount
     cdef const Node* node
+    for center in range(net.k):
+        net.nodes[center].stuck[0] = net.nodes[center].stuck[1] = False
     for center in range(net.k):
         node = &net.nodes[center]
         for sign in range(1, -2, -2):
             while -room(net, node, sign, node.price) > net.chunk + net.rounding:
+                if node.stuck[sign < 0]:
+                    break
                 if net.out_of_memory or interrupted(net.crew, 0, 100):
-                    return 0
+                    return DONE
                 if net.chunk and net.chunks_left <= 0:
-                    return 0
+                    return DONE
                 if net.work > most_work:
                     return PAUSED
                 end = _search(net, center, sign)
-                if end < 0 and persist:
-                    break
                 if end < 0:
-                    return sign
-                outcome = 0 if persist else MOVED
+                    for i in range(net.n_reached):
+                        net.nodes[net.reached[i]].stuck[sign < 0] = True
+                    stuck = True
+                    break
+                moved = True
                 amount = min(
                     -room(net, node, sign, node.price),
                     room(net, &net.nodes[end], sign, net.nodes[end].price))
@@ -189,30 +198,42 @@ cdef inline int _pass(Network* net, int64_t most_work, bint persist) noexcept no
                     break  # The centres take turns, so that their prices move together.
                 elif amount > net.rounding:
                     _send_cheapest(net, center, end, sign, amount)
-    return outcome
+    return STUCK if stuck else MOVED if moved else DONE
 
 
-cdef inline int balance(Network* net, int64_t most_work, bint persist) noexcept nogil:
-    """Return 0, PAUSED, or the sign of a search that found no room at the centres that it reached.
-
-    With `persist`, leave such a centre as it is and go on with the others.
-    """
-    cdef int outcome
+cdef inline Outcome balance(Network* net, int64_t most_work, bint persist) noexcept nogil:
+    """With `persist`, make do with one pass for each size of chunk, even if centres are stuck."""
+    cdef Outcome outcome
     net.work = 0
     if net.upset:
         _return_to_cheapest(net)
         _choose_chunk(net, INFINITY)
         net.upset = False
     while True:
-        outcome = _pass(net, most_work, persist)
-        if outcome == 0 and net.chunk:
+        outcome = _pass(net, most_work)
+        if persist and outcome != PAUSED:
+            outcome = DONE
+        if outcome == DONE and net.chunk:
             _return_to_cheapest(net)
             _choose_chunk(net, net.chunk / 2)
         elif outcome != MOVED:
             return outcome
 
 
-cdef inline void center_prices(Network* net, int sweeps) noexcept nogil:
+cdef inline double _least_cost(const Network* net, const Edge* edge) noexcept nogil:
+    """As `cheapest`, but it changes nothing."""
+    cdef const Move* moves = edge.moves.items
+    cdef double least = INFINITY
+    cdef int64_t i
+    if edge.moves.size and net.arcs[moves[0].source].flow > 0:
+        return moves[0].cost
+    for i in range(edge.moves.size):
+        if moves[i].cost < least and net.arcs[moves[i].source].flow > 0:
+            least = moves[i].cost
+    return least
+
+
+cdef inline void center_prices(const Network* net, double* prices, int sweeps) noexcept nogil:
     """Move each price to the middle of the range in which no row would change its centre.
 
     The paths leave a row exactly on most boundaries. After this, its centre wins outright.
@@ -224,9 +245,9 @@ cdef inline void center_prices(Network* net, int sweeps) noexcept nogil:
         for center in range(net.k):
             lowest, highest, e = -INFINITY, INFINITY, net.nodes[center].first_edge
             while e >= 0:
-                other = net.nodes[net.edges[e].head].price
-                highest = min(highest, other + cheapest(net, &net.edges[e]))
-                lowest = max(lowest, other - cheapest(net, &net.edges[e ^ 1]))
+                other = prices[net.edges[e].head]
+                highest = min(highest, other + _least_cost(net, &net.edges[e]))
+                lowest = max(lowest, other - _least_cost(net, &net.edges[e ^ 1]))
                 e = net.edges[e].next
             if -INFINITY < lowest < highest < INFINITY:
-                net.nodes[center].price = (lowest + highest) / 2
+                prices[center] = (lowest + highest) / 2

@@ -69,30 +69,41 @@ class Targets(NamedTuple):
 
 
 class Rules:
-    """Limits on the `rows` of some data. Rows of equal weight are counted, and others weighed."""
+    """Limits on the `rows` of some data. Rows of equal weight are counted, and others weighed.
+
+    Labels and sizes are for those rows alone, in the order of `self.rows`.
+    """
 
     def __init__(self, data: Data, rows: Ids | None, limits: Limits) -> None:
-        self.limits, self._n = limits, data.n
+        self.limits = limits
         self.rows = np.arange(data.n, dtype=np.int64) if rows is None else rows
+        self.n = len(self.rows)
+        #: Indexes the rows in the order that the user gave them.
+        self.as_given: Ids | slice = slice(None)
         self.reach = (
             engine_distance(data.metric, limits.max_radius) if self.has_radius else math.inf
         )
         self.reach *= self.reach  #: The greatest squared distance from a centre.
-        self._weights = None if data.weights is None else data.weights[self.rows]
-        self.sizes, self.total = data.weights, float(len(self.rows))
-        self.band = Band(limits.min_size, limits.max_size)
+        self.sizes = None if data.weights is None else data.weights[self.rows]
+        self.band, self.total = Band(limits.min_size, limits.max_size), float(self.n)
         self.unit, self._is_whole = 1.0, True  # Whole loads make for tighter bounds.
-        if self._weights is None or np.ptp(self._weights) == 0:
-            self.unit = 1.0 if self._weights is None else float(self._weights[0])
-            self.sizes = self._weights = None
+        if self.sizes is None or np.ptp(self.sizes) == 0:
+            self.unit, self.sizes = 1.0 if self.sizes is None else float(self.sizes[0]), None
             self.band = Band(self.band.low / self.unit, self.band.high / self.unit)
         else:
-            self.total = math.fsum(self._weights.tolist())
-            fractions = self._weights % 1
-            self._is_whole = bool((fractions <= TOKEN_SHARE * self._weights.max()).all())
-            self._is_whole &= self._weights.max() >= 1
+            self.total, heaviest = math.fsum(self.sizes.tolist()), self.sizes.max()
+            self._is_whole = heaviest >= 1 and (self.sizes % 1).max() <= TOKEN_SHARE * heaviest
         if self._is_whole:
             self.band = Band(float(np.ceil(self.band.low)), float(np.floor(self.band.high)))
+
+    def reordered(self, order: Ids) -> Rules:
+        rules = copy.copy(self)
+        rules.rows = self.rows[order]
+        if self.sizes is not None:
+            rules.sizes = self.sizes[order]
+        rules.as_given = np.empty_like(order)
+        rules.as_given[order] = np.arange(self.n)
+        return rules
 
     def unbalanced(self) -> Rules:
         rules = copy.copy(self)
@@ -116,18 +127,18 @@ class Rules:
     def most(self) -> int:
         """No more clusters can be filled."""
         if self.band.low == 0:
-            return len(self.rows)
+            return self.n
         filling = self.total
-        if self._weights is not None:  # What a row has above the minimum fills no other cluster.
-            filling = math.fsum(np.minimum(self._weights, self.band.low).tolist())
-        return min(len(self.rows), math.floor(filling / self.band.low * (1 + 1e-15)))
+        if self.sizes is not None:  # What a row has above the minimum fills no other cluster.
+            filling = math.fsum(np.minimum(self.sizes, self.band.low).tolist())
+        return min(self.n, math.floor(filling / self.band.low * (1 + 1e-15)))
 
     def check(self, k: int | None) -> None:
         """Refuse limits that no k clusters can meet, or with None no number of them."""
         min_size, max_size = self.limits[:2]
         total = self.total * self.unit
-        heaviest = 0 if self._weights is None else self._weights.argmax()
-        weight = self.unit if self._weights is None else self._weights[heaviest]
+        heaviest = 0 if self.sizes is None else self.sizes.argmax()
+        weight = self.unit if self.sizes is None else self.sizes[heaviest]
         if weight > max_size:
             raise ValueError(
                 f"max_size={max_size:g} cannot be met: "
@@ -153,17 +164,16 @@ class Rules:
 
     def targets(self, k: int, may_be_empty: bool = False) -> Targets:
         low, high = self.band
-        if self._weights is None:
+        if self.sizes is None:
             if self.limits.balanced:
-                low, high = len(self.rows) // k, -(-len(self.rows) // k)
+                low, high = self.n // k, -(-self.n // k)
             band = Band(low if may_be_empty else max(low, 1), high)
             return Targets(None, band, band)
-        assert self.sizes is not None
         if not self.limits.balanced:
             sizes = np.minimum(self.sizes, low) if low > 0 and high == math.inf else self.sizes
             return Targets(sizes, self.band, self.band)
-        share = _fair_share(self._weights, k)
-        slack = min(_BALANCE * share, self._weights[self._weights <= share].max(initial=0))
+        share = _fair_share(self.sizes, k)
+        slack = min(_BALANCE * share, self.sizes[self.sizes <= share].max(initial=0))
         if share < low:  # Rows that are heavier than a share leave the others too little.
             share, slack = low, math.inf
 
@@ -174,10 +184,13 @@ class Rules:
         return Targets(np.minimum(self.sizes, share), aimed, Band(max(least, low), min(most, high)))
 
     def loads(self, labels: Labels, k: int, sizes: Floats | None = None) -> Floats:
-        """Each cluster's load, by the rows' true sizes unless others are given."""
+        """Each cluster's load, by the rows' true sizes unless others are given.
+
+        Sums that round are taken in the user's order, so that they are those that the user finds.
+        """
         sizes = self.sizes if sizes is None else sizes
-        if len(self.rows) < self._n:
-            labels, sizes = labels[self.rows], None if sizes is None else sizes[self.rows]
+        if sizes is not None and not self._is_whole:
+            labels, sizes = labels[self.as_given], sizes[self.as_given]
         return np.bincount(labels, sizes, k).astype(np.float64)
 
     def wrong_sizes(self, labels: Labels, k: int) -> NDArray[np.bool_]:

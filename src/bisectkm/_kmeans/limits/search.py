@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,11 @@ from bisectkm._kmeans.limits.assignment import Assignment
 from bisectkm._kmeans.limits.border import Border, is_worthwhile
 from bisectkm._kmeans.limits.rules import Rules
 from bisectkm._kmeans.probed import ProbedSearch
+from bisectkm._results.territories import territory_fields
 from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.nearest import nearest
-from bisectkm._rows.priced import PricedCenters
 
 _PROBED = 4  # Near centres of each row that a probed search gives.
 _MOST_FAILURES = 3  # Of mending in one run, each of which has taken all the time it may.
@@ -64,10 +65,10 @@ class LimitedSearch(DenseSearch):
         self._border = None
         return self._was_full
 
-    def territories(self) -> tuple[Floats, Floats | None]:
-        """The sites and the prices of the last assignment."""
-        is_priced = self.assignment.prices.any()
-        return self._sites, self.assignment.separating_prices() if is_priced else None
+    def territories(self) -> dict[str, Any]:
+        """Those of the last assignment, as fields of a result."""
+        prices = self.assignment.separating_prices() if self.assignment.prices.any() else None
+        return territory_fields(self._sites, prices, self.rules.reach)
 
     def assign(self) -> None:
         rules = self.rules
@@ -122,7 +123,7 @@ class LimitedSearch(DenseSearch):
         if not self._strict:
             before, self._relaxed_cost = self._relaxed_cost, assignment.relaxed_cost(labels, costs)
             self._strict = self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
-            self._strict |= np.array_equal(labels[rules.rows], old[rules.rows])
+            self._strict |= np.array_equal(labels, old)
         if self._strict and rules.sizes is not None:
             is_hopeless = known is not None and self._failures >= _MOST_FAILURES
             labels, costs = assignment.polished(old) if is_hopeless else assignment.mended()
@@ -133,7 +134,7 @@ class LimitedSearch(DenseSearch):
                 labels, costs = assignment.polished(old)
                 self._complete(labels, costs)
             if rules.sizes is None or not self._is_better(labels, *known):
-                labels[rules.rows] = old[rules.rows]
+                labels = old
         self._was_full = True
         self._border, moved = None, int(np.count_nonzero(labels != old))
         if not (exact or near) and is_worthwhile(data.n, len(self._sites), moved):
@@ -150,30 +151,24 @@ class LimitedSearch(DenseSearch):
         return None if found is None else (found, squares)
 
     def _complete(self, labels: Labels, costs: Floats) -> None:
-        """Label the rows that take no part, fill empty clusters, and note the cost."""
-        data, rows = self._data, self.rules.rows
-        if len(rows) < data.n:
-            centers = PricedCenters(self._sites, self._team)
-            cheapest = centers.cheapest_within(data, self.assignment.prices, self.rules.reach)
-            np.copyto(labels, cheapest, where=labels < 0)
+        """Fill empty clusters, and note the cost."""
         if not (self._fixed or self.rules.sizes is None):
             self._fill_empty(labels, costs)
         self.cost = self._total(costs)
 
     def _fill_empty(self, labels: Labels, costs: Floats) -> None:
-        rows = self.rules.rows
-        counts = np.bincount(labels[rows], minlength=len(self._sites))
+        counts = np.bincount(labels, minlength=len(self._sites))
         empty = np.flatnonzero(counts == 0).tolist()
         if empty:
-            for row in rows[np.argsort(-costs[rows], kind="stable")]:
-                if empty and counts[labels[row]] > 1:
+            for row in np.argsort(-costs, kind="stable"):
+                if not empty:
+                    break
+                if counts[labels[row]] > 1:
                     counts[labels[row]] -= 1
                     labels[row], costs[row] = empty.pop(), 0
 
     def _total(self, costs: Floats) -> float:
-        rules = self.rules
-        weighted = costs if rules.sizes is None else costs * rules.sizes
-        return float((weighted if len(rules.rows) == len(costs) else weighted[rules.rows]).sum())
+        return float((costs if self.rules.sizes is None else costs * self.rules.sizes).sum())
 
     def _is_better(self, labels: Labels, old: Labels, old_squares: Floats) -> bool:
         old_cost = self._total(self.assignment.costs(old_squares)) * (1 - _LEAST_GAIN)

@@ -21,7 +21,7 @@ from bisectkm._kmeans.limits.assignment import Assignment
 from bisectkm._kmeans.limits.engine import LimitedLloyd, Seed
 from bisectkm._kmeans.limits.rules import Limits, Rules
 from bisectkm._rows.data import Data
-from bisectkm._rows.priced import subset
+from bisectkm._rows.priced import Subset
 
 _SHRINK = 8  # Each sample has this many times fewer rows than the last,
 _SAMPLE_ROWS = 256  # and at least this many for each cluster,
@@ -44,7 +44,7 @@ def default_seed(
         return Seed(centers, free.labels)
     surplus, lack = np.maximum(loads - aimed.high, 0).sum(), np.maximum(aimed.low - loads, 0).sum()
     displaced = max(surplus, lack) / loads.sum()
-    counts = _sample_sizes(len(rules.rows), k, displaced > _TIGHT)
+    counts = _sample_sizes(data.n, k, displaced > _TIGHT)
     engines = (LimitedLloyd(*_sample(data, rules, k, n, free.labels), team) for n in counts)
     seed = Seed(centers, None if counts else free.labels)
     if displaced > _TIGHT:
@@ -59,7 +59,7 @@ def default_seed(
 def first_prices(data: Data, rules: Rules, centers: Floats, team: Team) -> Floats:
     """Prices for given centres, from samples. They leave the full assignment little to do."""
     k, prices = len(centers), np.zeros(len(centers))
-    for count in _sample_sizes(len(rules.rows), k, is_tight=True):
+    for count in _sample_sizes(data.n, k, is_tight=True):
         assignment = Assignment(*_sample(data, rules, k, count, None), k, team, fixed=True)
         assignment.prices = prices
         assignment.pose(centers)
@@ -83,9 +83,9 @@ def _sample(
 ) -> tuple[Data, Rules]:
     """Rows drawn in proportion to their sizes, and the limits on size scaled to suit them."""
     sizes, (low, high), _ = rules.targets(k, may_be_empty=True)
-    rows = rules.rows
+    rows = np.arange(data.n)
     if strata is not None:
-        rows = rows[strata[rows].astype(np.min_scalar_type(k)).argsort(kind="stable")]
+        rows = strata.astype(np.min_scalar_type(k)).argsort(kind="stable")
     steps = np.arange(count)
     places = (steps + steps * _GOLDEN % 1) / count
     if sizes is None:
@@ -93,23 +93,22 @@ def _sample(
     else:
         ends = sizes[rows].cumsum()
         total, drawn = ends[-1], ends.searchsorted(places * ends[-1])
-    sample = subset(data, rows[drawn])
-    sample.spherical = data.spherical
+    sample = Subset(data, np.sort(rows[drawn]))
     limits = Limits(math.floor(low * count / total), float(np.ceil(high * count / total)))
     return sample, Rules(sample, None, limits)
 
 
 def _rivals(engine: LimitedLloyd, free: Seed, displaced: float) -> list[Seed]:
     """The starts that are worth a try under tight limits."""
-    data, rows, team, k = engine.data, engine.rows, engine.team, len(free.centers)
+    data, team, k = engine.data, engine.team, len(free.centers)
     work = data.n * (data.d + k)
     # Far from the limits, centres that ignore them take the longest to settle.
     is_near = displaced * math.sqrt(k) < _FAR
     trees = []
     if work <= _RACE_WORK or not is_near:
-        trees.append(fit_tree(data, rows, Goal(k, balanced=True), Policy(balanced=True), team))
+        trees.append(fit_tree(data, None, Goal(k, balanced=True), Policy(balanced=True), team))
     if work <= _RACE_WORK // 4 and is_near:
-        trees.append(grow_tree(data, k, team, rows=rows))
+        trees.append(grow_tree(data, k, team))
     seeds = [Seed(np.resize(dense(tree._vectors), (k, data.d))) for tree in trees]
     return [free, *seeds] if is_near else seeds
 

@@ -12,8 +12,10 @@ from bisectkm._kmeans.limits.network cimport (
     Arc, Move, Network, Node, clear_moves, grow_edges, is_cheaper, list_move, list_moves_from,
     main_arc, place_row, priced, size_of,
 )
-from bisectkm._kmeans.limits.paths cimport balance, center_prices
+from bisectkm._kmeans.limits.paths cimport Outcome, balance, center_prices
 from common.team cimport interrupted
+
+PAUSED, STUCK = Outcome.PAUSED, Outcome.STUCK
 
 
 cdef enum:
@@ -73,7 +75,7 @@ cdef class Transport:
         if not (net.first_arc and net.nodes and net.reached and net.path and grow_edges(net)):
             raise MemoryError
         for center in range(k):
-            net.nodes[center] = Node(0, 0, INFINITY, -1, -1, False)
+            net.nodes[center].distance, net.nodes[center].first_edge = INFINITY, -1
 
     def __dealloc__(self):
         cdef int64_t edge
@@ -137,19 +139,19 @@ cdef class Transport:
     def solve(self, double low, double high, int64_t most_work, bint persist=False):
         """Bring each load within the limits, splitting rows if need be. Return 0 if that worked.
 
-        Otherwise the centres of `reached` have too much (1) or too little (-1) between them, and
-        no arc to mend that by; with `persist` they are left so. Or it has paused (2), having
+        Otherwise some centres are STUCK, which with `persist` they stay. Or it has PAUSED, having
         looked at `most_work` edges.
         """
-        cdef int sign
+        cdef int outcome
         self.net.low, self.net.high = low, high
         with nogil:
-            sign = balance(&self.net, most_work, persist)
+            outcome = balance(&self.net, most_work, persist)
         self.check()
-        return sign
+        return outcome
 
-    def reached(self):
-        return np.array([self.net.nodes[center].settled for center in range(self.net.k)], bool)
+    def stuck(self, int sign):
+        """The centres that have too much (1) or too little (-1), and no arc to mend that by."""
+        return np.array([self.net.nodes[i].stuck[sign < 0] for i in range(self.net.k)], bool)
 
     def pin(self, double heaviest):
         """Give each row above this size to its main centre, and let `solve` move it no more."""
@@ -202,9 +204,11 @@ cdef class Transport:
             polish(&self.net, min(width, WIDEST))
         self.check()
 
-    def center_prices(self, int sweeps):
+    def centered_prices(self, int sweeps):
+        cdef double[::1] prices = self.prices()
         with nogil:
-            center_prices(&self.net, sweeps)
+            center_prices(&self.net, &prices[0], sweeps)
+        return prices.base
 
     def prices(self):
         return np.array([self.net.nodes[center].price for center in range(self.net.k)])
