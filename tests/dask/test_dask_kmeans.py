@@ -94,3 +94,20 @@ def test_a_small_sample_of_wide_rows_costs_no_sse(metric, monkeypatch):
     monkeypatch.setattr("bisectkm.dask._sample._SAMPLE_BYTES", X.nbytes // 5)
     fit = on_dask.kmeans(ragged(X), 20, metric=metric)
     assert fit.sse <= 1.01 * bisectkm.kmeans(X, 20, metric=metric).sse
+
+
+def test_a_sampled_start_stops_when_little_is_gained(monkeypatch):
+    X = blobs(6000, 10, 1)
+    monkeypatch.setattr("bisectkm.dask._sample._SAMPLE_BYTES", X.nbytes // 5)
+    early, settled = (on_dask.kmeans(ragged(X), 5, tol=tol) for tol in (1e-4, 0))
+    assert 3 * early.n_iter < settled.n_iter < 300
+    assert settled.sse < early.sse < 1.02 * settled.sse
+
+
+@pytest.mark.parametrize("effort", ["full", "quick"])
+def test_separate_clusters_get_the_means_of_all_their_rows(effort, monkeypatch):
+    X = blobs(3000, 5, 4, spread=0.1)
+    monkeypatch.setattr("bisectkm.dask._sample._SAMPLE_BYTES", X.nbytes // 5)
+    fit = on_dask.kmeans(ragged(X), 4, effort=effort)
+    labels = fit.labels.compute()
+    np.testing.assert_allclose(fit.centers, [X[labels == c].mean(axis=0) for c in range(4)])

@@ -1,4 +1,4 @@
-"""`effort="quick"` on blocks."""
+"""Probed steps and `effort="quick"` on blocks."""
 
 import pickle
 
@@ -10,7 +10,7 @@ from dask_cluster import blobs, by_passes, ragged  # noqa: F401
 
 import bisectkm
 import bisectkm.dask as on_dask
-from bisectkm.dask import _assignment, _search
+from bisectkm.dask import _assignment, _lloyd, _search
 
 pytestmark = pytest.mark.usefixtures("by_passes")
 X = blobs(9000, 24, 60, spread=4).astype("f4")
@@ -82,3 +82,16 @@ def test_a_block_forms_no_groups_and_sends_only_its_own_clusters(monkeypatch):
     on_dask.kmeans(rows, 2000, init=X[:2000], effort="quick", max_iter=2)
     assert 1 <= len(formed) <= 3  # Again only after a step that refilled a cluster.
     assert max(sent) < 300 * 8 * (24 + 10)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("tol", [1e-4, 1e-300])
+def test_full_effort_probes_in_its_steps_and_ends_exactly(metric, tol, monkeypatch):
+    searches, assign = [], _lloyd.assign
+    monkeypatch.setattr(_lloyd, "assign", lambda *a: searches.append(a[1]) or assign(*a))
+    monkeypatch.setattr("bisectkm.dask._sample._SAMPLE_BYTES", 0)
+    fit = on_dask.kmeans(ragged(X), K, metric=metric, tol=tol)
+    assert searches[0].probe
+    assert fit.n_iter < 50
+    np.testing.assert_array_equal(checked_labels(fit, X), fit.predict(X))
+    assert fit.sse <= 1.03 * bisectkm.kmeans(X, K, metric=metric).sse

@@ -38,8 +38,7 @@ class _Part(NamedTuple):
     clusters: Ids
     sums: Floats
     sizes: Ids
-    origins: Floats | None = None
-    origin_weights: Floats | None = None
+    origins: Floats | None = None  # The first column is the origin's weight.
 
 
 def assign(blocks: Blocks, search: BlockSearch) -> Assignment:
@@ -49,7 +48,7 @@ def assign(blocks: Blocks, search: BlockSearch) -> Assignment:
     whole.sums[part.clusters], whole.sizes[part.clusters] = part.sums, part.sizes
     if part.origins is not None:
         whole = whole._replace(origins=search.centers.copy())
-        whole.origins[part.clusters] = part.origins
+        whole.origins[part.clusters] = part.origins[:, 1:]
     if not (np.isfinite(part.sums).all() and whole.sse <= LARGEST_SSE):
         raise ValueError(TOO_LARGE)
     return whole
@@ -64,40 +63,29 @@ def _of_block(block: Block, search: BlockSearch) -> _Part:
         labels, centers = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[labels], centers[clusters]
     labels = block.fitted(labels)
     if search.probe:
-        return _Part(
-            clusters, _blockwise.sums(data.matrix, labels, centers, centers), sizes[clusters]
-        )
+        sums = _blockwise.sums(data.matrix, labels, centers, centers)
+        return _Part(clusters, sums, sizes[clusters])
     best = _blockwise.highest(labels, data.weights, len(clusters))
-    origins, weights, found = np.zeros_like(centers), np.zeros(len(clusters)), best >= 0
-    origins[found], weights[found] = data.rows(best[found]), block.weights(best[found])
-    sums = _blockwise.sums(data.matrix, labels, origins, centers)
-    return _Part(clusters, sums, sizes[clusters], origins, weights)
+    origins, ids = np.zeros((len(clusters), 1 + data.d)), best[best >= 0]
+    origins[best >= 0] = np.column_stack([block.weights(ids), data.rows(ids)])
+    sums = _blockwise.sums(data.matrix, labels, origins[:, 1:].copy(), centers)
+    return _Part(clusters, sums, sizes[clusters], origins)
 
 
 def _merge(parts: list[_Part]) -> _Part:
-    clusters = np.unique(np.concatenate([part.clusters for part in parts]))
-    placed = [(part, clusters.searchsorted(part.clusters)) for part in parts]
+    listed = np.concatenate([part.clusters for part in parts])
+    clusters, groups = np.unique(listed, return_inverse=True)
     sums = np.zeros((len(clusters), parts[0].sums.shape[1]))
-    sizes = np.zeros(len(clusters), np.int64)
-    origins, weights = (None, None) if parts[0].origins is None else _heaviest(placed, sums)
+    sizes, origins = np.zeros(len(clusters), np.int64), None
+    if found := [part.origins for part in parts if part.origins is not None]:
+        every = np.concatenate(found)
+        origins = every[_blockwise.highest(groups.astype(np.int32), every[:, 0].copy(), len(sums))]
     with np.errstate(all="ignore"):  # `assign` tells of any overflow.
-        for part, places in placed:
+        for part in parts:
+            places = clusters.searchsorted(part.clusters)
             sums[places] += part.sums
             sizes[places] += part.sizes
             if origins is not None and part.origins is not None:
-                sums[places, VECTOR] += part.sums[:, WEIGHT, None] * (
-                    part.origins - origins[places]
-                )
-    return _Part(clusters, sums, sizes, origins, weights)
-
-
-def _heaviest(placed: list[tuple[_Part, Ids]], sums: Floats) -> tuple[Floats, Floats]:
-    """For each cluster of `sums`, the first of the parts' heaviest origins, and its weight."""
-    origins, weights = np.zeros_like(sums[:, VECTOR]), np.zeros(len(sums))
-    for part, places in placed:
-        assert part.origins is not None
-        assert part.origin_weights is not None
-        heavier = part.origin_weights > weights[places]
-        origins[places[heavier]] = part.origins[heavier]
-        weights[places[heavier]] = part.origin_weights[heavier]
-    return origins, weights
+                steps = (part.origins - origins[places])[:, 1:]
+                sums[places, VECTOR] += part.sums[:, WEIGHT, None] * steps
+    return _Part(clusters, sums, sizes, origins)

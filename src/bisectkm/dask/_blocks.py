@@ -15,8 +15,8 @@ from bisectkm._base.types import Floats, Labels
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import LARGEST_SSE, SMALLEST_SSE, TOKEN_SHARE, Data
 from bisectkm._rows.preparation import Preparation
-from bisectkm.dask._input import Source, map_rows, relocated
-from bisectkm.dask._partitions import Array, recut, with_lengths
+from bisectkm.dask._arrays import Array, map_rows, recut, relocated, with_lengths
+from bisectkm.dask._input import Source
 from bisectkm.dask._passes import Block, PassRunner, Reading, joined, task_threads
 
 TOO_LARGE = "X or weights are too large: squared distances overflow; rescale"
@@ -61,6 +61,8 @@ class Blocks(PassRunner):
         self.d = Data(np.empty((0, self.n_features)), None, metric).d
         self.weighted = weights is not None
         super().__init__([rows, *columns], reading)
+        #: For a task that runs while all the others wait.
+        self.lone_reading = reading._replace(threads=threads or self.cluster.worker_threads)
         kept = self._open([rows, *columns], rows.shape[0])
         self._read_surveys(self._each(_survey, self.reading, joined))
         if not kept:
@@ -72,9 +74,8 @@ class Blocks(PassRunner):
         self._set_lengths([survey.length for survey in surveys])
         for index, survey in enumerate(surveys):
             if survey.error:
-                names = self.preparation.encoded_names(
-                    len(self.preparation.steps) or self.n_features
-                )
+                width = len(self.preparation.steps) or self.n_features
+                names = self.preparation.encoded_names(width)
                 raise relocated(survey.error, index, self._starts[index], names)
         if self.n == 0:
             raise ValueError("X has no rows")
@@ -147,7 +148,7 @@ class Blocks(PassRunner):
 
 
 def _two_rows(block: Block, plan: None) -> NDArray[Any]:
-    return _two_of([block.rows[block.fitted(np.zeros(block.data.n, np.int32)) == 0]])
+    return _two_of([block.rows[block.one_group() == 0]])
 
 
 def _two_of(parts: list[NDArray[Any]]) -> NDArray[Any]:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-import dask
+import dask.threaded
 from dask.base import get_scheduler
 from dask.utils import parse_bytes
 
 from bisectkm._base.machine import available_threads
-
-Graph = dict[Any, Any]
+from bisectkm.dask._arrays import Graph
 
 _MOST_GATHERED = 64 * 2**20
 _ASSUMED_MEMORY = 2.0**30  # For each thread, where there is no limit.
@@ -25,10 +24,15 @@ class Cluster:
         self._get: Any = get_scheduler(collections=[collection])
         client = getattr(self._get, "__self__", None)
         self.threads, per_thread = available_threads(), _ASSUMED_MEMORY
+        #: The threads of the smallest worker.
+        self.worker_threads: int = 1
+        if self._get is dask.threaded.get:
+            self.worker_threads = dask.config.get("num_workers", None) or self.threads
         if client is not None and hasattr(client, "scheduler_info"):
             workers = client.scheduler_info()["workers"].values()
             shares = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
             per_thread = min(shares, default=per_thread)
+            self.worker_threads = min((w["nthreads"] for w in workers), default=1)
             self.threads = max(1, sum(client.nthreads().values()))
         self.memory = per_thread * self.threads
         asked = dask.config.get("bisectkm.gather-limit", None)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import dask
@@ -19,19 +17,8 @@ from bisectkm._base.checks import numeric_array
 from bisectkm._base.metrics import to_degrees
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.preparation import check_width
-from bisectkm.dask._partitions import (
-    OBJECTS,
-    Array,
-    check_order,
-    divided_like,
-    measured,
-    new_name,
-    partitions,
-    recut,
-    with_lengths,
-)
-
-_AS_TEXT = "Dask turns a column of arrays into text, unless 'dataframe.convert-string' is False"
+from bisectkm.dask._arrays import OBJECTS, Array, map_rows, measured, new_name, recut
+from bisectkm.dask._partitions import check_order, divided_like, partitions
 
 
 class Source:
@@ -48,10 +35,8 @@ class Source:
         self._given, self._frame = X, X if _is_frame(X) else None
         self.names = None if is_series else frames.column_names(X)
         if self._frame is None:
-            self._array = array = _as_rows(X)
-            self._blocks = _whole_rows(array)
-            self._example = np.empty((0, array.shape[1]), array.dtype)
-            types = []
+            self._blocks = array = _as_rows(X)
+            self._example, types = np.empty((0, array.shape[1]), array.dtype), []
         else:
             self._blocks, self._example = partitions("X", X), X._meta
             types = [X.dtype] if is_series else list(X.dtypes)
@@ -66,9 +51,9 @@ class Source:
         """The numbers that are clustered: those of X, after the model's preparation if any."""
         model, convert = self._model, partial(numeric_array, "X")
         if model is not None and (model._preparation.steps or model._preparation.fills_gaps):
-            convert = partial(_prepared, model)
+            convert = partial(_prepared, model._with(labels=np.empty(0, np.int32)))
         elif self._frame is None:
-            return self._array
+            return self._blocks
         like = convert(self._example) if self._is_typed else self._first_rows(convert)
         width = _checked_shape(like.shape)[1]
         if model is not None and not model._preparation.steps:
@@ -92,7 +77,7 @@ class Source:
         is_series = hasattr(values, "index") and hasattr(values, "dtype")
         if self._frame is None or not is_series:
             column = _as_column(name, frames.aligned(name, values, self._given))
-            return self._beside(name, column).rechunk(self._blocks.chunks)
+            return self._beside(name, column).rechunk(self._blocks.chunks[:1])
         series = divided_like(values, self._frame)
         blocks = None if series is None else partitions(name, series)
         if blocks is None or blocks.numblocks != self._blocks.numblocks:
@@ -103,8 +88,6 @@ class Source:
     def _beside(self, name: str, column: Array) -> Array:
         """Measure X and the column, which must be equally long."""
         self._blocks, column = measured(self._blocks), measured(column)
-        if self._frame is None:
-            self._array = with_lengths(self._array, self._blocks.chunks[0])
         if len(column) != (n := len(self._blocks)):
             raise ValueError(f"{name} must have one value a row, shape ({n},), not {column.shape}")
         return column
@@ -112,65 +95,6 @@ class Source:
     def mapped(self, function: Callable[..., Any], like: NDArray[Any], *columns: Array) -> Array:
         """A function of each block, and of those of `columns`. `like` is its result for no rows."""
         return map_rows(self._blocks, function, like, *columns)
-
-
-def map_rows(
-    blocks: Array, function: Callable[..., Any], like: NDArray[Any], *columns: Array
-) -> Array:
-    """Like `map_blocks`, but `function` is sent once to a worker, and errors tell their row."""
-    if blocks.ndim == 2:
-        blocks = _whole_rows(blocks)
-    lengths, name = blocks.chunks[0], new_name("map")
-    shared = dask.delayed(function, name=f"{name}-function", traverse=False)
-    places = np.column_stack([np.arange(len(lengths)), np.cumsum([0, *lengths[:-1]])])
-    arguments = [blocks, "i", da.from_array(places, chunks=(1, 2)), "ik", shared, None]
-    for column in columns:
-        arguments += [column, "i"]
-    return da.blockwise(
-        partial(_on_block, like),
-        "ij"[: like.ndim],
-        *arguments,
-        name=name,
-        align_arrays=False,
-        adjust_chunks={"i": lengths},
-        new_axes={"j": like.shape[1]} if like.ndim == 2 else None,
-        meta=like,
-    )
-
-
-def _whole_rows(array: Array) -> Array:
-    """The same blocks, as those of a one-dimensional array whose elements are rows."""
-    return da.blockwise(itemgetter(0), "i", array, "ij", meta=OBJECTS)
-
-
-def relocated(
-    error: Exception, block: int, start: float, names: Sequence[frames.Name] = ()
-) -> Exception:
-    """A block's error, with its row counted from the top of X if the block's `start` is known.
-
-    A column's number gives way to its name.
-    """
-
-    def row(match: re.Match[str]) -> str:
-        place = int(match[1])
-        return f"row {place} of block {block}" if math.isnan(start) else f"row {place + int(start)}"
-
-    message = str(error)
-    if names:
-        message = re.sub(r"(?<=, column )\d+$", lambda match: repr(names[int(match[0])]), message)
-    return type(error)(re.sub(r"row (\d+)", row, message))
-
-
-def _on_block(
-    like: NDArray[Any], block: Any, places: list[Any], function: Callable[..., Any], *columns: Any
-) -> Any:
-    try:
-        return function(block, *columns) if len(block) else like
-    except (TypeError, ValueError) as error:
-        index, start = places[0][0]
-        if isinstance(error, TypeError) and "'[" in str(error):
-            error = TypeError(f"{error}. {_AS_TEXT}")
-        raise relocated(error, int(index), start) from None
 
 
 def _prepared(model: Clustering, block: Any) -> NDArray[Any]:

@@ -12,26 +12,27 @@ from bisectkm._api.kmeans import read_start
 from bisectkm._base import checks, frames
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.sparse import dense
-from bisectkm._base.types import Floats
-from bisectkm._kmeans.lloyd import conclude, iterate, take_steps
+from bisectkm._kmeans.lloyd import conclude, take_steps
 from bisectkm._kmeans.options import Options, read_options
-from bisectkm._kmeans.plan import Shape, make_plan
-from bisectkm._kmeans.probed import MISSES_AT_END
+from bisectkm._kmeans.plan import Shape, make_plan, step_misses
+from bisectkm._kmeans.probed import MISSES_AT_END, MISSES_IN_STEPS
 from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine, total_sse
 from bisectkm.dask._reductions import WEIGHT
 from bisectkm.dask._refusals import refuse_kmeans_options
 from bisectkm.dask._results import DaskKMeansResult
-from bisectkm.dask._sample import Fitter, fit_whole, sampled_start
-from bisectkm.dask._search import tuning_sample
+from bisectkm.dask._sample import Fitter, sampled_start
+from bisectkm.dask._search import Tuner
 
 if TYPE_CHECKING:
     from bisectkm._base.checks import Seed
 
 # A task encodes every centre and may return a sum for each. So many rows a centre repay that.
 _BLOCK_ROWS_EACH = 16
-_QUICK_GAIN = 0.01  # A quick run stops after a step that lowers the SSE by less than this share.
+# A pass costs far more than a step in memory, and a fitted sample leaves little to gain. So a run
+# ends once an update lowers the SSE by this share at quick effort, or by so many times `tol`.
+_QUICK_GAIN, _GAIN_FOR_TOL = 0.01, 10
 
 
 def kmeans(
@@ -57,9 +58,9 @@ def kmeans(
     """`bisectkm.kmeans` for a Dask array or data frame, on the current client.
 
     Unless `init` is an array of centres or a model, one worker first fits a weighted sample with
-    `init` and `n_init`. Lloyd's loop then goes on over all the rows, one pass an iteration.
-    `weights` may be a Dask array or series, or in memory. `threads` is for each task, and 1 by
-    default. The limits, `balanced` and `on_step` are refused.
+    `init` and `n_init`. Lloyd's loop then goes on over all the rows, one pass an iteration, until
+    one gains less than ten times `tol` of the SSE. `weights` may be a Dask array or series, or in
+    memory. `threads` is for each task. The limits, `balanced` and `on_step` are refused.
 
     Returns
     -------
@@ -120,48 +121,33 @@ def _fit(
         options = options._replace(init=frames.select(options.init, columns.names, "init"))
     shape = Shape(blocks.n_fitted, blocks.d)
     plan = make_plan(shape, k, options.effort, options.max_iter, own_start=False)
-    is_probed = options.effort == "quick" and plan.probed and options.max_iter > 0
-    if is_probed:
+    quick, fitter = options.effort == "quick", Fitter(options, seed, blocks.lone_reading)
+    is_small = blocks.gathered_bytes(blocks.n_fitted) <= blocks.cluster.room
+    may_probe = quick or (given is None and options.tol > 0 and not is_small)
+    tuner = None
+    if plan.probed and options.max_iter and may_probe:
         blocks.join(_BLOCK_ROWS_EACH * k)
-    engine_at = partial(BlockEngine, blocks, sample=tuning_sample(blocks) if is_probed else None)
-    fitter = Fitter(options, seed, blocks.reading)
+        tuner = Tuner.of(blocks, MISSES_IN_STEPS if quick else min(MISSES_IN_STEPS, step_misses(k)))
 
     def watch(kind: str, iteration: int) -> None:
         if kind == "update":
             advance(iteration)
 
-    if blocks.gathered_bytes(blocks.n_fitted) <= blocks.cluster.room:
-        fit = fit_whole(blocks, fitter)
-        engine, n_iter = engine_at(fit.centers), fit.n_iter
+    def has_settled(shift: float) -> bool:
+        if given is not None and not tuner:  # As in memory.
+            return shift == 0 or shift <= options.tol * engine.variance()
+        return engine.gained_at_most(_QUICK_GAIN if quick else _GAIN_FOR_TOL * options.tol)
+
+    if is_small:
+        fit = fitter.fit_all(blocks)
+        engine, n_iter, is_final = BlockEngine(blocks, fit.centers, tuner), fit.n_iter, not tuner
     else:
-        engine = _started(blocks, k, given, fitter, engine_at)
-        if not is_probed:
-            small = partial(_is_small, engine, options.tol)
-            return engine, iterate(engine, plan.max_iter, small, watch) if plan.max_iter else 0
-        n_iter, _ = take_steps(
-            engine, plan.max_iter, lambda _: engine.gained_share() <= _QUICK_GAIN, watch
-        )
-    if is_probed:
-        engine.aim(MISSES_AT_END)
+        if given is None:
+            engine = sampled_start(blocks, fitter, tuner)
+        else:
+            engine = BlockEngine(blocks, given, tuner)
+        n_iter, is_final = take_steps(engine, plan.max_iter, has_settled, watch)
+    if n_iter and not is_final:
+        engine.finish(MISSES_AT_END if quick else 0)
         conclude(engine, n_iter, lambda kind, iteration: None)
     return engine, n_iter
-
-
-def _started(
-    blocks: Blocks,
-    k: int,
-    given: Floats | None,
-    fitter: Fitter,
-    engine_at: Callable[[Floats], BlockEngine],
-) -> BlockEngine:
-    if given is not None:
-        return engine_at(given)
-    engine = sampled_start(blocks, fitter, engine_at)
-    missing = k - len(engine.centers)
-    if missing > 0 and engine.assignment.sse > 0:  # A repeated centre is empty, and gets refilled.
-        return engine_at(np.concatenate([engine.centers, engine.centers[[0] * missing]]))
-    return engine
-
-
-def _is_small(engine: BlockEngine, tol: float, shift: float) -> bool:
-    return shift == 0 or (tol > 0 and shift <= tol * engine.variance())

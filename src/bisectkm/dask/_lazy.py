@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import dask
 import numpy as np
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from bisectkm._api.models import KMeansResult, Tree
 from bisectkm._base.arrays import frozen
 from bisectkm._base.checks import one_of, whole_number
-from bisectkm._base.types import Floats, Ids, Labels
+from bisectkm._base.types import Floats, Labels
 from bisectkm._results.clustering import Clustering
 from bisectkm._results.profiles import Groups, nearest_members
+from bisectkm.dask._arrays import OBJECTS, Array, map_rows
 from bisectkm.dask._input import Source
-from bisectkm.dask._partitions import Array
 from bisectkm.dask._passes import FAN_IN, task_threads
 
 NO_LABELS: Labels = frozen(np.empty(0, np.int32))
@@ -70,22 +71,10 @@ def _with_labels(source: Source, call: Any, like: NDArray[Any], labels: Any) -> 
 
 def nearest(model: Clustering, X: Any, n: int, threads: int | None) -> tuple[Array, Array]:
     n = whole_number("n", n, 1, model.n_clusters)
-    call = partial(_nearest, in_memory(model), n, task_threads(threads))
-    both = Source(X, model).mapped(call, np.empty((0, 2 * n)))
-    return both[:, :n].astype(np.int32), both[:, n:]
-
-
-def _nearest(model: Clustering, n: int, threads: int, block: Any) -> Floats:
-    return np.hstack(model.nearest(block, n, threads=threads))
-
-
-class _Candidates(NamedTuple):
-    """Of some consecutive rows, those that may be exemplars."""
-
-    length: int
-    places: Ids
-    labels: Labels
-    distances: Floats
+    call = partial(in_memory(model).nearest, n=n, threads=task_threads(threads))
+    pairs = Source(X, model).mapped(call, OBJECTS)
+    labels = map_rows(pairs, itemgetter(0), np.empty((0, n), np.int32))
+    return labels, map_rows(pairs, itemgetter(1), np.empty((0, n)))
 
 
 def exemplars(
@@ -93,35 +82,24 @@ def exemplars(
 ) -> list[NDArray[np.intp]]:
     """One pass, in which each block and each merge keeps n rows of each cluster."""
     n, k = whole_number("n", n, 1), model.n_clusters
-    call = partial(_labels_and_distances, in_memory(model), task_threads(threads))
-    blocks = _with_labels(Source(X, model), call, np.empty((0, 2)), labels).to_delayed().ravel()
-    parts = [dask.delayed(_block_candidates)(block, k, n) for block in blocks]
+    call = partial(_candidates, in_memory(model), task_threads(threads))
+    blocks = _with_labels(Source(X, model), call, np.empty((0, 3)), labels).to_delayed().ravel()
+    parts = [dask.delayed(_best_of)([(dask.delayed(len)(block), block)], k, n) for block in blocks]
     while len(parts) > 1:
         starts = range(0, len(parts), FAN_IN)
         parts = [dask.delayed(_best_of)(parts[i : i + FAN_IN], k, n) for i in starts]
-    best: _Candidates = parts[0].compute()
-    return np.split(best.places.astype(np.intp), best.labels.searchsorted(np.arange(1, k)))
+    found, _, places = parts[0].compute()[1].T
+    return np.split(places.astype(np.intp), found.searchsorted(np.arange(1, k)))
 
 
-def _labels_and_distances(
-    model: Clustering, threads: int, block: Any, labels: Any = None
-) -> Floats:
+def _candidates(model: Clustering, threads: int, block: Any, labels: Any = None) -> Floats:
+    """For each row: its label, its distance and its place."""
     groups, lengths = model._grouped(block, labels, None, threads)
-    return np.column_stack([groups.labels, lengths])
+    return np.column_stack([groups.labels, lengths, np.arange(len(lengths))])
 
 
-def _block_candidates(block: Floats, k: int, n: int) -> _Candidates:
-    places = np.arange(len(block), dtype=np.int64)
-    return _best_of(
-        [_Candidates(len(block), places, block[:, 0].astype(np.int32), block[:, 1])], k, n
-    )
-
-
-def _best_of(parts: list[_Candidates], k: int, n: int) -> _Candidates:
-    """The candidates that remain, by cluster and then nearest first."""
-    *starts, length = np.cumsum([0, *(part.length for part in parts)]).tolist()
-    places = np.concatenate([p.places + start for p, start in zip(parts, starts, strict=True)])
-    labels = np.concatenate([part.labels for part in parts])
-    lengths = np.concatenate([part.distances for part in parts])
-    kept = np.concatenate(nearest_members(Groups(labels, k, None), lengths, n))
-    return _Candidates(length, places[kept], labels[kept], lengths[kept])
+def _best_of(parts: list[tuple[int, Floats]], k: int, n: int) -> tuple[int, Floats]:
+    """A part is a count of consecutive rows, and the candidates among them."""
+    *starts, count = np.cumsum([0, *(part[0] for part in parts)]).tolist()
+    rows = np.vstack([part[1] + (0, 0, start) for part, start in zip(parts, starts, strict=True)])
+    return count, rows[np.concatenate(nearest_members(Groups(rows[:, 0], k, None), rows[:, 1], n))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -10,32 +11,29 @@ import numpy as np
 from bisectkm._base.types import Floats, Ids
 from bisectkm._kmeans.engine import rows_apart
 from bisectkm._kmeans.lloyd import farthest_first
-from bisectkm._kmeans.probed import MISSES_IN_STEPS
-from bisectkm._rows.data import Data
 from bisectkm.dask import _blockwise
 from bisectkm.dask._assignment import Assignment, assign
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._passes import Block
 from bisectkm.dask._reductions import COUNT, VECTOR, WEIGHT
-from bisectkm.dask._search import BlockSearch, Grouping, tuned_probe
+from bisectkm.dask._search import BlockSearch, Grouping, Tuner
 
 # A probe may keep missing the centre that a far row needs. After so many tries, search exactly.
 _MOST_PLACINGS = 8
-_FEW_EMPTY = 0.01  # In a quick run, this share of the clusters may stay empty until the end.
+_FEW_EMPTY = 0.01  # Under a probe, this share of the clusters may stay empty until the end.
 _FAR_ROWS_EACH = 8  # That a block sends for each empty cluster, when there are many clusters.
 
 
 class BlockEngine:
     """An `Engine` for Lloyd's loop. It has no labels: they stay on the workers.
 
-    With a `sample` of the rows to tune it on, its search is probed.
+    With a `tuner`, its search is probed.
     """
 
-    def __init__(self, blocks: Blocks, centers: Floats, sample: Data | None = None) -> None:
-        self._blocks, self.centers, self._sample = blocks, centers, sample
-        self._misses = MISSES_IN_STEPS
+    def __init__(self, blocks: Blocks, centers: Floats, tuner: Tuner | None = None) -> None:
+        self._blocks, self.centers, self._tuner = blocks, centers, tuner
         self._grouping: Grouping | None = None
-        self._placings = 0
+        self._placings, self._is_finishing, self._earlier_sse = 0, False, math.inf
         self._search: BlockSearch | None = None  # These two are for the present centres.
         self._assignment: Assignment | None = None
         self._last: tuple[Floats, Assignment]  # Before the last update.
@@ -44,9 +42,7 @@ class BlockEngine:
     def search(self) -> BlockSearch:
         """The one that gives `assignment`."""
         if self._search is None:
-            probe = None
-            if self._sample is not None:
-                probe = tuned_probe(self._sample, self.centers, self._misses, self._grouping)
+            probe = self._tuner.probe(self.centers, self._grouping) if self._tuner else None
             self._grouping = probe.grouping if probe else None
             self._search = BlockSearch(self.centers, probe)
         return self._search
@@ -57,9 +53,11 @@ class BlockEngine:
             self._assignment = assign(self._blocks, self.search)
         return self._assignment
 
-    def aim(self, misses: float) -> None:
-        """Let a probed search miss this share of the nearest centres from now on."""
-        self._misses, self._search, self._assignment = misses, None, None
+    def finish(self, misses: float) -> None:
+        """Let the last assignment miss this share of the nearest centres, if it is probed."""
+        if self._tuner:
+            self._tuner = self._tuner._replace(misses=misses) if misses else None
+            self._is_finishing, self._search, self._assignment = True, None, None
 
     def assign(self) -> bool:
         """Whether an update would move a centre, as it cannot once the labels repeat."""
@@ -69,7 +67,7 @@ class BlockEngine:
     def far_rows(self, most: int) -> tuple[Ids, Ids]:
         if self.search.probe:
             empty = int(np.count_nonzero(self.counts() == 0))
-            can_wait = self._misses == MISSES_IN_STEPS and empty <= _FEW_EMPTY * len(self.centers)
+            can_wait = not self._is_finishing and empty <= _FEW_EMPTY * len(self.centers)
             most = 0 if can_wait else min(most, _FAR_ROWS_EACH * empty)
         if self.assignment.sse == 0 or not most:
             return np.empty(0, np.int64), np.empty(0, np.int64)
@@ -113,10 +111,14 @@ class BlockEngine:
         means[is_empty] = self.centers[is_empty]
         return means
 
-    def gained_share(self) -> float:
-        """The share of the SSE that the last update took away."""
-        sse = self._last[1].sse
-        return float((self._shifts * self._sums[:, WEIGHT]).sum() / sse) if sse else 0
+    def gained_at_most(self, share: float) -> bool:
+        """Whether the last update took at most this share off the SSE, or the one before it none.
+
+        Probes miss other rows at each step, so their updates never cease to gain a little.
+        """
+        sse, earlier = self._last[1].sse, self._earlier_sse
+        self._earlier_sse = sse if self._tuner else math.inf
+        return sse >= earlier or (self._shifts * self._sums[:, WEIGHT]).sum() <= share * sse
 
     def variance(self) -> float:
         """The mean variance of the columns. It needs no pass after an update."""

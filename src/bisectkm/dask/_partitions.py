@@ -3,30 +3,20 @@
 from __future__ import annotations
 
 import math
-import uuid
-from itertools import pairwise
 from typing import Any
 
 import dask
 import dask.array as da
-import numpy as np
-from dask.core import flatten
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, List, Task, TaskRef
+from dask.task_spec import Alias
 
-Array = Any  # A dask.array.Array, whose methods have no annotations.
+from bisectkm.dask._arrays import OBJECTS, Array, new_name
 
-OBJECTS = np.empty(0, object)  #: The `meta` of an array whose blocks are not NumPy's.
 _UNORDERED = (
     "{} comes from a shuffle on disk, as a merge, sort or groupby does without a Client. Its rows "
     "are in another order each time they are computed, so labels and weights would land on other "
     "rows. First call .persist() on the whole frame, or start a distributed.Client, or call "
     "dask.config.set({{'dataframe.shuffle.method': 'tasks'}})"
 )
-
-
-def new_name(kind: str) -> str:
-    return f"bisectkm-{kind}-{uuid.uuid4().hex}"
 
 
 def partitions(name: str, frame: Any) -> Array:
@@ -71,18 +61,6 @@ def _if_sorted(part: Any, name: str) -> Any:
     return part
 
 
-def with_lengths(array: Array, lengths: tuple[int, ...]) -> Array:
-    return da.Array(array.dask, array.name, (lengths, *array.chunks[1:]), meta=array._meta)
-
-
-def measured(blocks: Array) -> Array:
-    """A one-dimensional array with known lengths. Finding them takes one read."""
-    if not math.isnan(blocks.size):
-        return blocks
-    lengths = blocks.map_blocks(lambda block: np.array([len(block)]), chunks=(1,), dtype=np.int64)
-    return with_lengths(blocks, tuple(lengths.compute().tolist()))
-
-
 def divided_like(series: Any, frame: Any) -> Any | None:
     """A Dask series whose partitions have the index of the frame's, if no read is needed for it."""
     import dask.dataframe as dd
@@ -102,24 +80,3 @@ def divided_like(series: Any, frame: Any) -> Any | None:
     if own[0] < divisions[0] or own[-1] > divisions[-1]:
         series = series.loc[divisions[0] : divisions[-1]]
     return series.repartition(divisions=list(divisions), force=True)
-
-
-def recut(blocks: Array, lengths: tuple[int, ...]) -> Array:
-    """The same rows in blocks of other lengths. Unlike `rechunk`, it takes pandas objects too."""
-    edges, keys = np.cumsum([0, *blocks.chunks[0]]), list(flatten(blocks.__dask_keys__()))
-    name, layer = new_name("recut"), {}
-    for index, (start, stop) in enumerate(pairwise(np.cumsum([0, *lengths]).tolist())):
-        first = min(int(edges.searchsorted(start, "right")), len(keys)) - 1
-        needed = keys[first : max(first + 1, int(edges.searchsorted(stop)))]
-        key, offset = (name, index, *keys[0][2:]), start - int(edges[first])
-        layer[key] = Task(key, _cut, List(*map(TaskRef, needed)), offset, stop - start)
-    graph = HighLevelGraph.from_collections(name, layer, [blocks])
-    return da.Array(graph, name, (lengths, *blocks.chunks[1:]), meta=blocks._meta)
-
-
-def _cut(parts: list[Any], start: int, length: int) -> Any:
-    if not hasattr(parts[0], "iloc"):
-        return (parts[0] if len(parts) == 1 else np.concatenate(parts))[start : start + length]
-    import pandas as pd
-
-    return (parts[0] if len(parts) == 1 else pd.concat(parts)).iloc[start : start + length]

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
-from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 from numpy.typing import NDArray
@@ -23,8 +22,8 @@ from bisectkm._base.checks import whole_number
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
-from bisectkm.dask._cluster import Cluster, Graph
-from bisectkm.dask._partitions import Array, new_name
+from bisectkm.dask._arrays import Array, Graph, add_task, blocks_of, new_name, share
+from bisectkm.dask._cluster import Cluster
 
 Part = TypeVar("Part")
 Plan = TypeVar("Plan")
@@ -58,6 +57,10 @@ class Block:
                 labels[factors == 0] = -1
         return labels
 
+    def one_group(self) -> Labels:
+        """The label 0 for every row that takes part."""
+        return self.fitted(np.zeros(self.data.n, np.int32))
+
     def squares(self, labels: Labels, points: Floats) -> Floats:
         """Each row's squared distance from the point of its label; any number if it has none."""
         return distances_to(self.data, points, labels.clip(0, len(points) - 1), self.threads)
@@ -80,10 +83,10 @@ class PassRunner:
         """Make the graph that every pass starts from; return whether the workers keep the rows."""
         kept = self.cluster.keeps(n * self.row_bytes)
         self._held = arrays = dask.persist(*arrays) if kept else arrays
-        keys = [list(flatten(array.__dask_keys__())) for array in arrays]
+        self._sources = list(map(blocks_of, arrays))
+        keys = [[block.key for block in blocks] for blocks in self._sources]
         graph = HighLevelGraph.merge(*(array.dask for array in arrays))
         self._graph: Graph = dict(arrays[0].__dask_optimize__(graph, joined(keys)))
-        self._sources = [list(map(TaskRef, group)) for group in keys]
         # A task that makes its own block has only the plan for input. Unless there are many such
         # tasks, Dask's scheduler gives them all to the worker that has the plan.
         if not kept and len(keys[0]) > 2 * self.cluster.threads:
@@ -110,26 +113,24 @@ class PassRunner:
         graph, _, parts = self._map(partial(_on_block, work, self.reading), plan)
         pick, gather, results = new_name("pick"), new_name("gather"), []
         for item, finisher in enumerate(finishers):
-            pieces = [_add(graph, (pick, item, i), getitem, p, item) for i, p in enumerate(parts)]
-            results.append(_add(graph, (gather, item), finisher, List(*pieces)).key)
+            own = [add_task(graph, (pick, item, i), getitem, p, item) for i, p in enumerate(parts)]
+            results.append(add_task(graph, (gather, item), finisher, List(*own)).key)
         return self.cluster.run(graph, results)
 
     def _each(self, task: Callable[..., Any], plan: Any, merge: Any, then: Any = None) -> Any:
         graph, shared, parts = self._map(task, plan)
         while len(parts) > FAN_IN:
-            name, starts = new_name("merge"), range(0, len(parts), FAN_IN)
-            parts = [_add(graph, (name, i), merge, List(*parts[i : i + FAN_IN])) for i in starts]
-        result = _add(graph, new_name("finish"), _finish, merge, then, shared, List(*parts))
+            groups = (List(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN))
+            parts = [add_task(graph, new_name("merge"), merge, group) for group in groups]
+        result = add_task(graph, new_name("finish"), _finish, merge, then, shared, List(*parts))
         return self.cluster.run(graph, [result.key])[0]
 
     def _map(self, task: Callable[..., Any], plan: Any) -> tuple[Graph, Any, list[Any]]:
         graph, name, parts = dict(self._graph), new_name("block"), []
-        shared = _add(
-            graph, new_name("plan"), partial(getitem, [plan], 0)
-        )  # Sent once to a worker.
+        shared = share(graph, plan)
         for index, sources in enumerate(zip(*self._sources, strict=True)):
             place = index, self._starts[index], self._lengths[index] if self._lengths else None
-            parts.append(_add(graph, (name, index), task, *place, shared, *sources))
+            parts.append(add_task(graph, (name, index), task, *place, shared, *sources))
         return graph, shared, parts
 
 
@@ -139,12 +140,6 @@ def joined(lists: list[list[Part]]) -> list[Part]:
 
 def task_threads(threads: int | None) -> int:
     return 1 if threads is None else whole_number("threads", threads, 1)
-
-
-def _add(graph: Graph, key: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Add a task, and return what stands for its result."""
-    graph[key] = Task(key, function, *arguments)
-    return TaskRef(key)
 
 
 def _finish(merge: Callable[[list[Part]], Part], then: Any, plan: Any, parts: list[Part]) -> Any:

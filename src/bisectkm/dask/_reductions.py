@@ -8,7 +8,7 @@ block, merge the parts, and turn the result into answers.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,17 +73,24 @@ class FarthestRow(NamedTuple):
 Question = Sums | Extremes | Farthest | Chance | Draw
 
 
-class Reduction(Protocol):
-    groups: int
+class Reduction:
+    """By default, a part is an array that the merges join end to end."""
 
-    def __init__(self, questions: Sequence[Any]) -> None: ...
-    def on_block(self, block: Block, labels: Labels) -> Any: ...
+    def __init__(self, questions: Sequence[Any]) -> None:
+        self.groups = len(questions)
+
+    def on_block(self, block: Block, labels: Labels) -> Any:
+        raise NotImplementedError
+
     @staticmethod
-    def merge(parts: Sequence[Any]) -> Any: ...
-    def answers(self, part: Any, metric: str) -> Sequence[Any]: ...
+    def merge(parts: Sequence[Any]) -> Any:
+        return np.concatenate(parts)
+
+    def answers(self, part: Any, metric: str) -> list[Any]:
+        return list(part.copy())
 
 
-class SumsReduction:
+class SumsReduction(Reduction):
     def __init__(self, questions: Sequence[Sums]) -> None:
         self.groups = 2 * len(questions)
         self._origins = np.array([question.origin for question in questions])
@@ -99,15 +106,12 @@ class SumsReduction:
         with np.errstate(all="ignore"):  # An overflow is reported when the root's SSE is checked.
             return sum(sums[1:], sums[0]), np.concatenate(shares)
 
-    def answers(self, part: tuple[Floats, Floats], metric: str) -> Sequence[Any]:
+    def answers(self, part: tuple[Floats, Floats], metric: str) -> list[Any]:
         sums, shares = part[0], part[1].T
         return [(sums[i : i + 2].copy(), shares[i : i + 2].copy()) for i in range(0, len(sums), 2)]
 
 
-class ExtremesReduction:
-    def __init__(self, questions: Sequence[Extremes]) -> None:
-        self.groups = len(questions)
-
+class ExtremesReduction(Reduction):
     def on_block(self, block: Block, labels: Labels) -> Floats:
         return _blockwise.extremes(block.data.matrix, labels, self.groups)
 
@@ -120,11 +124,8 @@ class ExtremesReduction:
         labels[np.isnan(rows[:, 0])] = -1
         return _blockwise.extremes(Data(rows).matrix, labels, groups)
 
-    def answers(self, part: Floats, metric: str) -> Sequence[Any]:
-        return list(part.copy())
 
-
-class FarthestReduction:
+class FarthestReduction(Reduction):
     """A part has a line for each group: square (-1 without rows), weight, number, and the row."""
 
     def __init__(self, questions: Sequence[Farthest]) -> None:
@@ -145,11 +146,11 @@ class FarthestReduction:
         best: Floats = stacked[stacked[:, :, 0].argmax(axis=0), np.arange(stacked.shape[1])]
         return best
 
-    def answers(self, part: Floats, metric: str) -> Sequence[Any]:
+    def answers(self, part: Floats, metric: str) -> list[Any]:
         return [FarthestRow(line[3:].copy(), line[0], line[1], int(line[2])) for line in part]
 
 
-class ChanceReduction:
+class ChanceReduction(Reduction):
     def __init__(self, questions: Sequence[Chance]) -> None:
         self.groups = len(questions)
         self._points, self._floors, self._flat = map(np.array, zip(*questions, strict=True))
@@ -168,15 +169,11 @@ class ChanceReduction:
         no_targets = np.empty(0), np.zeros(self.groups + 1, np.int64)
         return _blockwise.draw(labels, self.chances(block, labels), *no_targets)[0].reshape(1, -1)
 
-    @staticmethod
-    def merge(parts: Sequence[Floats]) -> Floats:
-        return np.concatenate(parts)
-
-    def answers(self, part: Floats, metric: str) -> Sequence[Any]:
+    def answers(self, part: Floats, metric: str) -> list[Any]:
         return list(part.T.copy())
 
 
-class DrawReduction:
+class DrawReduction(Reduction):
     """For draws that are all by weight, or all by a `Chance`."""
 
     def __init__(self, questions: Sequence[Draw]) -> None:
@@ -201,11 +198,7 @@ class DrawReduction:
         chances = self._chances.chances(block, labels) if self._chances else block.data.weights
         return block.rows[_blockwise.draw(labels, chances, targets, counts.cumsum())[1]]
 
-    @staticmethod
-    def merge(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        return np.concatenate(parts)
-
-    def answers(self, part: NDArray[Any], metric: str) -> Sequence[Any]:
+    def answers(self, part: NDArray[Any], metric: str) -> list[Any]:
         groups = (self._places % self.groups).repeat(self._counts)
         samples = map(Data(part, None, metric, 1).rows, by_cluster(groups, self.groups))
         return [

@@ -16,8 +16,8 @@ from bisectkm._base.types import Labels
 from bisectkm._results.clustering import Clustering
 from bisectkm._results.description import Description
 from bisectkm.dask import _lazy
+from bisectkm.dask._arrays import Array
 from bisectkm.dask._lazy import NO_LABELS, in_memory
-from bisectkm.dask._partitions import Array
 
 
 class _LazyLabels(Clustering):

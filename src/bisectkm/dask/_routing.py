@@ -59,5 +59,5 @@ class Router:
 
     def labels(self, block: Block) -> Labels:
         if not len(self._routes[0]):
-            return block.fitted(np.zeros(block.data.n, np.int32))
+            return block.one_group()
         return block.fitted(Routes(*self._routes).descend(block.data, block.threads))

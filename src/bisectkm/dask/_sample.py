@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +19,11 @@ from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine
 from bisectkm.dask._passes import Block, Reading, joined
 from bisectkm.dask._reductions import WEIGHT, locate
-from bisectkm.dask._search import BlockSearch
+from bisectkm.dask._search import BlockSearch, Tuner
 
 _MOST_DRAWS = 6
-_SAMPLE_ROWS, _SAMPLE_BYTES = 2**17, 32 * 2**20
+_SAMPLE_ROWS = {"full": 2**17, "quick": 2**15}  # Or 256 for each cluster,
+_SAMPLE_BYTES = 32 * 2**20  # but no more than this, unless that leaves fewer than 16 each.
 _FINER = 4  # A small sample is fitted with this many times k clusters.
 _AGREEMENT = 1.015  # The SSE of a sample may differ from that of all the rows by this factor.
 
@@ -56,6 +56,11 @@ class Fitter(NamedTuple):
             fit = kmeans(sample.rows, options.pop("k"), threads=self.reading.threads, **options)
         return Fit(dense(fit._vectors), float(fit._sse), fit.n_iter)
 
+    def fit_all(self, blocks: Blocks) -> Fit:
+        """For data that is no larger than a task may gather."""
+        fit = self._replace(weighted=blocks.weighted).fit
+        return blocks.reduce(_all_rows, None, _joined, fit)  # type: ignore[no-any-return]
+
 
 class _Sensitivity(NamedTuple):
     """How much a row may matter: its squared distance from its centre, plus that centre's floor."""
@@ -76,28 +81,15 @@ class _SamplePlan(NamedTuple):
     sensitivity: _Sensitivity | None
 
 
-def sample_size(blocks: Blocks, k: int) -> int:
-    return max(16 * k, min(max(_SAMPLE_ROWS, 256 * k), _SAMPLE_BYTES // blocks.row_bytes))
-
-
-def fit_whole(blocks: Blocks, fitter: Fitter) -> Fit:
-    """For data that is no larger than a task may gather."""
-    fit: Fit = blocks.reduce(
-        _all_rows, None, _joined, fitter._replace(weighted=blocks.weighted).fit
-    )
-    return fit
-
-
-def sampled_start(
-    blocks: Blocks, fitter: Fitter, engine_at: Callable[[Floats], BlockEngine]
-) -> BlockEngine:
+def sampled_start(blocks: Blocks, fitter: Fitter, tuner: Tuner | None) -> BlockEngine:
     """An engine at good centres, which has assigned all the rows to them.
 
     The first sample is drawn by weight. If its SSE misleads, it has missed or overrated some far
     rows, and the next is drawn by sensitivity to the best centres so far.
     """
-    options = fitter.options
-    size, stream = sample_size(blocks, options.k), _steps.Stream(0)
+    options, stream = fitter.options, _steps.Stream(0)
+    ample = _SAMPLE_ROWS[options.effort]
+    size = max(16 * options.k, min(max(ample, 256 * options.k), _SAMPLE_BYTES // blocks.row_bytes))
     # Centres fit their own sample better than other rows, the more so the fewer rows it has.
     slack = _AGREEMENT + 8 * options.k / size
     best: BlockEngine | None = None
@@ -109,14 +101,18 @@ def sampled_start(
         total = shares.sum()
         draw = _SamplePlan(*locate(stream.targets(size, total), shares), total / size, sensitivity)
         fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, fitter.fit)
-        engine = engine_at(fit.centers)
+        engine = BlockEngine(blocks, fit.centers, tuner)
         best = min(best or engine, engine, key=_sse)
         if _sse(engine) == 0 or fit.sse / _AGREEMENT <= _sse(engine) <= fit.sse * slack:
             break
     assert best is not None
-    is_thin = _FINER * 8 * options.k <= size < _SAMPLE_ROWS
+    is_thin = _FINER * 8 * options.k <= size < ample
     if is_thin and options.init == "bisect" and options.effort == "full" and _sse(best) > 0:
-        best = min(best, engine_at(_from_finer(blocks, draw, fitter)), key=_sse)
+        finer = BlockEngine(blocks, _from_finer(blocks, draw, fitter, tuner), tuner)
+        best = min(best, finer, key=_sse)
+    missing = min(options.k, blocks.n_fitted) - len(best.centers)
+    if missing > 0 and _sse(best) > 0:  # A repeated centre is empty, and gets refilled.
+        return BlockEngine(blocks, np.vstack([best.centers, best.centers[[0] * missing]]), tuner)
     return best
 
 
@@ -124,13 +120,14 @@ def _sse(engine: BlockEngine) -> float:
     return engine.assignment.sse
 
 
-def _from_finer(blocks: Blocks, draw: _SamplePlan, fitter: Fitter) -> Floats:
+def _from_finer(blocks: Blocks, draw: _SamplePlan, fitter: Fitter, tuner: Tuner | None) -> Floats:
     """A sample of wide rows is small, and misjudges the clusters' weights and places.
 
     So it is asked for more than k clusters. All the rows measure these, and k are fitted to them.
     """
     finer = fitter._replace(options=fitter.options._replace(k=_FINER * fitter.options.k))
-    engine = BlockEngine(blocks, blocks.reduce(_drawn_rows, draw, _joined, finer.fit).centers)
+    centers = blocks.reduce(_drawn_rows, draw, _joined, finer.fit).centers
+    engine = BlockEngine(blocks, centers, tuner)
     engine.assign()
     weights = engine.assignment.sums[:, WEIGHT]
     engine.update()
@@ -138,7 +135,7 @@ def _from_finer(blocks: Blocks, draw: _SamplePlan, fitter: Fitter) -> Floats:
 
 
 def _all_rows(block: Block, plan: None) -> _Sample:
-    ids = np.flatnonzero(block.fitted(np.zeros(block.data.n, np.int32)) == 0)
+    ids = np.flatnonzero(block.one_group() == 0)
     return _Sample(block.rows[ids], block.weights(ids))
 
 
@@ -171,15 +168,13 @@ def _total_chance(block: Block, sensitivity: _Sensitivity) -> list[float]:
 
 def _drawn_rows(block: Block, draw: _SamplePlan) -> _Sample:
     targets = draw.targets[slice(*draw.blocks.searchsorted([block.index, block.index + 1]))]
-    chances, one_group = _chances(block, draw.sensitivity), np.zeros(block.data.n, np.int32)
-    edges = np.array([0, len(targets)], np.int64)
-    picks = _blockwise.draw(one_group, chances, targets, edges)[1]
+    chances, edges = _chances(block, draw.sensitivity), np.array([0, len(targets)], np.int64)
+    picks = _blockwise.draw(block.one_group(), chances, targets, edges)[1]
     ids, times = np.unique(picks, return_counts=True)
     # A row that is expected twice or more is always drawn, so it keeps its own weight.
     expected = chances[ids] / draw.step
-    return _Sample(
-        block.rows[ids], block.weights(ids) * np.where(expected < 2, times / expected, 1)
-    )
+    factors = np.where(expected < 2, times / expected, 1)
+    return _Sample(block.rows[ids], block.weights(ids) * factors)
 
 
 def _joined(parts: list[_Sample]) -> _Sample:

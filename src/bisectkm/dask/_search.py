@@ -57,11 +57,30 @@ class BlockSearch(NamedTuple):
         return self.labels(Data(rows, None, metric, threads), threads)
 
 
-def tuning_sample(blocks: Blocks) -> Data | None:
-    """About a thousand rows, drawn evenly. It takes one pass."""
-    numbers = encoding.sample_of(blocks.n, probed.tuning_rows(probed.MISSES_AT_END))
-    rows = blocks.reduce(_numbered_rows, numbers, np.concatenate)
-    return Data(rows) if 2 * len(rows) > len(numbers) else None
+class Tuner(NamedTuple):
+    """It makes probes that miss the nearest centre on the share `misses` of some sampled rows."""
+
+    sample: Data
+    misses: float
+
+    @classmethod
+    def of(cls, blocks: Blocks, misses: float) -> Tuner | None:
+        """It takes one pass, for about a thousand rows. None if most have no direction."""
+        numbers = encoding.sample_of(blocks.n, probed.tuning_rows(probed.MISSES_AT_END))
+        rows = blocks.reduce(_numbered_rows, numbers, np.concatenate)
+        return cls(Data(rows), misses) if 2 * len(rows) > len(numbers) else None
+
+    def probe(self, centers: Floats, grouping: Grouping | None) -> Probe | None:
+        sample, padded = self.sample, encoding.padded_copy(centers)
+        with team_for(sample, len(centers), None) as team, contextlib.suppress(OverflowError):
+            grouping = grouping or probed.group_centers(padded, team)
+            groups = CenterGroups(*grouping, team)
+            margin, fine = probed.tuned_margin(
+                groups, padded, sample, None, None, self.misses, team
+            )
+            if margin < math.inf:
+                return Probe(centers, grouping, margin, fine)
+        return None
 
 
 def _numbered_rows(block: Block, numbers: Ids) -> Floats:
@@ -69,17 +88,3 @@ def _numbered_rows(block: Block, numbers: Ids) -> Floats:
     low, high = numbers.searchsorted([block.start, block.start + data.n])
     ids = numbers[low:high] - block.start
     return data.rows(ids if data.scale is None else ids[data.scale[ids] > 0])
-
-
-def tuned_probe(
-    sample: Data, centers: Floats, misses: float, grouping: Grouping | None
-) -> Probe | None:
-    """A probe that misses this share of the nearest centres, or None if there is none."""
-    padded = encoding.padded_copy(centers)
-    with team_for(sample, len(centers), None) as team, contextlib.suppress(OverflowError):
-        grouping = grouping or probed.group_centers(padded, team)
-        groups = CenterGroups(*grouping, team)
-        margin, fine = probed.tuned_margin(groups, padded, sample, None, None, misses, team)
-        if margin < math.inf:
-            return Probe(centers, grouping, margin, fine)
-    return None

@@ -17,7 +17,7 @@ from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.nodes import Records
 from bisectkm._bisect.splitter import STARTS, Policy
 from bisectkm.dask._blocks import Blocks
-from bisectkm.dask._passes import Block
+from bisectkm.dask._passes import Block, joined
 from bisectkm.dask._reductions import Draw, Farthest, Question, Reduction, Sums, reduction_kind
 from bisectkm.dask._routing import DriverNode, Router
 from bisectkm.dask._steps import rows_to_sample
@@ -65,9 +65,7 @@ class DaskSplitter:
         self._blocks, self._goal, self._policy = blocks, goal, policy
         self._known: list[DriverNode] = []  # Those that Growth knows, by its numbers.
         self._running: dict[DriverNode, tuple[Asking[None], dict[DriverNode, Question]]] = {}
-        self._small: dict[
-            DriverNode, None
-        ] = {}  # Leaves to be gathered; a set that keeps its order.
+        self._small: dict[DriverNode, None] = {}  # The leaves to be gathered, in order.
         self._seen, self._made = _Highest(goal), _Highest(goal)  # Of all nodes; of those split.
 
     def root(self, nodes: Records) -> None:
@@ -218,30 +216,24 @@ class DaskSplitter:
                 question = questions[node]
                 targets[node] = label, question.pivots if isinstance(question, Sums) else None
                 label += reductions[-1].groups // len(nodes)
+        merge = partial(_merge, [reduction.merge for reduction in reductions])
         then = partial(_answers, self._blocks.metric)
-        answers = self._blocks.reduce(_on_block, (Router(targets), reductions), _merge, then)
+        answers = self._blocks.reduce(_on_block, (Router(targets), reductions), merge, then)
         return dict(zip(targets, answers, strict=True))
 
 
-Parts = list[tuple[type[Reduction], Any]]
-
-
-def _on_block(block: Block, plan: tuple[Router, list[Reduction]]) -> Parts:
+def _on_block(block: Block, plan: tuple[Router, list[Reduction]]) -> list[Any]:
     router, reductions = plan
     labels, parts = router.labels(block), []
     for reduction in reductions:
-        parts.append((type(reduction), reduction.on_block(block, labels)))
+        parts.append(reduction.on_block(block, labels))
         labels -= reduction.groups  # The next reduction's groups have the next labels.
     return parts
 
 
-def _merge(blocks: list[Parts]) -> Parts:
-    return [
-        (parts[0][0], parts[0][0].merge([part for _, part in parts]))
-        for parts in zip(*blocks, strict=True)
-    ]
+def _merge(merges: list[Any], blocks: list[list[Any]]) -> list[Any]:
+    return [merge(parts) for merge, *parts in zip(merges, *blocks, strict=True)]
 
 
-def _answers(metric: str, plan: tuple[Router, list[Reduction]], parts: Parts) -> list[Any]:
-    pairs = zip(plan[1], parts, strict=True)
-    return [answer for reduction, (_, part) in pairs for answer in reduction.answers(part, metric)]
+def _answers(metric: str, plan: tuple[Router, list[Reduction]], parts: list[Any]) -> list[Any]:
+    return joined([each.answers(part, metric) for each, part in zip(plan[1], parts, strict=True)])
