@@ -10,7 +10,7 @@ from dask_cluster import blobs, by_passes, ragged  # noqa: F401
 
 import bisectkm
 import bisectkm.dask as on_dask
-from bisectkm.dask import _assignment, _lloyd, _search
+from bisectkm.dask import _assignment, _blocks, _lloyd, _search
 
 pytestmark = pytest.mark.usefixtures("by_passes")
 X = blobs(9000, 24, 60, spread=4).astype("f4")
@@ -95,3 +95,12 @@ def test_full_effort_probes_in_its_steps_and_ends_exactly(metric, tol, monkeypat
     assert fit.n_iter < 50
     np.testing.assert_array_equal(checked_labels(fit, X), fit.predict(X))
     assert fit.sse <= 1.03 * bisectkm.kmeans(X, K, metric=metric).sse
+
+
+def test_a_probe_leaves_no_row_at_a_far_centre():
+    rows = blobs(12_000, 32, 200).astype("f4")
+    start = bisectkm.kmeans(rows, 1000, effort="quick")
+    blocks = _blocks.Blocks(ragged(rows), None, "euclidean", 1)
+    engine = _lloyd.BlockEngine(blocks, start.centers, _search.Tuner.of(blocks, 0.05))
+    assert engine.search.probe
+    assert engine.assignment.sse <= 1.01 * np.square(start.distances(rows)).sum()

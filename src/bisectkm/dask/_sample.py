@@ -97,6 +97,8 @@ def sampled_start(blocks: Blocks, fitter: Fitter, tuner: Tuner | None) -> BlockE
     for _ in range(_MOST_DRAWS):
         if best:
             sensitivity = _sensitivity(best)
+            if options.effort == "quick":  # It would give the far rows too few centres.
+                fitter = fitter._replace(options=options._replace(effort="full", max_iter=1))
             shares = np.array(blocks.reduce(_total_chance, sensitivity, joined))
         total = shares.sum()
         draw = _SamplePlan(*locate(stream.targets(size, total), shares), total / size, sensitivity)

@@ -12,11 +12,13 @@ from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import encoding, probed
 from bisectkm._kmeans.center_groups import CenterGroups
 from bisectkm._rows.data import Data
+from bisectkm._rows.distances import distances_to
 from bisectkm._rows.nearest import nearest, team_for
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._passes import Block
 
 Grouping = tuple[list[Labels], Floats, float]  # What `probed.group_centers` returns.
+_WITHIN_REACH = 0.995  # The share of the rows, each at its nearest centre.
 
 
 class Probe(NamedTuple):
@@ -24,6 +26,9 @@ class Probe(NamedTuple):
     grouping: Grouping
     margin: float
     fine: bool
+    #: A row that the probe leaves beyond this squared distance is searched exactly. In memory a row
+    #: can keep its last centre, but here one miss may cost as much as all the other rows.
+    reach: float
 
 
 class BlockSearch(NamedTuple):
@@ -41,12 +46,13 @@ class BlockSearch(NamedTuple):
         return nearest(data, self.centers, threads)
 
     def _probed(self, data: Data, probe: Probe, threads: int) -> Labels:
-        found = np.empty((data.n, 1), np.int32)
+        found, squares = np.empty((data.n, 1), np.int32), np.empty((data.n, 1))
         with team_for(data, len(self.centers), threads) as team:
             groups = CenterGroups(*probe.grouping, team)
             groups.encode(encoding.padded_copy(probe.centers), probe.fine)
-            groups.search(data.matrix, None, None, probe.margin, found)
-            labels = found.reshape(-1)
+            groups.search(data.matrix, None, None, probe.margin, found, squares)
+            labels, far = found.reshape(-1), np.flatnonzero(squares > probe.reach)
+            labels[far] = nearest(Data(data.rows(far)), probe.centers, team)
             if self.placed is not None:
                 probed.relabel_near(data, self.centers, self.placed, labels, team)
         if data.scale is not None:
@@ -79,7 +85,8 @@ class Tuner(NamedTuple):
                 groups, padded, sample, None, None, self.misses, team
             )
             if margin < math.inf:
-                return Probe(centers, grouping, margin, fine)
+                squares = distances_to(sample, centers, nearest(sample, centers, team), team)
+                return Probe(centers, grouping, margin, fine, np.quantile(squares, _WITHIN_REACH))
         return None
 
 
