@@ -106,7 +106,9 @@ def test_times_that_python_lacks_are_written_as_text(run):
     nested = pa.ListArray.from_arrays([0, 2, 2, 2], days)
     pq.write_table(pa.table({"x": X, "day": days, "t": FINE, "days": nested}), "a.parquet")
     lines = run("fit", "a.parquet", "-k", 1).out.decode().splitlines()
-    assert lines[1].startswith("1.5,5881580-07-11,1970-01-01 00:00:00.000000001,\"['5881580-07-11'")
+    assert lines[1].startswith(
+        '1.5,5881580-07-11,1970-01-01 00:00:00.000000001,"[""5881580-07-11""'
+    )
     assert lines[2] == "3.25,1970-01-01,,[],0"
 
 

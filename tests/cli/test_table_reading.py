@@ -13,7 +13,9 @@ from bisectkm.cli._data import read_data
 from bisectkm.cli._input import open_text
 from bisectkm.cli.tables import text
 from bisectkm.cli.tables.base import ReadOptions
+from bisectkm.cli.tables.cells import Cells
 from bisectkm.cli.tables.column import ColumnReader
+from bisectkm.cli.tables.dialect import Dialect
 from bisectkm.cli.tables.endings import write_table
 from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.spelling import Spelling
@@ -364,17 +366,14 @@ def test_few_different_values_are_not_mistaken_for_subtotals():
 def test_dressed_numbers_read_in_bulk_as_one_by_one():
     rng = random.Random(0)
     pieces = [*"0123456789" * 3, *",,..  -()$%e'\xa0", " kg", " m2", "NA"]
-    in_bulk = 0
-    for _ in range(3000):
+    for _ in range(60):
         spelling = Spelling(rng.choice(".,"), rng.choice(["", "", "$", "%", "kg", "m2"]), "", True)
-        cells = ["".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(2)]
-        values = ColumnReader(spelling, (), ())._read_by_shape(cells)
-        if values is not None:
-            in_bulk += 1
-            expected = list(map(spelling.read, cells))
-            assert None not in expected
-            np.testing.assert_array_equal(values, expected)
-    assert in_bulk > 300
+        cells = ["".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(300)]
+        reader = ColumnReader(spelling, (), ())
+        reader.add(Cells.of(cells))
+        column, expected = reader.finish(len(cells)), list(map(spelling.read, cells))
+        np.testing.assert_array_equal(column.values, np.array(expected, float))
+        assert column.words.tolist() == [value is None for value in expected]
 
 
 def test_a_stray_word_far_down_is_named(run):
@@ -442,9 +441,11 @@ def outcome_of(content):
     return data.X.tobytes(), output.getvalue().rstrip(b"\r\n")
 
 
-def test_both_tokenisers_agree_on_damaged_tables(request):
+def test_both_tokenisers_agree_on_damaged_tables(request, monkeypatch):
     contents = list(damaged_tables(0, 600))
-    by_csv_module = list(map(outcome_of, contents))
+    with monkeypatch.context() as patch:
+        patch.setattr(Dialect, "split", lambda *_: None)
+        by_csv_module = list(map(outcome_of, contents))
     assert sum(isinstance(outcome, tuple) for outcome in by_csv_module) > 150
     request.getfixturevalue("tiny_blocks")
     for content, expected in zip(contents, by_csv_module, strict=True):

@@ -14,7 +14,7 @@ from bisectkm._base.arrays import by_cluster
 from bisectkm._base.frames import Name
 from bisectkm._base.types import Floats
 from bisectkm._rows.levels import find_levels
-from bisectkm._rows.preparation import Category, Number, Preparation
+from bisectkm._rows.preparation import Category, Number, Preparation, each_column
 
 MOST_LEVELS = 50  # An unused column with more distinct texts holds names, not a category.
 _LEAST_SCORE = 0.5  # Standard deviations between a cluster and the others that set it apart
@@ -153,14 +153,12 @@ def of_used(
     groups: Groups, table: NDArray[Any], names: Sequence[Name], preparation: Preparation
 ) -> Iterator[Measure | Mix]:
     """The profiles of a model's own columns, as `Preparation.table` gives them."""
-    for place, name in enumerate(names):
-        if place % 16 == 0:  # Columns that share cache lines are read together.
-            batch = np.ascontiguousarray(table[:, place : place + 16].T)
+    for place, (name, values) in enumerate(zip(names, each_column(table), strict=True)):
         step = preparation.steps[place] if preparation.steps else Number()
         if isinstance(step, Category):
-            yield groups.mix(name, batch[place % 16], step.levels, used=True)
+            yield groups.mix(name, values, step.levels, used=True)
         else:
-            yield groups.measure(name, batch[place % 16], step)
+            yield groups.measure(name, values, step)
 
 
 def of_unused(groups: Groups, name: Name, values: NDArray[Any]) -> Measure | Mix | None:

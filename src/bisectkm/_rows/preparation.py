@@ -8,7 +8,7 @@ category a column of its own.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -133,8 +133,9 @@ class Preparation:
         if not (scale or logs or levels):
             return self
         steps: list[Number | Category] = []
-        for place, values in enumerate(table.T):
-            known = values[~np.isnan(values)]
+        for place, values in enumerate(each_column(table)):
+            missing = np.isnan(values)
+            known = values[~missing] if missing.any() else values
             if place in levels:
                 steps.append(Category.of(known, levels[place]))
                 continue
@@ -225,12 +226,15 @@ class Preparation:
         """The rows that are clustered, with NaN for a missing value or a new level."""
         if not self.steps:
             return table
-        rows = np.empty((len(table), sum(step.width for step in self.steps)))
-        height = max(1024, (1 << 17) // rows.shape[1])  # A block stays in the cache.
+        spans = self.spans
+        rows = np.empty((len(table), spans[-1].stop))
+        height = max(512, (1 << 16) // rows.shape[1])  # A block stays in the cache.
+        columns = np.empty((rows.shape[1], min(height, len(table))))
         for start in range(0, len(table), height):
-            block = slice(start, start + height)
-            for step, span, values in zip(self.steps, self.spans, table[block].T, strict=True):
-                rows[block, span].T[:] = step.encode(values)
+            block = table[start : start + height]
+            for step, span, values in zip(self.steps, spans, block.T, strict=True):
+                columns[span, : len(block)] = step.encode(values)
+            rows[start : start + height] = columns[:, : len(block)].T
         return rows
 
     def decode(self, rows: Floats) -> Floats:
@@ -245,6 +249,16 @@ class Preparation:
         """For each step, its columns of the encoded rows."""
         ends = np.cumsum([step.width for step in self.steps]).tolist()
         return [slice(end - step.width, end) for step, end in zip(self.steps, ends, strict=True)]
+
+
+def each_column(table: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Contiguous copies of the columns. Those that share cache lines are read together."""
+    for first in range(0, table.shape[1], 16):
+        some = table[:, first : first + 16]
+        columns = np.empty(some.shape[::-1], table.dtype)
+        for start in range(0, len(table), 2048):
+            columns[:, start : start + 2048] = some[start : start + 2048].T
+        yield from columns
 
 
 def check_width(found: int, n_features: int) -> None:

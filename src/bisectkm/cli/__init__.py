@@ -7,11 +7,13 @@ that was asked for is imported.
 from __future__ import annotations
 
 import argparse
+import contextlib
+import gc
 import importlib
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import bisectkm
@@ -57,7 +59,7 @@ class _Layout(argparse.RawDescriptionHelpFormatter):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _as_program() if argv is None else contextlib.nullcontext():
             warnings.simplefilter("default", bisectkm.ClusteringWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             _run(sys.argv[1:] if argv is None else argv)
@@ -79,6 +81,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return BAD_INPUT
+
+
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, only to check some types. That takes half a second."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+@contextlib.contextmanager
+def _as_program() -> Iterator[None]:
+    """Save the time that a short process spends on what it does not need."""
+    gc.set_threshold(100_000)  # Tables have many objects, and no cycles.
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _run(argv: Sequence[str]) -> None:

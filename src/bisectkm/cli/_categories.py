@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bisectkm._base.types import Floats
-from bisectkm._rows.levels import UNSEEN, find_levels, renumbered
-from bisectkm.cli.tables.base import NO_LABEL, Rows, Table, nth
+from bisectkm._base.types import Floats, Ids
+from bisectkm._rows.levels import find_levels, renumbered
+from bisectkm.cli.tables.base import Rows, Table, Values, nth
+from bisectkm.cli.tables.cells import Cells
 from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.spelling import is_missing
 
@@ -46,31 +47,39 @@ def read_texts(
     table: Table, most: Mapping[int, int], body: Rows, na: Collection[str]
 ) -> dict[int, Texts]:
     """Read columns as text. One that has more than its `most` distinct values is dropped."""
-    rows = np.arange(table.n_rows)[body]
-    places = np.full(table.n_rows, NO_LABEL, np.int32)  # As labels, they come back with the cells.
-    places[rows] = np.arange(len(rows))
-    found = {index: Texts([], np.full(len(rows), np.nan)) for index in most}
-    for part in table.parts_of(list(most), places) if found else ():
-        is_data = part.labels != NO_LABEL
-        cells = dict(zip(most, part.columns, strict=True))
-        for index, (levels, numbers) in list(found.items()):
+    is_data = np.zeros(table.n_rows + 1, np.bool_)  # The last stands for the skipped lines.
+    is_data[:-1][body] = True
+    # For each column: its values so far, each with its number, and the pieces that were read.
+    found: dict[int, tuple[dict[str, int], list[Floats]]] = {index: ({}, []) for index in most}
+    for columns, rows in table.parts(list(most)) if most else ():
+        for index, cells in zip(most, columns, strict=True):
+            if index not in found:
+                continue
+            known, pieces = found[index]
             try:
-                seen, own = find_levels(cells[index][is_data])
+                seen, own = _levels(cells[is_data[rows]])
             except TypeError:  # Its cells are lists or records.
                 del found[index]
                 continue
-            known = set(levels)
-            levels += [
-                text for text in seen if not (text in known or text in na or is_missing(text))
+            numbers = [
+                np.nan if text in na or is_missing(text) else known.setdefault(text, len(known))
+                for text in seen
             ]
-            numbers[part.labels[is_data]] = renumbered(own, seen, levels)
-            if len(levels) > most[index]:
+            pieces.append(np.array([*numbers, np.nan])[own])
+            if len(known) > most[index]:
                 del found[index]
         if not found:
             break
-    for _, numbers in found.values():
-        numbers[numbers == UNSEEN] = np.nan
     return {
-        index: Texts(sorted(levels), renumbered(numbers, levels, sorted(levels)))
-        for index, (levels, numbers) in found.items()
+        index: Texts(sorted(known), renumbered(np.concatenate(pieces), list(known), sorted(known)))
+        for index, (known, pieces) in found.items()
     }
+
+
+def _levels(values: Values) -> tuple[list[str], Ids]:
+    """The distinct values as texts, and each one's place among them. A blank may have -1."""
+    if isinstance(values, Cells):
+        firsts, places = values.distinct()
+        return [text.strip() for text in values[firsts].tolist()], places
+    levels, numbers = find_levels(values)
+    return levels, np.nan_to_num(numbers, nan=-1).astype(np.int64)

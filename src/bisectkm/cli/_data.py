@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,14 +13,12 @@ from bisectkm._rows.preparation import Preparation
 from bisectkm.cli import _columns
 from bisectkm.cli._categories import find_categories, read_texts
 from bisectkm.cli._console import quote
-from bisectkm.cli.tables.base import NO_LABEL, Labels, Rows, Table, nth, row_slices
+from bisectkm.cli.tables.base import Rows, Table, nth, row_slices
 from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.margins import find_body
 from bisectkm.cli.tables.spelling import dissect
 
 _SAMPLE_ROWS = 9
-_SAMPLE_VALUES = 1 << 18
-_NEARLY_ALL = 0.95
 
 
 @dataclass
@@ -48,11 +45,15 @@ class Features:
     def of_complete_rows(self, values: NDArray[Any]) -> NDArray[Any]:
         return values[self.complete] if self.gaps else values
 
-    def table_labels(self, labels: Labels) -> Labels:
-        """Extend the labels of the data rows to all rows of the table."""
-        extended = np.full(self.table.n_rows, NO_LABEL, np.int32)
-        extended[self.body] = labels
+    def in_table(self, values: NDArray[Any], blank: float) -> NDArray[Any]:
+        """Extend values for the data rows to all rows of the table."""
+        extended = np.full((self.table.n_rows, *values.shape[1:]), blank, values.dtype)
+        extended[self.body] = values
         return extended
+
+    @property
+    def complete_weights(self) -> NDArray[np.float64] | None:
+        return None if self.weights is None else self.of_complete_rows(self.weights)
 
     def refuse_any(self, faults: NDArray[np.bool_], column: int, complaint: str) -> None:
         if faults.any():
@@ -151,26 +152,6 @@ def check_positions(data: Features) -> None:
         raise ValueError(
             f"by their names, {quote(first)} and {quote(second)} are swapped: "
             f"latitude comes first, as in --latlon {second},{first}"
-        )
-
-
-def note_dominant_column(data: Features, preparation: Preparation) -> None:
-    """Say so if one unscaled column all but decides the clusters."""
-    if data.X.shape[1] != len(data.columns):  # The coordinates of a vector share one unit.
-        return
-    rows = np.flatnonzero(data.complete)
-    step = 1 + len(rows) // max(100, _SAMPLE_VALUES // len(data.columns))
-    sample = preparation.encode(data.X[rows[::step]])
-    with np.errstate(over="ignore", invalid="ignore"), warnings.catch_warnings(action="ignore"):
-        variances = np.nan_to_num(np.nanvar(sample, axis=0, dtype=np.float64))
-        if preparation.steps:
-            variances = np.array([variances[span].sum() for span in preparation.spans])
-        is_dominant = variances.max() > _NEARLY_ALL * variances.sum()
-    if is_dominant and np.count_nonzero(variances) > 1:
-        name = quote(data.table.title(data.columns[variances.argmax()]))
-        data.table.notes.append(
-            f"{name} holds nearly all the variance, so the other columns hardly count: "
-            "--scale gives each the same weight"
         )
 
 

@@ -55,7 +55,8 @@ class Names:
             known = f"the table has no header, so its columns are 1 to {len(table.names)}"
         else:
             known = "there are " + ", ".join(map(quote, table.names[:_MOST_LISTED]))
-            known += ", ..." * (len(table.names) > _MOST_LISTED)
+            if len(table.names) > _MOST_LISTED:
+                known += ", ..."
         if has_undecoded_names(table) or not name.isascii():
             known += " (if the file is not UTF-8, name its encoding with --encoding)"
         raise ValueError(f"{context}: no column {quote(name)}; {known}")

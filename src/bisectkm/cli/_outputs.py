@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import errno
-import itertools
 import json
 import os
 import sys
@@ -15,16 +14,15 @@ import numpy as np
 
 from bisectkm._base.files import atomic_write, replacing_together
 from bisectkm._choose.choice import choice_lines
-from bisectkm._results.clustering import Clustering
 from bisectkm.cli._console import is_closed_pipe, note, results
-from bisectkm.cli._data import Features
 from bisectkm.cli._input import STDIN
+from bisectkm.cli._labels import Labelled
 from bisectkm.cli._names import Names, name_key
-from bisectkm.cli._summary import Summary, row_distances
+from bisectkm.cli._summary import Summary
 from bisectkm.cli._summary_text import describe
-from bisectkm.cli.tables.base import NO_LABEL, Labels, Table
+from bisectkm.cli.tables.base import NO_LABEL, Table
 from bisectkm.cli.tables.endings import check_ending, ending_of, write_table
-from bisectkm.cli.tables.output import Added, Output, Zones
+from bisectkm.cli.tables.output import Added, Output, Zones, free_names
 from bisectkm.cli.tables.shards import find_shards, kind_of
 
 
@@ -35,7 +33,7 @@ def check_outputs(
     # A file behind /dev/stdout must be written to, not replaced: it may be open for appending.
     if args.output == "/dev/stdout":
         args.output = STDIN
-    would_flood = getattr(args, "save", None) is not None and sys.stdout.isatty()
+    would_flood = args.save is not None and sys.stdout.isatty()
     args.prints_table = args.output == STDIN or (args.output is None and not would_flood)
     if args.output == STDIN:
         args.output = None
@@ -104,18 +102,21 @@ def _is_same_file(path: str, other: str) -> bool:
 
 def write_outputs(
     args: argparse.Namespace,
-    data: Features,
-    model: Clustering,
-    labels: Labels,
+    result: Labelled,
     summary: Summary,
     others: Mapping[str, Callable[[BinaryIO], object]],
-    finish: Callable[[], None] | None = None,
 ) -> None:
-    """Write the table, the summary and `others` by path. `finish` may save more files."""
+    """Write the table, the summary, the model, and `others` by their paths."""
+    data = result.data
     keep = kept_columns(data.table, args)
-    added = _added_columns(args, data, model, labels)
+    added = {"cluster": np.ma.masked_equal(data.in_table(result.labels, NO_LABEL), NO_LABEL)}
+    if args.distance:
+        added["distance"] = np.ma.masked_invalid(data.in_table(result.distances, np.nan))
     added = _under_free_names(added, data.table, keep, summary["notes"])
-    output = Output(data.table, added, keep, _zones(data, summary))
+    zones = None
+    if result.model.metric == "haversine":
+        zones = Zones(data.in_table(data.X.astype(np.float64), np.nan), summary["clusters"])
+    output = Output(data.table, added, keep, zones)
     if not (args.output or args.prints_table):
         summary["notes"].append("with --save the table is not shown: write it with -o")
     as_json = json.dumps(summary, indent=2).encode() + b"\n" if args.json else b""
@@ -131,8 +132,8 @@ def write_outputs(
         for path, write in writers.items():
             with atomic_write(path) as file:
                 write(file)
-        if finish:
-            finish()
+        if args.save is not None:
+            result.model.save(args.save)
         if args.prints_table:
             closed_pipe = _print_table(output)
     if closed_pipe:
@@ -146,38 +147,16 @@ def write_outputs(
             note(line)
 
 
-def _added_columns(
-    args: argparse.Namespace, data: Features, model: Clustering, labels: Labels
-) -> dict[str, Added]:
-    added = {"cluster": np.ma.masked_equal(data.table_labels(labels), NO_LABEL)}
-    if args.distance:
-        distances = np.full(data.table.n_rows, np.nan)
-        distances[data.body] = row_distances(data, model, labels, args.threads)
-        added["distance"] = np.ma.masked_invalid(distances)
-    return added
-
-
 def _under_free_names(
     added: dict[str, Added], table: Table, keep: list[int] | None, notes: list[str]
 ) -> dict[str, Added]:
     """Take "cluster_2" and so on if a column "cluster" is written already."""
     taken = {name_key(table.names[index]) for index in keep or range(len(table.names))}
-    renamed = {}
-    for usual, values in added.items():
-        names = itertools.chain([usual], (f"{usual}_{number}" for number in itertools.count(2)))
-        name = next(name for name in names if name not in taken)
+    renamed = dict(zip(free_names(added, taken), added.values(), strict=True))
+    for usual, name in zip(added, renamed, strict=True):
         if name != usual:
             notes.append(f"the table has a column '{usual}', so the new one is '{name}'")
-        renamed[name] = values
     return renamed
-
-
-def _zones(data: Features, summary: Summary) -> Zones | None:
-    if summary["metric"] != "haversine":
-        return None
-    places = np.full((data.table.n_rows, 2), np.nan)
-    places[data.body] = data.X
-    return Zones(places, summary["clusters"])
 
 
 def _print_table(output: Output) -> OSError | None:

@@ -28,7 +28,7 @@ def picture_paths(args: argparse.Namespace) -> dict[str, str]:
     options = {"--plot": args.plot, "--elbow": args.elbow, "--dendrogram": args.dendrogram}
     paths = {option: path for option, path in options.items() if path is not None}
     for option, path in paths.items():
-        if _format(path) not in _FORMATS:
+        if format_of(path) not in _FORMATS:
             raise ValueError(f"{option} {path}: the name must end in .{', .'.join(_FORMATS)}")
         with needs_extra("plot"):
             import matplotlib  # noqa: F401
@@ -39,7 +39,7 @@ def report_writer(path: str | None) -> Callable[..., None] | None:
     """Return what writes the report, if one is asked for. This too fails before the work."""
     if path is None:
         return None
-    if _format(path) not in ("html", "htm"):
+    if format_of(path) not in ("html", "htm"):
         raise ValueError(f"--report {path}: the name must end in .html")
     return importlib.import_module("bisectkm.cli.report").write_report  # type: ignore[no-any-return]
 
@@ -57,7 +57,7 @@ def drawings(
             model,
             ax=ax,
             names=names if len(names) == model.n_features else None,
-            weights=None if data.weights is None else data.of_complete_rows(data.weights),
+            weights=data.complete_weights,
         )
         if data.weight_column is not None and (key := ax.get_legend()):
             key.set_title(clipped(printable(data.table.title(data.weight_column)), 20))
@@ -69,17 +69,7 @@ def drawings(
     }
 
 
-def picture_writers(
-    args: argparse.Namespace, data: Features, model: Clustering, choice: Choice | None
-) -> dict[str, Callable[[BinaryIO], object]]:
-    """Return a function for each file that draws it."""
-    return {
-        path: functools.partial(write_picture, drawings(data, model, choice)[option], _format(path))
-        for option, path in picture_paths(args).items()
-    }
-
-
-def _format(path: str) -> str:
+def format_of(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 

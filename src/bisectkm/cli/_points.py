@@ -97,8 +97,10 @@ def _read_number(token: str) -> float:
     try:
         value = float(token)
     except ValueError:
-        advice = " (separate numbers with spaces, and write decimals with a point)"
-        raise _BadToken("is not a number" + advice * ("," in token or ";" in token)) from None
+        fault = "is not a number"
+        if "," in token or ";" in token:
+            fault += " (separate numbers with spaces, and write decimals with a point)"
+        raise _BadToken(fault) from None
     if not any(map(str.isdigit, token)):
         raise _BadToken("is not a finite number")
     if abs(value) > LARGEST or (abs(value) == LARGEST and _was_rounded_down(token)):

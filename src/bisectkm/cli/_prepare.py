@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +15,13 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._rows.gaps import fill_gaps
 from bisectkm._rows.preparation import Number, Preparation
 from bisectkm.cli._console import count, quote
-from bisectkm.cli._data import Features, note_dominant_column
+from bisectkm.cli._data import Features
 from bisectkm.cli._names import Names
 
 _MUCH = 0.1  # Of the rows: if more have missing values, --missing nearest fits on them too.
 _CLUSTERS_FOR_FILLING = 16  # If their number is not yet known
+_SAMPLE_VALUES = 1 << 18
+_NEARLY_ALL = 0.95
 
 
 def rows_to_fit(data: Features, args: argparse.Namespace) -> Features:
@@ -49,13 +52,12 @@ def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) 
         names = [quote(data.table.title(data.columns[place])) for place in levels]
         what = "--log" if logs else f"the text column {names[0]} is a category, which"
         raise ValueError(f"{what} needs the Euclidean metric")
-    own = data.named_columns()
-    own = replace(own, fills_gaps=args.missing == "nearest")
+    own = replace(data.named_columns(), fills_gaps=args.missing == "nearest")
     if model is None:
         X = data.of_complete_rows(data.X)
         own = own.fitted(X, scale=args.scale, logs=logs, levels=levels)
         if not args.scale and args.metric in (None, "euclidean"):
-            note_dominant_column(data, own)
+            _note_dominant_column(data, own)
         return own
     steps, scaled = model._preparation.steps, model._preparation.scaled
     logged = [place for place, s in enumerate(steps) if isinstance(s, Number) and s.log_unit]
@@ -63,6 +65,26 @@ def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) 
         option = "--scale" if args.scale and not scaled else "--log"
         raise ValueError(f"{option} differs from the model of --init, whose preparation is kept")
     return replace(own, steps=steps, scaled=scaled)
+
+
+def _note_dominant_column(data: Features, preparation: Preparation) -> None:
+    """Say so if one unscaled column all but decides the clusters."""
+    if data.X.shape[1] != len(data.columns):  # The coordinates of a vector share one unit.
+        return
+    rows = np.flatnonzero(data.complete)
+    step = 1 + len(rows) // max(100, _SAMPLE_VALUES // len(data.columns))
+    sample = preparation.encode(data.X[rows[::step]])
+    with np.errstate(over="ignore", invalid="ignore"), warnings.catch_warnings(action="ignore"):
+        variances = np.nan_to_num(np.nanvar(sample, axis=0, dtype=np.float64))
+        if preparation.steps:
+            variances = np.array([variances[span].sum() for span in preparation.spans])
+        is_dominant = variances.max() > _NEARLY_ALL * variances.sum()
+    if is_dominant and np.count_nonzero(variances) > 1:
+        name = quote(data.table.title(data.columns[variances.argmax()]))
+        data.table.notes.append(
+            f"{name} holds nearly all the variance, so the other columns hardly count: "
+            "--scale gives each the same weight"
+        )
 
 
 def _logarithms(data: Features, spec: str | None) -> list[int]:
@@ -84,7 +106,7 @@ def prepared_rows(
     if not ((data.gaps or preparation.categories) and np.isnan(rows).any()):
         return rows
     start = args.init if isinstance(args.init, np.ndarray) else None
-    weights = None if data.weights is None else data.of_complete_rows(data.weights)
+    weights = data.complete_weights
     if weights is not None and not weights.any():
         raise ValueError("weights are all zero: at least one row must have a positive weight")
     if start is not None and args.max_iter == 0:

@@ -14,12 +14,13 @@ from bisectkm._results import profiles
 from bisectkm._results.clustering import Clustering
 from bisectkm._results.description import Description
 from bisectkm._results.profiles import Groups, Measure, Mix
-from bisectkm._rows.preparation import Category, Number, Numbered
+from bisectkm._rows.preparation import Category, Number
 from bisectkm.cli._breaks import breaks, has_breaks, ranges
 from bisectkm.cli._categories import read_texts
 from bisectkm.cli._data import Features
+from bisectkm.cli._labels import Labelled
 from bisectkm.cli._names import has_undecoded_names
-from bisectkm.cli.tables.base import NO_LABEL, Labels, nth
+from bisectkm.cli.tables.base import NO_LABEL, nth
 
 Summary = dict[str, Any]
 
@@ -27,16 +28,14 @@ _MOST_PROFILES = 200  # More columns than this are the coordinates of vectors.
 _MOST_CELLS = 500_000  # A larger table is read again for its unused columns only for a report.
 
 
-def summarize(
-    data: Features, model: Clustering, labels: Labels, args: argparse.Namespace
-) -> Summary:
+def summarize(result: Labelled, args: argparse.Namespace) -> Summary:
+    data, model, labels, distances = result
     table, preparation, k = data.table, model._preparation, model.n_clusters
     titles = [table.title(index) for index in data.columns]
     shifted = labels - NO_LABEL  # Bin 0 takes the rows without a label.
     unlabelled, *sizes = np.bincount(shifted, minlength=k + 1).tolist()
     weights = None if data.weights is None else np.nan_to_num(data.weights)
     loads = sizes if weights is None else np.bincount(shifted, weights, k + 1)[1:].tolist()
-    distances = row_distances(data, model, labels, args.threads)
     radii = np.zeros(k + 1)
     np.fmax.at(radii, shifted, distances)
     clusters = zip(sizes, loads, radii[1:].tolist(), _centers(model), strict=True)
@@ -66,7 +65,7 @@ def summarize(
             for label, (size, load, radius, center) in enumerate(clusters)
         ],
     }
-    if args.json or _has_report(args) or not args.quiet:
+    if args.json or args.report or not args.quiet:
         groups = Groups(labels, k, weights)
         places = model.centers if model.metric == "haversine" else None
         found = _profiles(data, model, groups, args)
@@ -87,19 +86,6 @@ def add_fill(summary: Summary, max_size: float) -> None:
     summary["fewest_clusters"] = math.ceil(total / (max_size // 1 if is_counted else max_size))
     for entry in clusters:
         entry["fill"] = entry["load"] / max_size
-
-
-def _has_report(args: argparse.Namespace) -> bool:
-    return getattr(args, "report", None) is not None
-
-
-def row_distances(data: Features, model: Clustering, labels: Labels, threads: int | None) -> Floats:
-    """Each complete row's distance from its centre, in the units of --max-radius; else NaN."""
-    distances = np.full(len(labels), np.nan)
-    X, known = data.of_complete_rows(data.X), data.of_complete_rows(labels)
-    if len(X):
-        distances[data.complete] = model.distances(Numbered(X), known, threads=threads)
-    return distances
 
 
 def _centers(model: Clustering) -> list[list[Any]]:
@@ -124,7 +110,7 @@ def _profiles(
     if width == len(data.columns) <= _MOST_PROFILES:
         names = [table.title(index) for index in data.columns]
         yield from profiles.of_used(groups, data.X, names, model._preparation)
-    if _has_report(args) or table.n_rows * (width + len(data.left_out)) <= _MOST_CELLS:
+    if args.report or table.n_rows * (width + len(data.left_out)) <= _MOST_CELLS:
         most = dict.fromkeys(sorted(data.left_out), min(profiles.MOST_LEVELS, len(data.X) // 2))
         for index, (levels, numbers) in read_texts(table, most, data.body, args.na).items():
             if levels:

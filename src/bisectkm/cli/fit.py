@@ -19,12 +19,12 @@ from bisectkm.cli._breaks import has_breaks, in_rising_order
 from bisectkm.cli._choosing import check_choosing, choose, cluster_counts, is_choosing
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Features, check_positions, read_data
-from bisectkm.cli._labels import fitted_labels
+from bisectkm.cli._labels import by_fit
 from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
-from bisectkm.cli._pictures import drawings, picture_paths, picture_writers, report_writer
+from bisectkm.cli._pictures import drawings, format_of, picture_paths, report_writer, write_picture
 from bisectkm.cli._prepare import prepare, prepared_rows, rows_to_fit
 from bisectkm.cli._start import STARTS, set_start, start_file, start_model
 from bisectkm.cli._summary import add_fill, summarize
@@ -96,7 +96,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--plot", metavar="IMAGE", help="draw the clusters")
     add("--elbow", metavar="IMAGE", help="draw the SSE for each number of clusters up to K")
     add("--dendrogram", metavar="IMAGE", help="draw the tree of splits")
-    parser.set_defaults(missing=None)  # A model to start from may set it.
 
 
 def run(args: argparse.Namespace) -> None:
@@ -108,7 +107,8 @@ def run(args: argparse.Namespace) -> None:
     renews = earlier is not None and args.save == start  # A refit may replace its model.
     write_report = report_writer(args.report)
     files = {"--save": None if renews else args.save, "--report": args.report}
-    check_outputs(args, files | picture_paths(args), start)
+    pictures = picture_paths(args)
+    check_outputs(args, files | pictures, start)
     with open_input(args) as table:
         data = _read(table, args, earlier)
 
@@ -117,27 +117,29 @@ def run(args: argparse.Namespace) -> None:
     if start is not None:
         set_start(start, earlier, preparation, data.X.shape[1], args)
     rows = prepared_rows(fitted, preparation, args)
-    weights = None if data.weights is None else fitted.of_complete_rows(data.weights)
-    choice = choose(args, rows, weights)
+    choice = choose(args, rows, fitted.complete_weights)
     model = _cluster(rows, fitted, args)._with(_preparation=preparation)
     if has_breaks(model) and start is None:
         model = in_rising_order(model)
-    labels = fitted_labels(data, fitted, model, args.threads, limited=_is_limited(args))
+    is_limited = any(getattr(args, name) is not None for name in _LIMITS)
+    result = by_fit(data, fitted, rows, model, args.threads, is_limited)
 
-    summary = {"method": args.method, "sse": model.sse}
-    summary |= summarize(data, model, labels, args)
+    summary = {"method": args.method, "sse": model.sse} | summarize(result, args)
     if args.max_size is not None:
         add_fill(summary, args.max_size)
     if choice:
         summary["choice"] = choice._summary()
-    if _is_limited(args) and summary["rows"] - summary["unlabelled"] > len(rows):
+    if is_limited and summary["rows"] - summary["unlabelled"] > len(rows):
         note("warning: rows labelled by --missing nearest may take a cluster past its limits")
-    pictures = picture_writers(args, fitted, model, choice)
+    del rows
+    draw = drawings(fitted, model, choice) if pictures or write_report else {}
+    writers = {
+        path: functools.partial(write_picture, draw[option], format_of(path))
+        for option, path in pictures.items()
+    }
     if write_report:
-        parts = next(iter(args.files), None), data, summary, drawings(fitted, model, choice)
-        pictures[args.report] = functools.partial(write_report, *parts)
-    save = None if args.save is None else functools.partial(model.save, args.save)
-    write_outputs(args, data, model, labels, summary, pictures, save)
+        writers[args.report] = functools.partial(write_report, args.files, data, summary, draw)
+    write_outputs(args, result, summary, writers)
 
 
 def _amount(text: str) -> float:
@@ -207,8 +209,7 @@ def _read(table: Table, args: argparse.Namespace, earlier: Clustering | None) ->
 def _cluster(X: NDArray[Any], data: Features, args: argparse.Namespace) -> Clustering:
     given = {name: getattr(args, name) for name in (*_SHARED_OPTIONS, *_LIMITS, "select", "effort")}
     options = {name: value for name, value in given.items() if value is not None}
-    if data.weights is not None:
-        options["weights"] = data.of_complete_rows(data.weights)
+    options["weights"] = data.complete_weights
     if args.method == "bisect":
         options["refine"] = not args.no_refine
     k = args.n_clusters or len(X)
@@ -232,7 +233,3 @@ def _in_table_terms(message: str, data: Features) -> str:
     return re.sub(
         r"\b(min_size|max_size|max_radius|n_clusters)\b", lambda name: _flag(name[0]), message
     )
-
-
-def _is_limited(args: argparse.Namespace) -> bool:
-    return any(getattr(args, name) is not None for name in _LIMITS)

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import bisectkm
 from bisectkm.cli._data import check_positions
-from bisectkm.cli._labels import predicted_labels
+from bisectkm.cli._labels import by_prediction
 from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
 from bisectkm.cli._summary import summarize
+from bisectkm.cli.tables.endings import check_places
 
 DESCRIPTION = """\
 Label the rows of a table with a saved model. The model's columns are found by name, in
@@ -39,12 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="tree (default: as in the fit), or the nearest centre",
     )
     add_table_arguments(parser)
-    parser.set_defaults(missing=None)  # As in the fit
+    parser.set_defaults(save=None, report=None)
 
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(args, {}, args.model)
     model = bisectkm.load(args.model)
+    check_places(args.output, model.metric)
     is_tree = isinstance(model, bisectkm.Tree)
     if args.route == "tree" and not is_tree:
         raise ValueError("--route tree needs a model from --method bisect")
@@ -63,5 +65,5 @@ def run(args: argparse.Namespace) -> None:
     if args.route == "nearest" and isinstance(model, bisectkm.KMeansResult):
         model = model._without_territories()
     route = {"route": args.route} if args.route and is_tree else {}
-    labels = predicted_labels(data, model, threads=args.threads, **route)
-    write_outputs(args, data, model, labels, summarize(data, model, labels, args), {})
+    result = by_prediction(data, model, args.threads, **route)
+    write_outputs(args, result, summarize(result, args), {})

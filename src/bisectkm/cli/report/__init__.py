@@ -7,7 +7,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 import bisectkm
@@ -30,13 +30,13 @@ _UNWRITABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e]")
 
 
 def write_report(
-    source: str | None,
+    inputs: Sequence[str],
     data: Features,
     summary: Summary,
     drawings: Mapping[str, Callable[..., Any]],
     file: BinaryIO,
 ) -> None:
-    """`source` is the name of the input, and `drawings` are those of the options for pictures."""
+    """The `drawings` are those of the options for pictures."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -50,9 +50,7 @@ def write_report(
     page = environment.get_template("page.html").render(
         content(data, summary),
         summary=summary,
-        source=None
-        if source in (None, STDIN)
-        else os.path.basename(os.path.normpath(source or "")),
+        source=_title(inputs),
         choice=choice,
         scores=choice and choice_cells(choice),
         picture=_embedded(drawings["--plot"]),
@@ -60,6 +58,13 @@ def write_report(
         version=bisectkm.__version__,
     )
     file.write(page.encode())
+
+
+def _title(inputs: Sequence[str]) -> str | None:
+    if not inputs or STDIN in inputs:
+        return None
+    first = os.path.basename(os.path.normpath(inputs[0]))
+    return f"{first} and {count(len(inputs) - 1, 'other file')}" if inputs[1:] else first
 
 
 def _writable(value: Any) -> Any:

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm.cli._console import count, progress
-from bisectkm.cli.tables.base import Labels, Part, ReadOptions, Row, Table, row_slices
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, row_slices
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.shards import Shard
+
+_WIDE = 1024  # With more columns, a part keeps its number of rows.
 
 
 class _Stored(NamedTuple):
@@ -60,9 +62,9 @@ class ArrayTable(Table):
     def row(self, index: int) -> Row:
         return Row(index + 1, list(map(str, self.array[index])))
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        for rows in row_slices(*self.array.shape):
-            yield Part(list(self.array[rows].T), labels[rows])
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
+        for rows in row_slices(self.n_rows, min(len(columns), _WIDE)):
+            yield Part([self.array[rows, i] for i in columns], np.arange(rows.start, rows.stop))
 
 
 def _arrays_in(shard: Shard) -> Iterator[_Stored]:

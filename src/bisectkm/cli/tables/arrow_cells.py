@@ -1,4 +1,4 @@
-"""Arrow's arrays as NumPy's numbers or Python's objects."""
+"""Arrow's arrays as numbers, texts or Python's objects."""
 
 from __future__ import annotations
 
@@ -10,9 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
+from bisectkm.cli.tables.base import Values
+from bisectkm.cli.tables.cells import Cells
 
 with needs_extra("tables"):
     import pyarrow as pa
+
+_OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}
 
 
 def plain_type(kind: Any) -> Any:
@@ -59,11 +63,22 @@ def to_numbers(cells: Any) -> NDArray[Any]:
     return numbers
 
 
-def to_cells(cells: Any) -> NDArray[Any]:
-    """A column as `Part` holds it."""
+def to_texts(cells: Any) -> Cells:
+    """Strings or decimals as text, with nothing for a null."""
+    if cells.null_count or cells.type not in _OFFSETS:
+        cells = cells.cast(pa.large_string()).fill_null("")
+    _, offsets, data = cells.buffers()
+    offsets = np.frombuffer(offsets, _OFFSETS[cells.type], len(cells) + cells.offset + 1)
+    return Cells.packed(np.frombuffer(data, np.uint8), offsets[cells.offset :].astype(np.int64))
+
+
+def to_values(cells: Any) -> Values:
+    cells = plain(cells)
+    if cells.type in _OFFSETS:
+        return cells.to_numpy(zero_copy_only=False) if cells.null_count else to_texts(cells)
     if is_number(cells.type) and not cells.null_count:
         return to_numbers(cells)
-    return np.fromiter(_objects(plain(cells)), object, len(cells))
+    return np.fromiter(_objects(cells), object, len(cells))
 
 
 def _objects(cells: Any) -> list[Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm.cli._console import quote
+from bisectkm.cli.tables.cells import Cells
 from bisectkm.cli.tables.column import Column, ColumnReader
 from bisectkm.cli.tables.spelling import Spelling, learn_spellings
 
@@ -18,7 +19,7 @@ MAX_COLUMNS = 100_000
 NO_LABEL = -1
 _CELLS_AT_ONCE = 1 << 18
 
-Labels = NDArray[np.int32]
+Values = Cells | NDArray[Any]  # Texts; numbers, perhaps masked; or objects, with None for a blank
 Rows = slice | NDArray[np.intp]  # Some rows of a table, in order
 
 
@@ -50,12 +51,8 @@ class Row(NamedTuple):
 class Part(NamedTuple):
     """Some rows on their way to another format."""
 
-    columns: Sequence[NDArray[Any]]  # Of numbers, or of objects with None for an empty cell
-    labels: Labels
-
-    @classmethod
-    def of_rows(cls, rows: Sequence[Sequence[Any]], labels: Sequence[int]) -> Part:
-        return cls(list(np.array(rows, object).T), np.array(labels, np.int32))
+    columns: Sequence[Values]
+    rows: NDArray[np.intp]  # Their places among the table's rows; -1 for a line that is skipped
 
 
 class Table(ABC):
@@ -73,6 +70,8 @@ class Table(ABC):
         self.spellings = [Spelling(unsettled=",")] * width  # Of the numbers in text cells
         self.n_rows = 0  # Known after `read`
         self.notes: list[str] = []  # What the summary should say about how it was read
+        #: For each column that `spread` added: the column of vectors, and its place in them.
+        self.elements: dict[int, tuple[int, int]] = {}
 
     @abstractmethod
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
@@ -83,13 +82,8 @@ class Table(ABC):
         """Return one data row as text, for a message or a closer look."""
 
     @abstractmethod
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        """Yield the rows below the header, for another format. No part is empty."""
-
-    def parts_of(self, columns: Sequence[int], labels: Labels) -> Iterator[Part]:
-        """As `parts`, with only these columns."""
-        for part in self.parts(labels):
-            yield Part([part.columns[index] for index in columns], part.labels)
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
+        """Yield these columns of the rows below the header. No part is empty."""
 
     def check_writable(self, columns: Sequence[int]) -> None:  # noqa: B027 (most formats need none)
         """Refuse, before the work, to write columns of which a value would change."""
@@ -98,13 +92,25 @@ class Table(ABC):
         """The columns that the format itself sets apart from the data, each with the reason."""
         return {}
 
+    def vector_width(self, column: int) -> int:
+        """The length of a column's vectors, or 0 if it holds none."""
+        return 0
+
     def spread(self, columns: Sequence[int]) -> list[int]:
         """Replace each column of vectors by new columns, one for each element."""
-        return list(columns)
+        found: list[int] = []
+        for index in columns:
+            width = self.vector_width(index)
+            check_width(len(self.names) + width)
+            new = range(len(self.names), len(self.names) + width)
+            self.elements |= {column: (index, place) for place, column in enumerate(new)}
+            self.names += [f"{self.title(index)}[{place}]" for place in range(width)]
+            found += new or [index]
+        return found
 
     def stored(self, column: int) -> int:
-        """The column in the file: for an element that `spread` added, that of its vectors."""
-        return column
+        """The column in the file: for an element, that of its vectors."""
+        return self.elements[column][0] if column in self.elements else column
 
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
         """Yield the data rows that have one of these lower-case texts, each with its index."""
@@ -137,7 +143,7 @@ def nth(rows: Rows, place: int | np.integer[Any]) -> int:
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     """Cut rows into runs that are small enough to copy."""
     step = max(1, _CELLS_AT_ONCE // width)
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
 def check_width(width: int) -> None:
@@ -152,7 +158,3 @@ def column_readers(
     samples = [[cell for cell in sample if cell.strip() not in options.na] for sample in samples]
     spellings = learn_spellings(samples, options.decimal, separator)
     return [ColumnReader(*pair, options.na) for pair in zip(spellings, samples, strict=True)]
-
-
-def as_text(value: Any) -> str:
-    return "" if value is None else str(value)

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm.cli.tables.cells import EMPTY, WORD, Cells, joined
 from bisectkm.cli.tables.spelling import Spelling, dissect
 
 ZERO_PADDED = re.compile(r"\s*0\d\d+\s*")
 
 _WORDS_THAT_PROVE_TEXT = 10_000
-_TO_SHAPE = str.maketrans("23456789", "11111111")
+_TO_SHAPE = bytes.maketrans(b"23456789", b"11111111")
 
 
 @dataclass(frozen=True)
@@ -54,108 +55,76 @@ class ColumnReader:
     """Takes a column's cells block by block."""
 
     def __init__(self, spelling: Spelling, sample: Sequence[str], na: Sequence[str]) -> None:
+        self.spelling = spelling
         self._zero_padded = any(map(ZERO_PADDED.fullmatch, sample))
         self._na = na
-        self._gaps = dict.fromkeys(["", "NA", *na], "nan")
         self._values = bytearray()  # Grows in place, unlike an array
-        self._words: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
-        self._n_rows = 0
+        self._words: list[NDArray[np.intp]] = []
         self._n_words = 0
         self._has_numbers = spelling.looks_numeric
         self._learn: Callable[[list[str]], Spelling] | None = None
-        self._held: list[Sequence[str] | NDArray[np.float64]] = []
-        self._adopt(spelling)
-
-    def _adopt(self, spelling: Spelling) -> None:
-        self.spelling = spelling
-        self._float_may_try = not spelling.unit and "." not in spelling.unsettled
-        # Whether NumPy may parse the next block's cells itself, for `add_numbers`.
-        self.is_plain = self._float_may_try and spelling.decimal == "."
+        self._held: list[Cells] = []
 
     def defer(self, learn: Callable[[list[str]], Spelling]) -> None:
         """Hold back all but plain whole numbers, until `learn` can tell the spelling from them."""
         self._learn = learn
 
     @property
-    def is_deferred(self) -> bool:
-        return self._learn is not None
-
-    @property
     def is_dismissed(self) -> bool:
         """Whether the column is so clearly text that its other cells don't matter."""
         return not self._has_numbers and self._n_words >= _WORDS_THAT_PROVE_TEXT
 
-    def add_numbers(self, values: NDArray[np.float64]) -> None:
-        if self._held:
-            self._held.append(values)
-            return
-        self._has_numbers = self._has_numbers or not np.isnan(values).all()
-        self._values += values.tobytes()
-        self._n_rows += len(values)
-
-    def add_cells(self, cells: Sequence[str]) -> None:
+    def add(self, cells: Cells) -> None:
         if self.is_dismissed:
             return
-        may_try = self._float_may_try and not (self._learn and "." in "".join(cells))
-        values = self._read_with_float(cells) if may_try else None
-        self.is_plain &= values is not None and not np.isnan(values).any()
-        if values is None and self._learn:
-            self._held.append(cells)
+        spelling = self.spelling
+        values, kinds = cells.numbers("" if self._learn else spelling.sure_mark)
+        # Among percentages, a plain number is a fault too.
+        others = (kinds > EMPTY if spelling.unit == "%" else kinds == WORD).nonzero()[0]
+        if self._learn and (self._held or len(others)):
+            self._held.append(joined([cells]))
             return
-        if values is None and self.spelling.looks_numeric:
-            values = self._read_by_shape(cells)
-        if values is None:
-            values = self._read_one_by_one(cells)
-        self.add_numbers(values)
+        if len(others):
+            firsts, places = cells[others].distinct()
+            readings, is_word = self._read_others(cells[others[firsts]])
+            values[others] = readings[places]
+            self._words.append(others[is_word[places]] + len(self._values) // values.itemsize)
+            self._n_words += len(self._words[-1])
+        self._has_numbers = self._has_numbers or not np.isnan(values).all()
+        self._values += values.data
 
-    def _read_with_float(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
-        cells = list(map(self._gaps.get, cells, cells))
-        joined = "\0".join(cells)
-        if "_" in joined:  # Python alone reads 2024_01 as a number.
-            return None
-        if self.spelling.decimal == ",":
-            if "." in joined or joined.count("\0") != len(cells) - 1:
-                return None
-            cells = joined.replace(",", ".").split("\0")
-        return _floats(cells)
-
-    def _read_by_shape(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
-        """Undress all cells at once, if that reads each of their few shapes, such as $1,101.10."""
-        spelling, cells = self.spelling, list(map(str.strip, cells))
-        joined = "\0".join(map(self._gaps.get, cells, cells))
-        shapes = list(set(joined.translate(_TO_SHAPE).split("\0")) - {"nan"})
-        quick = _floats(list(map(spelling.undress, shapes)))
-        if quick is None or quick.tolist() != list(map(spelling.read, shapes)):
-            return None
-        bare = spelling.undress(joined).split("\0")
-        return _floats(bare) if len(bare) == len(cells) else None
-
-    def _read_one_by_one(self, cells: Sequence[str]) -> NDArray[np.float64]:
-        known = {
-            cell: math.nan if cell.strip() in self._na else self.spelling.read(cell)
-            for cell in set(cells)
-        }
-        readings = list(map(known.__getitem__, cells))
-        words = np.flatnonzero([reading is None for reading in readings])
-        self._words.append(words + self._n_rows)
-        self._n_words += len(words)
-        return np.array(readings, np.float64)
+    def _read_others(self, cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """The values of cells that are not plain numbers, and which of them are words."""
+        spelling = self.spelling
+        values, is_word = np.full(len(cells), np.nan), np.zeros(len(cells), np.bool_)
+        is_left = np.ones(len(cells), np.bool_)
+        if spelling.looks_numeric:
+            # Many cells have few shapes, such as $1,101.10. Where undressing gives the right value
+            # for a shape, it does so for all its cells.
+            shapes = _shapes(cells)
+            firsts, places = shapes.distinct()
+            examples = shapes[firsts].tolist()
+            is_right = _undressed(examples, spelling) == np.array([*map(spelling.read, examples)])
+            is_left = ~is_right[places] | cells.containing(filter(None, self._na))
+            values[~is_left] = _undressed(cells[~is_left].tolist(), spelling)
+        texts = cells[is_left].tolist()
+        readings = [math.nan if text.strip() in self._na else spelling.read(text) for text in texts]
+        values[is_left] = np.array(readings, np.float64)
+        is_word[is_left] = [reading is None for reading in readings]
+        return values, is_word
 
     def _read_held(self, learn: Callable[[list[str]], Spelling]) -> None:
         held, self._held, self._learn = self._held, [], None
         examples: dict[str, str] = {}  # A cell of each shape
         for cells in held:
-            texts = ["1"] if isinstance(cells, np.ndarray) else cells
-            shapes = "\0".join(texts).translate(_TO_SHAPE).split("\0")
-            examples.update(zip(shapes, texts, strict=False))
+            shapes = _shapes(cells)
+            firsts = shapes.distinct()[0]
+            examples.update(zip(shapes[firsts].tolist(), cells[firsts].tolist(), strict=True))
+        found = [cell for cell in examples.values() if cell.strip() not in self._na]
         has_whole_numbers = not np.isnan(np.frombuffer(self._values)).all()
-        found = [*examples.values(), "1"] if has_whole_numbers else list(examples.values())
-        self._adopt(learn([cell for cell in found if cell.strip() not in self._na]))
+        self.spelling = learn([*found, "1"] if has_whole_numbers else found)
         for cells in held:
-            if isinstance(cells, np.ndarray):
-                self.add_numbers(cells)
-            else:
-                self.add_cells(cells)
+            self.add(cells)
 
     def finish(self, n_rows: int) -> Column:
         if self._learn and self._held:
@@ -169,21 +138,25 @@ class ColumnReader:
             words[np.concatenate(self._words)] = True
         if len(values) < n_rows:
             values = Column.of_text(n_rows).values
-        values = without_sentinels(values, self._na)
+        values = without_sentinels(values, self._na, self.spelling.decimal)
         return Column(values, words, self.spelling, self._zero_padded)
 
 
-def _floats(cells: Sequence[str]) -> NDArray[np.float64] | None:
-    try:
-        return np.fromiter(map(float, cells), np.float64, len(cells))
-    except ValueError:
-        return None
+def _shapes(cells: Cells) -> Cells:
+    """The cells with 1 for each digit but 0."""
+    own = joined([cells])
+    return replace(own, data=bytes(own.data).translate(_TO_SHAPE))
 
 
-def without_sentinels(values: NDArray[Any], na: Sequence[str]) -> NDArray[Any]:
+def _undressed(texts: Sequence[str], spelling: Spelling) -> NDArray[np.float64]:
+    bare = spelling.undress("\0".join(text.replace("\0", "?").strip() for text in texts))
+    return Cells.of(bare.split("\0")[: len(texts)]).numbers(".")[0]
+
+
+def without_sentinels(values: NDArray[Any], na: Sequence[str], mark: str = ".") -> NDArray[Any]:
     """Turn the numbers that stand for "missing", such as -99, into NaN."""
-    for word in na:
-        written = dissect(word)
-        if written and not written.unit:
-            values = np.where(values == next(iter(written.values.values())), np.nan, values)
+    for written in filter(None, map(dissect, na)):
+        if not written.unit:
+            sentinel = written.values.get(mark, next(iter(written.values.values())))
+            values = np.where(values == sentinel, np.nan, values)
     return values

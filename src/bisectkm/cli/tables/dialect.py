@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bisectkm.cli.tables import cell_bytes
 from bisectkm.cli.tables.base import ReadOptions, Row
+from bisectkm.cli.tables.cells import Cells
 from bisectkm.cli.tables.shape import COMMENT, Shape, filled, is_marked
 from bisectkm.cli.tables.spelling import dissect
 
@@ -56,7 +58,14 @@ class Dialect:
                 f"line {line}: a quote is not closed, or a cell has over {MAX_CELL:,} characters"
             ) from None
 
-    def _split(self, text: str) -> list[str]:
+    def split(self, lines: bytes, width: int) -> Cells | None:
+        """What `records` would give, row after row; or None unless each line has `width` cells."""
+        if self.spaced_quotes or self.has_phrases or not self.separator.isascii():
+            return None
+        found = cell_bytes.split(lines, width, ord(self.separator), self.has_quoting)
+        return found and Cells.packed(*found)
+
+    def _words(self, text: str) -> list[str]:
         if not (self.has_phrases or '"' in text):
             return list(filter(None, text.rstrip("\r\n").replace("\t", " ").split(" ")))
         found = (_PHRASE if self.has_phrases else _WORD).findall(text.rstrip("\r\n"))
@@ -64,7 +73,7 @@ class Dialect:
 
     def _reader(self, lines: Iterable[str], strict: bool) -> Iterator[Any]:
         if self.separator == WHITE_SPACE:
-            return map(self._split, lines)
+            return map(self._words, lines)
         return csv.reader(
             lines,
             delimiter=self.separator,

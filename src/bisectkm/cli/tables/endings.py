@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
-from bisectkm.cli.tables.output import NEEDS_PLACES, Output
+from bisectkm.cli.tables.output import Output
 
 Writer = Callable[[BinaryIO, Output], None]
 
@@ -69,7 +69,7 @@ def check_ending(path: str, source: str | None) -> None:
 
 def check_places(path: str | None, metric: str | None) -> None:
     if ending_of(path or "") == ".geojson" and metric != "haversine":
-        raise ValueError(NEEDS_PLACES)
+        raise ValueError("a .geojson file holds places: cluster them with --latlon LAT,LON")
 
 
 def write_table(file: BinaryIO, output: Output, path: str | None, in_place: bool = False) -> None:

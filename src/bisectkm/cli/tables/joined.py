@@ -12,7 +12,7 @@ import numpy as np
 
 from bisectkm.cli._console import count, quote
 from bisectkm.cli._input import STDIN
-from bisectkm.cli.tables.base import Labels, Part, ReadOptions, Row, Rows, Table
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Rows, Table
 from bisectkm.cli.tables.column import Column
 from bisectkm.cli.tables.formats import open_table, typed_table
 from bisectkm.cli.tables.shards import find_shards, kind_of
@@ -60,11 +60,9 @@ class JoinedTable(Table):
     def spread(self, columns: Sequence[int]) -> list[int]:
         with _naming(self._paths[0]):
             found = self.tables[0].spread(columns)
-        self._asked, self.names = columns, self.tables[0].names
+        self._asked = columns
+        self.names, self.elements = self.tables[0].names, self.tables[0].elements
         return found
-
-    def stored(self, column: int) -> int:
-        return self.tables[0].stored(column)
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         with _naming(self._paths[0]):
@@ -80,7 +78,7 @@ class JoinedTable(Table):
         for table in self.tables:
             self._starts.append(self._starts[-1] + table.n_rows)
         self.n_rows = self._starts[-1]
-        self.spellings = list(map(self._common_spelling, range(len(self.names))))
+        self.spellings = list(map(self._common_spelling, range(len(self.full_header))))
         return {index: _joined([piece.pop(index) for piece in pieces]) for index in wanted}
 
     def _common_spelling(self, index: int) -> Spelling:
@@ -117,10 +115,14 @@ class JoinedTable(Table):
     def describe_cell(self, index: int, column: int) -> str:
         return f"{self._paths[self._number(index)]}, {super().describe_cell(index, column)}"
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        for table, (start, stop) in zip(self.tables, itertools.pairwise(self._starts), strict=True):
-            if stop > start:
-                yield from table.parts(labels[start:stop])
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
+        for table, start in zip(self.tables, self._starts, strict=False):
+            for cells, rows in table.parts(columns) if table.n_rows else ():
+                yield Part(cells, np.where(rows < 0, rows, start + rows))
+
+
+def files_of(table: Table) -> list[Table]:
+    return table.tables if isinstance(table, JoinedTable) else [table]
 
 
 def _joined(columns: Sequence[Column]) -> Column:

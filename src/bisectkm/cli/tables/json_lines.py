@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bisectkm.cli._console import quote
-from bisectkm.cli.tables.base import (
-    Labels,
-    Part,
-    ReadOptions,
-    Row,
-    Table,
-    as_text,
-    check_width,
-    column_readers,
-    row_slices,
-)
-from bisectkm.cli.tables.column import Column
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers, row_slices
+from bisectkm.cli.tables.cells import Cells, as_text
+from bisectkm.cli.tables.column import Column, without_sentinels
 
 MAX_CELLS = 100_000_000
+_LINES_AT_ONCE = 1000
+_DEEPEST = 100  # Objects inside more objects than this are cells.
+
+Record = dict[Any, Any]
 
 
 class JsonLinesTable(Table):
@@ -35,94 +32,126 @@ class JsonLinesTable(Table):
 
     def __init__(self, lines: Iterable[str], options: ReadOptions) -> None:
         self._options = options
-        self.texts = {line: text for line, text in enumerate(lines, 1) if text.strip()}
-        self._lines = list(self.texts)
-        records = list(itertools.starmap(_parse, self.texts.items()))
-        keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-        if len(keys) * len(records) > MAX_CELLS:
-            raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
-        self.keys = keys
-        super().__init__(None if keys[:1] == [0] else list(map(str, keys)), len(keys))
-        self._cells = [[record.get(key) for record in records] for key in keys]
-        self._owners: dict[int, int] = {}  # For each element of a vector, its column
+        numbered = {line: text for line, text in enumerate(lines, 1) if not text.isspace()}
+        self._lines, self.texts = list(numbered), list(numbered.values())
+        records: list[Record] = []
+        for start in range(0, len(numbered), _LINES_AT_ONCE):
+            some = slice(start, start + _LINES_AT_ONCE)
+            records += _parse(self._lines[some], self.texts[some])
+        columns = []
+        for column in _columns(records):
+            columns.append(column)
+            if len(columns) * len(records) > MAX_CELLS:
+                raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
+        keys, self._cells = [key for key, _ in columns], [cells for _, cells in columns]
+        super().__init__(keys if self.texts[0].lstrip()[0] == "{" else None, len(keys))
         self.n_rows = len(records)
 
-    def _vector_width(self, index: int) -> int:
-        first = next((cell for cell in self._cells[index] if cell is not None), None)
-        is_vector = isinstance(first, list) and all(type(x) in (int, float) for x in first)
-        return len(first) if is_vector and first else 0
-
     def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
-        lists = list(filter(self._vector_width, candidates))
+        lists = list(filter(self._first_length, candidates))
         even = [i for i in lists if self._first_uneven(i) is None]
-        if len(even) == 1 and self._vector_width(even[0]) >= len(candidates):
+        if len(even) == 1 and self._first_length(even[0]) >= len(candidates):
             reason = f"beside the vectors in {quote(self.title(even[0]))}"
             return {index: reason for index in candidates if index != even[0]}
         return {index: "uneven lists" for index in lists if index not in even}
 
+    def _first_length(self, index: int) -> int:
+        """The length of a column's first value if that is a vector, and else 0."""
+        first = _unpacked(next((cell for cell in self._cells[index] if cell is not None), None))
+        return len(first) if type(first) is list and set(map(type, first)) <= {int, float} else 0
+
     def _first_uneven(self, index: int) -> int | None:
-        width, cells = self._vector_width(index), self._cells[index]
-        fits = (cell is None or (isinstance(cell, list) and len(cell) == width) for cell in cells)
-        return next((row for row, is_even in enumerate(fits) if not is_even), None)
+        width = self._first_length(index)
+        for row, cell in enumerate(self._cells[index]):
+            if not (cell is None or (isinstance(cell, list | np.ndarray) and len(cell) == width)):
+                return row
+        return None
 
-    def spread(self, columns: Sequence[int]) -> list[int]:
-        found = []
-        for index in columns:
-            if not (width := self._vector_width(index)):
-                found.append(index)
-                continue
-            if (row := self._first_uneven(index)) is not None:
-                raise ValueError(f"{self.describe_cell(row, index)} is no list of {width} numbers")
-            check_width(len(self.names) + width)
-            vectors = (cell or [None] * width for cell in self._cells[index])
-            for place, cells in enumerate(zip(*vectors, strict=True)):
-                found.append(len(self.names))
-                self._owners[len(self.names)] = index
-                self.names.append(f"{self.title(index)}[{place}]")
-                self.spellings.append(self.spellings[index])
-                self._cells.append(list(cells))
-        return found
-
-    def stored(self, column: int) -> int:
-        return self._owners.get(column, column)
+    def vector_width(self, column: int) -> int:
+        width = self._first_length(column)
+        if width and (row := self._first_uneven(column)) is not None:
+            raise ValueError(f"{self.describe_cell(row, column)} is no list of {width} numbers")
+        return width
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
-        columns = {}
-        for index in wanted:
-            texts = list(map(as_text, self._cells[index]))
-            [reader] = column_readers([texts[:100]], self._options, ",")
-            reader.add_cells(texts)
-            columns[index] = reader.finish(self.n_rows)
+        columns: dict[int, Column] = {}
+        for index in dict.fromkeys(map(self.stored, wanted)):
+            elements = [i for i, (stored, _) in self.elements.items() if stored == index]
+            if elements:
+                matrix = without_sentinels(self._vectors(index, len(elements)), self._options.na)
+                columns.update(zip(elements, map(Column, matrix.T), strict=True))
+            else:
+                columns[index] = self._column(self._cells[index])
         return columns
 
+    def _vectors(self, index: int, width: int) -> NDArray[np.float64]:
+        matrix = np.empty((self.n_rows, width))
+        for row, cell in enumerate(self._cells[index]):
+            try:
+                matrix[row] = cell
+            except (TypeError, ValueError, OverflowError):
+                place = self.describe_cell(row, index)
+                raise ValueError(f"{place} is no list of {width} numbers") from None
+        return matrix
+
+    def _column(self, cells: list[Any]) -> Column:
+        kinds = set(map(type, cells))
+        if kinds <= {int, float, type(None)}:
+            with contextlib.suppress(OverflowError):
+                return Column(without_sentinels(np.array(cells, np.float64), self._options.na))
+        texts = cells if kinds == {str} else [as_text(_unpacked(cell)) for cell in cells]
+        [reader] = column_readers([texts[:100]], self._options, ",")
+        for rows in row_slices(self.n_rows, 16):
+            reader.add(Cells.of(texts[rows]))
+        return reader.finish(self.n_rows)
+
     def row(self, index: int) -> Row:
-        return Row(self._lines[index], [as_text(cells[index]) for cells in self._cells])
+        cells = [_unpacked(cells[index]) for cells in self._cells]
+        cells += [cells[stored] and cells[stored][at] for stored, at in self.elements.values()]
+        return Row(self._lines[index], list(map(as_text, cells)))
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
         for rows in row_slices(self.n_rows, len(self.names)):
-            columns = (map(_plain, cells[rows]) for cells in self._cells[: len(self.keys)])
-            yield Part([np.fromiter(cells, object) for cells in columns], labels[rows])
+            cells = [np.fromiter(map(_unpacked, self._cells[i][rows]), object) for i in columns]
+            yield Part(cells, np.arange(rows.start, rows.stop))
 
 
-def _parse(line: int, text: str) -> dict[Any, Any]:
+def _parse(lines: Sequence[int], texts: Sequence[str]) -> list[Record]:
+    """Many lines take half the time as one array. They are parsed singly to find a fault."""
     try:
-        record = json.loads(text)
-        if isinstance(record, dict):
-            return dict(_flatten(record))
+        found = json.loads(f"[{','.join(texts)}]")
     except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, list):
-        raise ValueError(f"line {line} is no JSON object or array: {quote(text.strip())}")
-    return dict(enumerate(record))
+        found = []
+    ends = {text.rstrip()[-1] for text in texts}
+    if len(found) != len(texts) or not ends <= {"}", "]"} or set(map(type, found)) - {dict, list}:
+        if len(texts) == 1:
+            text = quote(texts[0].strip())
+            raise ValueError(f"line {lines[0]} is no JSON object or array: {text}")
+        return [_parse([line], [text])[0] for line, text in zip(lines, texts, strict=True)]
+    records = [each if type(each) is dict else dict(enumerate(each)) for each in found]
+    for key in [key for key, cell in records[0].items() if type(cell) is list]:
+        for record in records:
+            if key in record:
+                record[key] = _packed(record[key])
+    return records
 
 
-def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _packed(cell: Any) -> Any:
+    """A list of floats as an array, which takes a quarter of the memory."""
+    return np.array(cell) if type(cell) is list and set(map(type, cell)) == {float} else cell
 
 
-def _plain(cell: Any) -> Any:
-    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell
+def _unpacked(cell: Any) -> Any:
+    return cell.tolist() if isinstance(cell, np.ndarray) else cell
+
+
+def _columns(records: list[Record], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key in dict.fromkeys(itertools.chain.from_iterable(records)):
+        cells = [record.get(key) for record in records]
+        kinds = set(map(type, cells))
+        if dict in kinds and prefix.count(".") < _DEEPEST:
+            yield from _columns([c if type(c) is dict else {} for c in cells], f"{prefix}{key}.")
+            if kinds <= {dict, type(None)}:
+                continue
+            cells = [None if type(cell) is dict else cell for cell in cells]
+        yield f"{prefix}{key}", cells

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from bisectkm.cli._console import note, quote
 from bisectkm.cli.tables.arrays import ArrayTable
-from bisectkm.cli.tables.base import NO_LABEL, as_text, row_slices
+from bisectkm.cli.tables.base import NO_LABEL, Values, row_slices
+from bisectkm.cli.tables.cells import UNUSUAL, Cells, as_text
 from bisectkm.cli.tables.column import ZERO_PADDED, ColumnReader
 from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.spelling import Spelling
@@ -27,7 +28,9 @@ def write(file: BinaryIO, output: Output) -> None:
         _write_blocks(file, _extended(table.array, output), table.n_rows)
         return
     spellings = output.spellings
-    blocks = (np.column_stack(list(map(_numbers, part, spellings))) for part in output.parts())
+    blocks = (
+        np.column_stack(list(map(_numbers, part.columns, spellings))) for part in output.parts()
+    )
     if table.is_typed:
         _write_blocks(file, blocks, table.n_rows)
     else:  # Lines that are not data add to the number of rows.
@@ -73,30 +76,37 @@ def _largest_whole_number(array: NDArray[Any], kept: Any) -> int:
     return max(int(array.max(axis=0)[kept].max()), -int(array.min(axis=0)[kept].min()))
 
 
-def _numbers(cells: NDArray[Any], spelling: Spelling) -> NDArray[np.float64]:
+def _numbers(cells: Values, spelling: Spelling) -> NDArray[np.float64]:
     """Refuse words, leading zeros, and whole numbers that a double would round."""
-    if cells.dtype == object and isinstance(cells[0], list):
-        try:
-            vectors = np.array(cells.tolist())
-        except ValueError:
-            raise ValueError(_UNEVEN) from None
-        values = vectors.ravel() if vectors.dtype.kind in "fiu" else vectors.astype(object).ravel()
-        return _numbers(values, spelling).reshape(len(cells), -1)
-    if cells.dtype == object:
-        mark, reader = spelling.decimal, ColumnReader(spelling._replace(unit=""), (), ())
-        texts = [c if type(c) is str else as_text(c).replace(".", mark) for c in cells.tolist()]
-        reader.add_cells(texts)
+    if not isinstance(cells, Cells) and cells.dtype == object:
+        if isinstance(cells[0], list):
+            return _vectors(cells, spelling)
+        mark = spelling.decimal
+        cells = Cells.of([c if type(c) is str else as_text(c).replace(".", mark) for c in cells])
+    if isinstance(cells, Cells):
+        reader = ColumnReader(spelling._replace(unit=""), (), ())
+        reader.add(cells)
         column = reader.finish(len(cells))
-        words = [] if column.first_word is None else [texts[column.first_word]]
-        for lost in itertools.chain(words, filter(ZERO_PADDED.fullmatch, texts)):
+        words = [] if column.words is None else cells[column.words].tolist()
+        unusual = cells[cells.numbers("")[1] == UNUSUAL].tolist()
+        for lost in itertools.chain(words, filter(ZERO_PADDED.fullmatch, unusual)):
             _refuse(lost)
         values = column.values
     else:
         values = np.ma.filled(cells.astype(np.float64), np.nan)
-    for text in map(str, cells[np.abs(values) >= _EXACT]):
+    for text in map(str, cells[np.abs(values) >= _EXACT].tolist()):
         if text.strip().lstrip("-").isdecimal():
             _refuse(text)
     return values
+
+
+def _vectors(cells: NDArray[Any], spelling: Spelling) -> NDArray[np.float64]:
+    try:
+        vectors = np.array(cells.tolist())
+    except ValueError:
+        raise ValueError(_UNEVEN) from None
+    values = vectors.ravel() if vectors.dtype.kind in "fiu" else vectors.astype(object).ravel()
+    return _numbers(values, spelling).reshape(len(cells), -1)
 
 
 def _refuse(cell: str) -> NoReturn:

@@ -8,22 +8,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import progress
+from bisectkm.cli.tables.base import Values
+from bisectkm.cli.tables.cells import Cells, as_text, joined, to_text
 from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.parquet import ParquetTable
-from bisectkm.cli.tables.spelling import Spelling
 
 with needs_extra("tables"):
     import pyarrow as pa
-    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
 _GROUP_BYTES = 16 << 20
 _SAMPLE_ROWS = 1_000
-_DIGITS_THAT_SURVIVE = 15
 #: Copies of the schema, which their programs prefer to the file's own and so miss a new column.
 _STALE_METADATA = {b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.schema"}
 
@@ -33,7 +31,7 @@ def write(file: BinaryIO, output: Output) -> None:
     tables = _copied(table, output) if isinstance(table, ParquetTable) else _converted(output)
     groups = _row_groups(tables)
     group = next(groups)
-    # Hashing measurements that never repeat would take most of the time, and save no space.
+    # Hashing values that never repeat would take most of the time, and save no space.
     columns = zip(group.column_names, group.columns, strict=True)
     repeating = [name for name, cells in columns if not _is_unique(cells)]
     with pq.ParquetWriter(file, group.schema, use_dictionary=repeating) as writer:
@@ -53,8 +51,10 @@ def _row_groups(tables: Iterator[Any]) -> Iterator[Any]:
 
 
 def _is_unique(cells: Any) -> bool:
-    first = cells[:_SAMPLE_ROWS]
-    return cells.type in (pa.float32(), pa.float64()) and len(first.unique()) > 0.99 * len(first)
+    if cells.type not in (pa.float32(), pa.float64(), pa.int64(), pa.string(), pa.large_string()):
+        return False
+    first = cells[:_SAMPLE_ROWS].to_pylist()
+    return len(set(first)) > 0.99 * len(first)
 
 
 def _copied(table: ParquetTable, output: Output) -> Iterator[Any]:
@@ -89,27 +89,25 @@ def _metadata(schema: Any, names: Sequence[str], is_whole: bool) -> dict[bytes, 
 
 
 def _converted(output: Output) -> Iterator[Any]:
-    """A column of text is numeric only if no cell changes by that, so it is judged whole."""
-    table, parts = output.table, output.parts()
+    table = output.table
     names = [*(table.full_header[i] or table.title(i) for i in output.kept), *output.added]
-    if not table.is_typed:
-        parts = iter([list(map(np.ma.concatenate, zip(*parts, strict=True)))])
-    spellings = output.spellings
-    for part in parts:
-        yield pa.Table.from_arrays(list(map(_to_arrow, part, spellings)), names=names)
+    for part in output.typed_parts():
+        yield pa.Table.from_arrays(list(map(_to_arrow, part.columns)), names=names)
 
 
-def _to_arrow(cells: NDArray[Any], spelling: Spelling) -> Any:
+def _to_arrow(cells: Values) -> Any:
+    if isinstance(cells, Cells):
+        texts = joined([cells])
+        buffers = pa.py_buffer(np.append(0, texts.ends)), pa.py_buffer(to_text(texts.data).encode())
+        return pa.LargeStringArray.from_buffers(len(texts), *buffers).cast(pa.string())
     if cells.dtype != object:
         return pa.array(cells.astype(_stored_type(cells.dtype)))
     values = cells.tolist()
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {str}:
-        return _from_text(pa.array(values, pa.string()), spelling)
     if kinds <= {int, float} or len(kinds) == 1:
         with contextlib.suppress(pa.ArrowException, OverflowError):  # Too large whole numbers
             return pa.array(values)
-    return pa.array([None if cell is None else str(cell) for cell in values], pa.string())
+    return pa.array([None if cell is None else as_text(cell) for cell in values], pa.string())
 
 
 def _stored_type(dtype: np.dtype[Any]) -> str:
@@ -117,18 +115,3 @@ def _stored_type(dtype: np.dtype[Any]) -> str:
     if dtype.kind != "f":
         return dtype.name
     return "f4" if dtype.itemsize <= 4 else "f8"
-
-
-def _from_text(texts: Any, spelling: Spelling) -> Any:
-    """What `Spelling.typed` does for each cell, for a whole column."""
-    filled = pc.if_else(pc.equal(texts, ""), None, texts)
-    if not pc.all(pc.match_substring_regex(filled, spelling.plain_number)).as_py():
-        return texts
-    long = filled.filter(pc.greater(pc.binary_length(filled), _DIGITS_THAT_SURVIVE))
-    if any(isinstance(spelling.typed(cell), str) for cell in long.to_pylist()):
-        return texts
-    if not pc.any(pc.match_substring(texts, spelling.decimal)).as_py():
-        return filled.cast(pa.int64())
-    if spelling.decimal == ",":
-        filled = pc.replace_substring(filled, ",", ".")
-    return filled.cast(pa.float64())

@@ -1,23 +1,39 @@
-"""Writing a workbook: a copy of the input if that is one, else a new one through openpyxl."""
+"""Writing a workbook: a copy of the input if that is one, else a new one.
+
+openpyxl makes the new workbook and its styles, but not its cells. It would round their numbers to
+16 digits, and take twenty times as long.
+"""
 
 from __future__ import annotations
 
 import datetime
 import decimal
+import functools
+import html
+import io
 import math
 import re
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import quote
+from bisectkm.cli.tables.base import Values
+from bisectkm.cli.tables.cells import Cells, as_text, joined, to_text
 from bisectkm.cli.tables.output import Output
 from bisectkm.cli.tables.sheet_xml import check_fits
 from bisectkm.cli.tables.spelling import Spelling
 from bisectkm.cli.tables.workbook import WorkbookTable
+from bisectkm.cli.tables.workbook_parts import WorkbookParts
 
 with needs_extra("tables"):
     import openpyxl
-    from openpyxl.cell.cell import WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell, get_time_format
+    from openpyxl.utils import get_column_letter
+    from openpyxl.utils.datetime import to_excel
+    from openpyxl.xml.constants import SHEET_MAIN_NS
 
 MAX_CHARACTERS = 32_767  # Excel's own limit
 _DIGITS = 15  # The most that a spreadsheet shows of a number
@@ -25,6 +41,8 @@ _FIRST_YEAR = 1900
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A spreadsheet reads _x000D_ as a carriage return, which XML by itself does not keep.
 _NEEDS_ESCAPE = re.compile("\r|_(?=x[0-9A-Fa-f]{4}_)")
+
+Style = Callable[[str], int]  # From a number format to the id of a style that has it
 
 
 def write(file: BinaryIO, output: Output, as_it_came: bool = False) -> None:
@@ -35,59 +53,86 @@ def write(file: BinaryIO, output: Output, as_it_came: bool = False) -> None:
         return
     if as_it_came:
         raise ValueError("--keep makes a new workbook: write it to another file, ending in .xlsx")
-    header = output.header
-    check_fits(table.n_rows + (header is not None), len(output.kept) + len(output.added))
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("clusters")
-    spellings = [spelling if table.kind == "text" else None for spelling in output.spellings]
-    try:
-        if header is not None:
-            sheet.append([_new_cell(sheet, text, None) for text in header])
-        for part in output.parts():
-            for values in zip(*(column.tolist() for column in part), strict=True):
-                pairs = zip(values, spellings, strict=True)
-                sheet.append([_new_cell(sheet, *pair) for pair in pairs])
-    finally:
-        book.save(file)  # Also what closes the sheet and removes its scratch file.
+    check_fits(table.n_rows + (output.header is not None), len(output.kept) + len(output.added))
+    book, empty = openpyxl.Workbook(), io.BytesIO()
+    book.active.title = "clusters"
+
+    @functools.cache
+    def style(number_format: str) -> int:
+        cell = WriteOnlyCell(book.active)
+        cell.number_format = number_format
+        return int(cell.style_id)
+
+    xml = b"".join(map(str.encode, _sheet(output, style)))
+    book.save(empty)
+    WorkbookParts(empty.getvalue()).write_copy(file, {book.active.path.lstrip("/"): xml})
 
 
-def _new_cell(sheet: Any, value: Any, spelling: Spelling | None) -> Any:
-    """With a spelling, a string is a cell of a text file, which may spell a number."""
-    cell, decimals = WriteOnlyCell(sheet), 0
-    if spelling and isinstance(value, str):
-        if value.endswith("0"):
-            decimals = len(value.partition(spelling.decimal)[2])
-        value = spelling.typed(value)
-    elif isinstance(value, decimal.Decimal) and value == decimal.Decimal(f"{value:.{_DIGITS}g}"):
-        decimals = -int(value.as_tuple().exponent)
-        value = float(value) if decimals > 0 else int(value)
-    if _is_number(value):
-        cell.value = repr(value)  # openpyxl would round the number itself to 16 digits.
-        cell.data_type = "n"
-        if decimals > 0 and type(value) is float:
-            cell.number_format = "0." + "0" * min(decimals, 30)
-    elif isinstance(value, datetime.date) and value.year >= _FIRST_YEAR:
-        cell.value = value
+def _sheet(output: Output, style: Style) -> Iterator[str]:
+    last = 0
+
+    def rows(columns: list[Cells]) -> str:
+        nonlocal last
+        lines = Cells.spelled(last + 1 + np.arange(len(columns[0])))
+        last += len(lines)
+        check_fits(last, len(columns))
+        pieces: list[Cells | str] = ['<row r="', lines, '">']
+        for number, contents in enumerate(columns, 1):
+            pieces += [f'<c r="{get_column_letter(number)}', lines, '"', contents, "</c>"]
+        return to_text(joined([*pieces, "</row>"]).data)
+
+    def contents(values: Values, spelling: Spelling) -> Cells:
+        if not isinstance(values, Cells) or output.table.kind != "text":
+            return Cells.of([_content(value, style) for value in values.tolist()])
+        firsts, places = values.distinct()
+        return Cells.of([_of_text(t, spelling, style) for t in values[firsts].tolist()])[places]
+
+    yield f'<worksheet xmlns="{SHEET_MAIN_NS}"><sheetData>'
+    if output.header is not None:
+        yield rows([Cells.of([_content(name, style)]) for name in output.header])
+    spellings = output.spellings
+    for part in output.parts():
+        yield rows(list(map(contents, part.columns, spellings)))
+    yield "</sheetData></worksheet>"
+
+
+def _of_text(text: str, spelling: Spelling, style: Style) -> str:
+    """A cell of a text file may spell a number. One such as 1.50 keeps its last zero."""
+    value = spelling.typed(text)
+    if type(value) is float and text.endswith("0"):
+        return _number(value, _with_decimals(len(text.partition(spelling.decimal)[2])), style)
+    return _content(value, style)
+
+
+def _content(value: Any, style: Style) -> str:
+    """What follows a cell's place in its XML. Text is never a formula, whatever it starts with."""
+    if value is None:
+        return ">"
+    if type(value) is bool:
+        return f' t="b"><v>{value:d}</v>'
+    is_short = type(value) is int and abs(value) < 10**_DIGITS
+    if is_short or (type(value) is float and math.isfinite(value)):
+        return f"><v>{value}</v>"
+    if isinstance(value, decimal.Decimal) and value == decimal.Decimal(f"{value:.{_DIGITS}g}"):
+        if (decimals := -int(value.as_tuple().exponent)) <= 0:
+            return _content(int(value), style)
+        return _number(float(value), _with_decimals(decimals), style)
+    is_time = isinstance(value, datetime.time | datetime.timedelta)
+    if is_time or (isinstance(value, datetime.date) and value.year >= _FIRST_YEAR):
+        shown = get_time_format(type(value))
         if isinstance(value, datetime.datetime) and value.tzinfo:  # A cell has no time zone.
-            cell.value = value.replace(tzinfo=None)
-            cell.number_format = f'yyyy-mm-dd hh:mm:ss "{value:%z}"'
-    elif value is None or isinstance(value, (bool, datetime.time, datetime.timedelta)):
-        cell.value = value
-    else:
-        cell.value = _escaped(str(value))
-        cell.data_type = "s"  # Never a formula or an error, whatever it starts with.
-    return cell
-
-
-def _is_number(value: Any) -> bool:
-    if type(value) is int:
-        return bool(abs(value) < 10**_DIGITS)
-    return type(value) is float and math.isfinite(value)
-
-
-def _escaped(text: str) -> str:
+            value, shown = value.replace(tzinfo=None), f'yyyy-mm-dd hh:mm:ss "{value:%z}"'
+        return _number(to_excel(value), shown, style)
+    text = as_text(value)
     escaped = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(escaped) > MAX_CHARACTERS or _NOT_XML.search(text):
         raise ValueError(f"a workbook cannot hold the cell {quote(text)}: write a .csv file")
-    text.encode()  # Undecoded bytes fail here.
-    return escaped
+    return f' t="inlineStr"><is><t xml:space="preserve">{html.escape(escaped, False)}</t></is>'
+
+
+def _number(value: float, number_format: str, style: Style) -> str:
+    return f' s="{style(number_format)}"><v>{value}</v>'
+
+
+def _with_decimals(decimals: int) -> str:
+    return "0." + "0" * min(decimals, 30)

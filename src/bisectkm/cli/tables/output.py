@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm.cli._console import progress
-from bisectkm.cli.tables.base import NO_LABEL, Table
+from bisectkm.cli.tables.base import Part, Table, Values
+from bisectkm.cli.tables.cells import EMPTY, UNUSUAL, WHOLE, Cells
 from bisectkm.cli.tables.spelling import Spelling
-
-NEEDS_PLACES = "a .geojson file holds places: cluster them with --latlon LAT,LON"
 
 Added = np.ma.MaskedArray[Any, Any]  # A value for each row of the table, masked where it has none
 
@@ -48,16 +48,46 @@ class Output:
         kept = [self.table.spellings[index] for index in self.kept]
         return kept + [Spelling()] * len(self.added)
 
-    def parts(self) -> Iterator[list[NDArray[Any]]]:
-        """Yield all columns for some rows at a time, as `Part` holds them."""
-        table = self.table
-        with progress("writing", table.n_rows) as advance:
-            # With each row's index for its label, a part tells which rows it has.
-            for part in table.parts_of(self.kept, np.arange(table.n_rows, dtype=np.int32)):
-                rows = part.labels
-                added = (
-                    np.ma.masked_where(rows == NO_LABEL, values[rows])
-                    for values in self.added.values()
-                )
-                yield [*part.columns, *added]
+    def parts(self) -> Iterator[Part]:
+        """Yield all columns for some rows at a time."""
+        with progress("writing", self.table.n_rows) as advance:
+            for columns, rows in self.table.parts(self.kept):
+                added = (np.ma.masked_where(rows < 0, each[rows]) for each in self.added.values())
+                yield Part([*columns, *added], rows)
                 advance(len(rows))
+
+    def typed_parts(self) -> Iterable[Part]:
+        """As `parts`, for a format in which a column has one type, which all its cells settle."""
+        if self.table.kind in ("npy", "parquet"):
+            return self.parts()
+        parts, rows = zip(*self.parts(), strict=True)
+        columns = zip(*parts, strict=True)
+        if self.table.kind != "text":
+            return [Part(list(map(np.ma.concatenate, columns)), np.concatenate(rows))]
+        return list(map(Part, zip(*map(_typed, columns, self.spellings), strict=True), rows))
+
+
+def _typed(pieces: Sequence[Values], spelling: Spelling) -> Sequence[Values]:
+    """The pieces of one column as numbers, if `Spelling.typed` makes one of every filled cell."""
+    numbers, last_kind = [], EMPTY
+    for cells in pieces:
+        if not isinstance(cells, Cells):
+            return pieces
+        values, kinds = cells.numbers(spelling.sure_mark)
+        if str in map(type, map(spelling.typed, cells[kinds >= UNUSUAL].tolist())):
+            return pieces
+        numbers.append(np.ma.masked_array(np.nan_to_num(values), kinds == EMPTY))
+        last_kind = max(last_kind, kinds.max())
+    if last_kind == EMPTY:
+        return pieces
+    return [values.astype(np.int64) for values in numbers] if last_kind == WHOLE else numbers
+
+
+def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """The names, but name_2 and so on for one that is taken or comes again."""
+    found, used = [], set(taken)
+    for name in names:
+        others = (f"{name}_{number}" for number in itertools.count(2))
+        found.append(next(each for each in itertools.chain([name], others) if each not in used))
+        used.add(found[-1])
+    return found

@@ -12,17 +12,9 @@ from numpy.typing import NDArray
 
 from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import progress, quote
-from bisectkm.cli.tables.arrow_cells import is_number, plain_type, to_cells, to_numbers
-from bisectkm.cli.tables.base import (
-    Labels,
-    Part,
-    ReadOptions,
-    Row,
-    Table,
-    as_text,
-    check_width,
-    column_readers,
-)
+from bisectkm.cli.tables.arrow_cells import is_number, plain_type, to_numbers, to_texts, to_values
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
+from bisectkm.cli.tables.cells import as_text
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.parquet_files import ParquetFiles
 from bisectkm.cli.tables.parquet_vectors import VectorColumn, default_vectors, holds_vectors
@@ -35,8 +27,6 @@ _SAMPLE_ROWS = 1_000
 
 
 class ParquetTable(Table):
-    """A column of vectors that is to be clustered adds a column for each of their elements."""
-
     kind = "parquet"
     is_typed = True
 
@@ -49,7 +39,6 @@ class ParquetTable(Table):
         self._matrices: dict[tuple[int, ...], NDArray[Any]] = {}  # By their columns
         self._last_batch: tuple[int, list[Any]] = 0, [[]]
         self._vectors: dict[int, VectorColumn] = {}
-        self._elements: dict[int, tuple[int, int]] = {}  # The stored column, and the place in it
 
     def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
         index_names = (self.files.schema.pandas_metadata or {}).get("index_columns", [])
@@ -65,32 +54,18 @@ class ParquetTable(Table):
             reasons |= {i: "uneven or empty lists" for i in rest if holds_vectors(self._types[i])}
         return reasons
 
-    def spread(self, columns: Sequence[int]) -> list[int]:
-        found = []
-        for index in columns:
-            if not holds_vectors(self._types[index]):
-                found.append(index)
-                continue
-            vectors = self._vectors[index] = VectorColumn(
-                self.files, index, self._options.missing_vectors
-            )
-            check_width(len(self.names) + vectors.width)
-            for place in range(vectors.width):
-                found.append(len(self.names))
-                self._elements[len(self.names)] = index, place
-                self.names.append(f"{self.title(index)}[{place}]")
-                self.spellings.append(self.spellings[index])
-        return found
-
-    def stored(self, column: int) -> int:
-        return self._elements[column][0] if column in self._elements else column
+    def vector_width(self, column: int) -> int:
+        if not holds_vectors(self._types[column]):
+            return 0
+        self._vectors[column] = VectorColumn(self.files, column, self._options.missing_vectors)
+        return self._vectors[column].width
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         columns = dict.fromkeys(wanted, Column.of_text(self.n_rows))
         by_type, texts = defaultdict(list), []
         for index in wanted:
             kind = self._types[self.stored(index)]
-            if index in self._elements or is_number(kind) or pa.types.is_null(kind):
+            if index in self.elements or is_number(kind) or pa.types.is_null(kind):
                 by_type[kind].append(index)
             elif _may_spell_numbers(kind):
                 texts.append(index)
@@ -141,7 +116,7 @@ class ParquetTable(Table):
         samples: list[list[str]] = [[] for _ in wanted]
         for _, arrays in self.files.batches(wanted):
             for sample, cells in zip(samples, arrays, strict=True):
-                sample += _texts(cells[: _SAMPLE_ROWS - len(sample)])
+                sample += to_texts(cells[: _SAMPLE_ROWS - len(sample)]).tolist()
             if len(samples[0]) == _SAMPLE_ROWS:
                 break
         readers = {}
@@ -153,13 +128,13 @@ class ParquetTable(Table):
         for _, arrays in self.files.batches(wanted):
             for reader, cells in zip(readers.values(), arrays, strict=True):
                 if not reader.is_dismissed:
-                    reader.add_cells(_texts(cells))
+                    reader.add(to_texts(cells))
             if all(reader.is_dismissed for reader in readers.values()):
                 break
         return {index: reader.finish(self.n_rows) for index, reader in readers.items()}
 
     def row(self, index: int) -> Row:
-        cells = (to_cells(array).tolist()[0] for array in self._arrays_of_row(index))
+        cells = (to_values(array).tolist()[0] for array in self._arrays_of_row(index))
         return Row(index + 1, list(map(as_text, cells)))
 
     def _arrays_of_row(self, index: int) -> list[Any]:
@@ -170,8 +145,8 @@ class ParquetTable(Table):
         return [array.slice(index - start, 1) for array in arrays]
 
     def describe_cell(self, index: int, column: int) -> str:
-        if column in self._elements:
-            stored, place = self._elements[column]
+        if column in self.elements:
+            stored, place = self.elements[column]
             cell = str(self._numbers(stored, self._arrays_of_row(index)[stored], index)[0, place])
         else:
             cell = self.row(index).cell(column)
@@ -185,12 +160,9 @@ class ParquetTable(Table):
                 "outside 1678 to 2261, so they cannot be written whole: choose columns with --keep"
             )
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        return self.parts_of(range(len(self.full_header)), labels)
-
-    def parts_of(self, columns: Sequence[int], labels: Labels) -> Iterator[Part]:
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
         for start, arrays in self.files.batches(columns):
-            yield Part(list(map(to_cells, arrays)), labels[start : start + len(arrays[0])])
+            yield Part(list(map(to_values, arrays)), start + np.arange(len(arrays[0])))
 
 
 def _side_by_side(blocks: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -210,7 +182,3 @@ def _placed(block: NDArray[Any], start: int, matrix: NDArray[Any], n_rows: int) 
 
 def _may_spell_numbers(kind: Any) -> bool:
     return "string" in str(kind).partition("<")[0] or bool(pa.types.is_decimal(kind))
-
-
-def _texts(cells: Any) -> list[str]:
-    return list(cells.cast(pa.large_string()).fill_null("").to_pylist())

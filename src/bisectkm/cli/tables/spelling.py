@@ -38,6 +38,7 @@ _DIGITS = {
 }
 _FOR_FLOAT = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _SIGNS_AND_SPACES = str.maketrans("(\u2212", "--", ")\xa0\u202f\u2009\u2019")
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})((?P<mark>[.,])[0-9]{1,25})?")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -87,6 +88,10 @@ class Spelling(NamedTuple):
     unsettled: str = ""  # Characters that could mark decimals or thousands: never guessed at
     looks_numeric: bool = False
 
+    @property
+    def sure_mark(self) -> str:
+        return "" if self.decimal in self.unsettled else self.decimal
+
     def read(self, cell: str) -> float | None:
         """Return a cell's number, NaN if it is missing, or None if it is anything else."""
         written = dissect(cell)
@@ -102,18 +107,13 @@ class Spelling(NamedTuple):
         bare = text.replace(self.unit, "") if self.unit else text
         return bare.translate(_SIGNS_AND_SPACES | _FOR_FLOAT[self.decimal])
 
-    @property
-    def plain_number(self) -> str:
-        """A pattern for the cells that another format may hold as numbers."""
-        decimals = "" if self.decimal in self.unsettled else f"([{self.decimal}][0-9]{{1,25}})?"
-        return "^-?(0|[1-9][0-9]{0,14})" + decimals + "$"
-
     def typed(self, cell: str) -> str | int | float | None:
         """Give a cell a type for a workbook or Parquet: 43 is a number, 007074 and 1e3 are not."""
-        if not re.fullmatch(self.plain_number, cell):
-            return cell or None
-        if self.decimal not in cell:
+        plain = _PLAIN.fullmatch(cell)
+        if plain and not plain["mark"]:
             return int(cell)
+        if not plain or plain["mark"] != self.sure_mark:
+            return cell or None
         text = cell.replace(",", ".")
         value = float(text)
         return value if f"{value:.{len(text.partition('.')[2])}f}" == text else cell

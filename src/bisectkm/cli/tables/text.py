@@ -11,39 +11,36 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bisectkm.cli._console import count, progress
-from bisectkm.cli._input import BLOCK
-from bisectkm.cli.tables.base import (
-    NO_LABEL,
-    Labels,
-    Part,
-    ReadOptions,
-    Row,
-    Table,
-    column_readers,
-)
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
+from bisectkm.cli.tables.cells import Cells, to_bytes, to_text
 from bisectkm.cli.tables.column import Column, ColumnReader
-from bisectkm.cli.tables.decimals import read_decimals
 from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
 from bisectkm.cli.tables.layout import find_layout, take_top
 from bisectkm.cli.tables.shape import COMMENT, list_lines
 from bisectkm.cli.tables.spelling import is_missing, relearn
 
 MOST_FOOTNOTES = 1000
-_FEWEST_BLOCK_LINES = 64
+BLOCK = 1 << 18  # Characters
+_FEWEST_BLOCK_LINES = 256
 
 
 class Block(NamedTuple):
     """A run of whole records."""
 
-    text: str
+    data: bytes
     first_line: int
     first_row: int
     n_rows: int
-    newline: str | None  # If set, every line is one full data row, and ends in this
-    has_text: bool = True  # Unless every cell was read as a number
+    is_regular: bool  # Whether every line is one full data row
+
+    def lines(self) -> tuple[Cells, Cells]:
+        """The lines of a regular block, and their line ends."""
+        codes = np.frombuffer(self.data, np.uint8)
+        feeds = np.flatnonzero(codes == ord("\n"))
+        ends = feeds - (codes[feeds - 1] == ord("\r"))
+        return Cells(codes, np.append(0, feeds[:-1] + 1), ends), Cells(codes, ends, feeds + 1)
 
 
 class TextTable(Table):
@@ -81,7 +78,7 @@ class TextTable(Table):
         self.blocks: list[Block] = []
         self.misfit: tuple[int, ValueError] | None = None  # The first row of another width
         self._comments: list[int] = []  # Their lines, below the start of the data
-        self._opened: tuple[Block, Sequence[Row | str]] | None = None  # For `row`
+        self._opened: tuple[Block, Cells | list[Row]] | None = None  # For `row`
 
     def _misfit(self, row: Row, width: int) -> ValueError:
         separator = "white space" if self.is_white else repr(self.separator)
@@ -96,18 +93,19 @@ class TextTable(Table):
         line = 1
         # Once glibc has freed an array this large, it keeps each block's temporary arrays for the
         # next block, instead of returning them to the system and faulting them in again.
-        np.empty(16 * BLOCK, np.uint8)
+        np.empty(32 * BLOCK, np.uint8)
         with self._stream as stream, progress("reading", self._size) as advance:
             # The first block has the header, and so takes the slow route: keep it short.
             while text := stream.read(BLOCK if self.blocks else 1):
-                text += "".join(itertools.islice(stream, _FEWEST_BLOCK_LINES))
+                n_lines = _FEWEST_BLOCK_LINES if self.blocks else self.layout.first_line
+                text += "".join(itertools.islice(stream, n_lines))
                 block = self._read_regular(text, line, readers)
                 if block is None:
                     block = self._read_any(text, line, readers)
                 self.blocks.append(block)
                 self.n_rows += block.n_rows
-                line += block.n_rows if block.newline else len(_lines(block.text))
-                advance(len(block.text))
+                line += block.n_rows if block.is_regular else len(_lines(to_text(block.data)))
+                advance(len(block.data))
                 if self.misfit and self.n_rows > self.misfit[0] + MOST_FOOTNOTES:
                     raise self.misfit[1]
         if self._comments:
@@ -117,69 +115,28 @@ class TextTable(Table):
         return columns
 
     def _read_regular(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block | None:
-        """Read with NumPy's C tokeniser, if every line is one full data row. Else return None."""
-        newline = "\r\n" if "\r" in text else "\n"
-        lines = text.split(newline)
-        if lines.pop() or not self._is_regular(text, lines, line, newline):
+        """Read without the csv module, if every line is one full data row. Else return None."""
+        data, width = to_bytes(text), len(self.names)
+        cells = self._dialect.split(data, width) if line >= self.layout.first_line else None
+        if cells is None:
             return None
-        types = ["U1"] * len(self.names)
-        for index, reader in readers.items():
-            if not reader.is_dismissed:
-                is_plain = reader.is_plain and not (reader.is_deferred and "." in text)
-                types[index] = "f8" if is_plain else "O"
-        is_numeric = set(types) == {"f8"} and not self.is_white
-        if is_numeric and (rows := read_decimals(text, self.separator, len(types))) is not None:
-            for index, reader in readers.items():
-                reader.add_numbers(rows[:, index])
-            return Block(text, line, self.n_rows, len(lines), newline, has_text=False)
-        # An empty row fails as a number, but not as text.
-        suspects = lines[:1] if "f8" in types else lines
-        if not all(map(str.strip, suspects, itertools.repeat(self._filler))):
-            return None
-        try:
-            cells = self._cut(lines, types)
-        except ValueError:
-            return None
-        if len(cells) != len(lines):  # Empty lines, or a line break inside quotes
-            return None
-        for index, reader in readers.items():
-            if types[index] == "f8":
-                reader.add_numbers(cells[f"f{index}"])
-            elif types[index] == "O":
-                reader.add_cells(cells[f"f{index}"].tolist())
-        return Block(text, line, self.n_rows, len(lines), newline, set(types) != {"f8"})
-
-    def _cut(self, lines: Sequence[str], types: Sequence[str]) -> NDArray[np.void]:
-        return np.loadtxt(
-            lines,
-            dtype=[("", code) for code in types],
-            delimiter=None if self.is_white else self.separator,
-            quotechar='"' if self._dialect.has_quoting else None,
-            comments=None,
-            ndmin=1,
-        )
-
-    def _is_regular(self, text: str, lines: Sequence[str], line: int, newline: str) -> bool:
-        """Rule out what NumPy would accept, but read otherwise than the csv module does."""
-        if (
-            line < self.layout.first_line
-            or self._dialect.spaced_quotes
-            or self._dialect.has_phrases
+        block = Block(data, line, self.n_rows, len(cells) // width, True)
+        if any(
+            skip.start < line + block.n_rows and line < skip.stop for skip in self._options.skip
         ):
-            return False
-        if any(text.startswith(mark) or (mark in text and "\n" + mark in text) for mark in "#%@/"):
-            return False
-        if any(skip.start < line + len(lines) and line < skip.stop for skip in self._options.skip):
-            return False
-        if newline == "\r\n" and not text.count("\r") == text.count("\n") == len(lines):
-            return False
-        if self.is_white:
-            return text.isascii() and not any(map(text.__contains__, '"\v\f\x1c\x1d\x1e\x1f'))
-        try:
-            next(self._dialect.records(lines[-1:]))  # Its quote may close in the next block.
-        except ValueError:
-            return False
-        return True
+            return None
+        # An empty row or a comment starts with a mark, or lacks the table's first number.
+        lines, first = block.lines()[0], next(iter(self.layout.shape.numeric), 0)
+        numbers = cells[first::width].numbers(self._readers[first].spelling.decimal)[0]
+        is_marked = np.isin(lines.data[lines.starts], list(b"#%@/"), kind="table")
+        for record in lines[is_marked | np.isnan(numbers)].tolist():
+            if not record.strip(self._filler) or COMMENT.match(record):
+                row, _ = next(self._dialect.records([record], line))
+                if not self.is_data(row, record):
+                    return None
+        for index, reader in readers.items():
+            reader.add(cells[index::width])
+        return block
 
     def _read_any(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block:
         """Read with the csv module, and on into the stream if the text ends inside quotes."""
@@ -199,8 +156,8 @@ class TextTable(Table):
             if size >= len(text):
                 break
         for index, reader in readers.items():
-            reader.add_cells([cells[index] for cells in rows])
-        return Block("".join(texts), line, self.n_rows, len(rows), None)
+            reader.add(Cells.of([cells[index] for cells in rows]))
+        return Block(to_bytes("".join(texts)), line, self.n_rows, len(rows), False)
 
     def is_data(self, row: Row, record: str) -> bool:
         if row.line < self.layout.first_line or not record.strip(self._filler):
@@ -225,59 +182,57 @@ class TextTable(Table):
         return [""] * len(self.names)
 
     def records(self, block: Block) -> Iterator[tuple[Row, str]]:
-        return self._dialect.records(_lines(block.text), block.first_line)
+        return self._dialect.records(_lines(to_text(block.data)), block.first_line)
 
     def row(self, index: int) -> Row:
         block = self.blocks[bisect.bisect(self.blocks, index, key=lambda b: b.first_row) - 1]
-        return self._row_in(block, index - block.first_row)
-
-    def _row_in(self, block: Block, offset: int) -> Row:
         if self._opened is None or self._opened[0] is not block:
-            if block.newline:
-                self._opened = block, block.text.split(block.newline)
+            if block.is_regular:
+                self._opened = block, block.lines()[0]
             else:
                 records = self.records(block)
                 self._opened = block, [row for row, text in records if self.is_data(row, text)]
-        row = self._opened[1][offset]
-        if isinstance(row, str):
-            return next(self._dialect.records([row], block.first_line + offset))[0]
-        return row
+        opened, offset = self._opened[1], index - block.first_row
+        if isinstance(opened, list):
+            return opened[offset]
+        record = opened[offset : offset + 1].tolist()
+        return next(self._dialect.records(record, block.first_line + offset))[0]
 
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
-        starts = {text[:3] for text in texts}
+        words = {form(text) for text in texts for form in (str.lower, str.title, str.upper)}
         pattern = re.compile(f"(?:{'|'.join(map(re.escape, texts))})(?![a-z])")
         for block in self.blocks:
-            lower = block.text.lower() if block.has_text else ""
-            if not (any(start in lower for start in starts) and pattern.search(lower)):
+            if not Cells.packed(block.data, np.array([0, len(block.data)])).containing(words)[0]:
                 continue
-            if block.newline:
-                rows = lower.split(block.newline)
+            rows = np.arange(block.first_row, block.first_row + block.n_rows)
+            if block.is_regular:
+                lines = block.lines()[0]
             else:
-                rows = [" ".join(self._row_in(block, i).cells).lower() for i in range(block.n_rows)]
-            for offset, text in enumerate(rows):
-                if pattern.search(text):
-                    yield block.first_row + offset, self._row_in(block, offset)
+                lines = Cells.of([" ".join(self.row(index).cells) for index in rows.tolist()])
+            hits = lines.containing(words)
+            for index, text in zip(rows[hits].tolist(), lines[hits].tolist(), strict=True):
+                if pattern.search(text.lower()):
+                    yield index, self.row(index)
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        header_line = self.layout.header.line if self.layout.header else 0
-        columns = range(len(self.names))
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
+        header_line, width = self.layout.header.line if self.layout.header else 0, len(self.names)
         for block in self.blocks:
-            own = labels[block.first_row : block.first_row + block.n_rows]
-            if block.newline:
-                cells = self._cut(block.text.split(block.newline)[:-1], ["O"] * len(columns))
-                yield Part([cells[f"f{index}"] for index in columns], own)
+            own = range(block.first_row, block.first_row + block.n_rows)
+            if block.is_regular and (cells := self._dialect.split(block.data, width)):
+                places = np.arange(own.start, own.stop)
+                yield Part([cells[index::width] for index in columns], places)
                 continue
-            remaining, rows, found = iter(own.tolist()), [], []
+            remaining, rows, found = iter(own), [], []
             for row, record in self.records(block):
                 is_data = self.is_data(row, record)
                 is_other = record.strip(self._filler) and not self.is_comment(row, record)
                 if is_data or (0 < header_line < row.line and is_other):
-                    rows.append(list(map(row.cell, columns)))
-                    if any(row.cells[len(columns) :]):  # A long footnote
-                        rows[-1][-1] = self.separator.join(row.cells[columns[-1] :])
-                    found.append(next(remaining) if is_data else NO_LABEL)
+                    rows.append(list(map(row.cell, range(width))))
+                    if any(row.cells[width:]):  # A long footnote
+                        rows[-1][-1] = self.separator.join(row.cells[width - 1 :])
+                    found.append(next(remaining) if is_data else -1)
             if rows:
-                yield Part.of_rows(rows, found)
+                yield Part([Cells.of([row[i] for row in rows]) for i in columns], np.array(found))
 
 
 def _lines(text: str) -> list[str]:

@@ -15,16 +15,8 @@ import numpy as np
 
 from bisectkm._base.extras import needs_extra
 from bisectkm.cli._console import progress, quote
-from bisectkm.cli.tables.base import (
-    NO_LABEL,
-    Labels,
-    Part,
-    ReadOptions,
-    Row,
-    Table,
-    as_text,
-    column_readers,
-)
+from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
+from bisectkm.cli.tables.cells import Cells, as_text
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.layout import find_layout, rows_with_numbers, take_top
 from bisectkm.cli.tables.output import Added
@@ -110,7 +102,7 @@ class WorkbookTable(Table):
         self.spellings = [reader.spelling for reader in readers]
         columns = {}
         for index in wanted:
-            readers[index].add_cells(texts[index])
+            readers[index].add(Cells.of(texts[index]))
             column = readers[index].finish(self.n_rows)
             numbers = np.array([v if _is_number(v) else math.nan for v in cells[index]], float)
             numbers = without_sentinels(numbers, self._options.na)
@@ -141,12 +133,13 @@ class WorkbookTable(Table):
             changed |= with_columns(self._parts, self._path, len(self.names), list(added), entries)
             self._parts.write_copy(file, changed)
 
-    def parts(self, labels: Labels) -> Iterator[Part]:
-        by_line = dict(zip(self._lines, labels.tolist(), strict=True))
+    def parts(self, columns: Sequence[int]) -> Iterator[Part]:
+        by_line = {line: index for index, line in enumerate(self._lines)}
         header = self._layout.header
         lines = [line for line in self._rows if line in by_line or (header and line > header.line)]
-        rows = [[None if v is _NO_VALUE else v for v in self._rows[line]] for line in lines]
-        yield Part.of_rows(rows, [by_line.get(line, NO_LABEL) for line in lines])
+        cells = np.array([self._rows[line] for line in lines], object).T[list(columns)]
+        cells[cells == _NO_VALUE] = None
+        yield Part(list(cells), np.array([by_line.get(line, -1) for line in lines]))
 
 
 @contextlib.contextmanager
