@@ -13,7 +13,7 @@ import scipy.sparse
 from bisectkm import bisect, kmeans, split_sizes
 from bisectkm._base import machine
 from bisectkm._rows.data import Data
-from bisectkm._rows.distance_table import all_distances
+from bisectkm._rows.finder import CenterFinder
 
 
 def uniform(seed, *shape):
@@ -113,11 +113,15 @@ def results(threads):
     for d in 5, 70:
         X = blobs(1_500, d)
         result = kmeans(X[:700], 260, max_iter=1, threads=threads).update(X[700:], threads=threads)
-        table = all_distances(Data(X), result.centers, np.float64, threads)
+        table = CenterFinder(result.centers).distances(Data(X), np.float64, threads)
         parts = [result.centers, table, *result.nearest(X, 7, threads=threads)]
         yield f"update, nearest and transform, {d} columns", (parts, result.sse)
     long = scipy.sparse.csr_array(np.where(uniform(11, 3_000, 200) < 0.3, blobs(3_000, 200), 0))
     yield "sparse in parts", fitted(bisect(long, 5, threads=threads), long, threads)
+    terms = scipy.sparse.csr_array(np.maximum(uniform(14, 700, 900) - 0.97, 0))
+    for k, metric in (2, "euclidean"), (11, "cosine"), (37, "euclidean"):
+        result = kmeans(terms, k, metric=metric, weights=1 + uniform(15, 700), threads=threads)
+        yield f"Hartigan's method, k={k}", fitted(result, terms, threads)
     sizes = split_sizes(np.floor(blobs(50_000, 2) * 999), 12, threads=threads)
     yield "split_sizes", ([np.array(line, np.int64) for line in sizes], 0.0)
 

@@ -1,6 +1,7 @@
 """Seeded data for the tests."""
 
 import numpy as np
+import scipy.sparse
 
 
 def cloud(n=600, d=3, seed=0):
@@ -29,3 +30,12 @@ def four_groups(d=3, n=240):
 
 def column(*values):
     return np.array(values, float)[:, None]
+
+
+def topics(n, k=6, d=3000, seed=0):
+    """Sparse unit rows of 30 words. Row i draws a third of them from topic i % k."""
+    rng = np.random.default_rng(seed)
+    words = (d * rng.random((n, 30)) ** 2).astype(np.int32)
+    words[:, :10] = d - 1 - np.arange(n)[:, None] % k * 60 - rng.integers(60, size=(n, 10))
+    X = scipy.sparse.csr_array((np.ones(30 * n), (np.arange(n).repeat(30), words.ravel())), (n, d))
+    return scipy.sparse.csr_array(X / np.sqrt(X.multiply(X).sum(axis=1))[:, None])

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import bisectkm
-from bisectkm._rows import n_nearest
+from bisectkm._rows import sparse_ranking
 from bisectkm._rows.data import Data
+from bisectkm._rows.finder import CenterFinder
 
 
 def literal(rows, centers, n):
@@ -39,7 +40,7 @@ def test_against_every_distance(kind, k, d, form):
     rng = np.random.default_rng([k, d])
     centers, rows = points(kind, rng, k, d), points(kind, rng, 83, d)
     rows[-1] = centers[-1]
-    finder = n_nearest.CenterFinder(centers)
+    finder = CenterFinder(centers)
     all_labels, all_squares = literal(rows, centers, k)
     for n in {1, min(k, 3), min(k, 20), k}:
         labels, squares = finder.n_nearest(Data(form(rows)), n, None)
@@ -62,7 +63,7 @@ def test_distances_are_the_models_own(fit, metric):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_row_without_a_direction(form, monkeypatch):
-    monkeypatch.setattr(n_nearest, "_TABLE", 20)
+    monkeypatch.setattr(sparse_ranking, "_TABLE", 20)
     X = np.random.default_rng(0).normal(size=(50, 6))
     fit = bisectkm.kmeans(form(X), 5, metric="cosine")
     X[3] = 0

@@ -132,6 +132,18 @@ def all_equal(vectors: Vectors) -> bool:
     return all(all_equal(a[kept].reshape(count, -1)) for a in (vectors.columns, vectors.values))
 
 
+def rounds_to(vectors: Vectors, array: NDArray[Any]) -> bool:
+    """Whether a dense array has just these vectors, rounded to float32 if that is its type."""
+    values = stored(vectors).astype(np.float32 if array.dtype == np.float32 else float, copy=False)
+    if array.shape != vectors.shape or not isinstance(vectors, SparseRows):
+        return np.array_equal(array, values) and array.shape == vectors.shape
+    places = vectors.columns + (np.arange(len(array)) * vectors.width).repeat(
+        np.diff(vectors.indptr)
+    )
+    same = np.array_equal(array.take(places), values)
+    return same and np.count_nonzero(array != 0) == np.count_nonzero(values != 0)
+
+
 def narrowed(
     rows: SparseRows, centers: SparseRows
 ) -> tuple[SparseRows, SparseRows, NDArray[np.int32] | None]:

@@ -2,7 +2,8 @@
 
 `plan` sizes both parts. The search breathes (see src/kernel/start/breathing) where the summary is
 small. Elsewhere it merges once: twice as many leaves as clusters take a few of Lloyd's steps on the
-rows, which is called settling, and are then merged by Ward's criterion.
+rows, which is called settling, and are then merged by Ward's criterion. Sparse rows that are
+nearly orthogonal need no summary: see `sparse_start`.
 """
 
 from __future__ import annotations
@@ -15,9 +16,10 @@ from bisectkm._base.sparse import SparseRows, dense, stack, take
 from bisectkm._bisect.fit import grow_leaves, grow_tree
 from bisectkm._kmeans import starts
 from bisectkm._kmeans.engine import Lloyd, rows_apart
-from bisectkm._kmeans.plan import Plan, Shape, make_plan
+from bisectkm._kmeans.plan import Plan, Shape, hartigan_passes, make_plan
 from bisectkm._kmeans.probed import ProbedLloyd
 from bisectkm._kmeans.random_starts import Start
+from bisectkm._kmeans.sparse_start import hartigan_labels
 from bisectkm._kmeans.summary import Leaves, float_leaves, has_even_weights
 from bisectkm._kmeans.ward import merge
 from bisectkm._rows.data import Data, row_vectors
@@ -36,6 +38,10 @@ def shape_of(lloyd: Lloyd) -> Shape:
 def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
     shape = shape_of(lloyd)
     plan = make_plan(shape, k, effort, max_iter)
+    if passes := hartigan_passes(shape, k, plan.max_iter):
+        labels = hartigan_labels(lloyd.data, lloyd.rows, k, passes, lloyd.team)
+        if labels is not None:
+            return lloyd.take_clusters(labels), labels
     if plan.rounds:
         if found := _breathe(lloyd, k, plan):
             return found

@@ -78,15 +78,19 @@ class Lloyd:
 
     def means_of(self, labels: Labels) -> tuple[Vectors, Floats]:
         """The centres and weights of clusters that all have a row with weight."""
-        data, members = self.data, np.empty(labels.max() + 1, np.int64)
-        rows = np.arange(data.n, dtype=np.int64) if self.rows is None else self.rows
+        data = self.data
+        engine = self.using(None if data.is_sparse else DenseSearch(data.matrix, self.team))
+        return engine.take_clusters(labels), engine.weights()
+
+    def take_clusters(self, labels: Labels) -> Vectors:
+        """Take clusters that all have a row with weight, and return their centres."""
+        members = np.empty(labels.max() + 1, np.int64)
+        rows = np.arange(self.data.n, dtype=np.int64) if self.rows is None else self.rows
         members[labels[rows]] = rows  # A mean without a direction stays at such a row.
-        is_sparse = isinstance(data.values, SparseRows)
-        engine = self.using(None if is_sparse else DenseSearch(data.matrix, self.team))
-        engine.start(row_vectors(data, members))
-        engine.relabel(labels)
-        engine.update()
-        return engine.centers(), engine.weights()
+        self.start(row_vectors(self.data, members))
+        self.relabel(labels)
+        self.update()
+        return self.centers()
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
         search, means = self._steps

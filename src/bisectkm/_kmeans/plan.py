@@ -39,6 +39,8 @@ _MOST_EXTRA_CYCLES = 10**7  # The rounds may cost a few passes over the rows, or
 _SETTLING = 3  # Steps on the rows before a single merge; more gain under 0.1%.
 _SPARSE_SETTLING = 1  # Each step on sparse rows makes the centres denser, and the next slower.
 _ITERATIONS_A_SETTLING = 5  # Of `max_iter`, so that these steps stay a small part of the time.
+# Hartigan's method on sparse rows. Its passes are serial, and their cost grows with k.
+_MOST_HARTIGAN_CLUSTERS, _HARTIGAN_PASSES = 128, 32
 # The polish.
 _PROBED_CLUSTERS, _PROBED_COLUMNS = 256, 24  # With fewer, a probe would read most centres anyway.
 _PROBED_ROWS = 4096  # With fewer, measuring how far to probe costs more than it saves.
@@ -94,6 +96,13 @@ def make_plan(
         return Plan(leaves, in_floats, 0, 0, settling, probed, max_iter)
     rounds = min(_ROUNDS, 1 + max_iter // _ITERATIONS_A_ROUND)
     return Plan(summary, False, rounds, _breathing_cycles(n, d, k), 0, probed, max_iter)
+
+
+def hartigan_passes(shape: Shape, k: int, max_iter: int) -> int:
+    """The most passes of Hartigan's method in the start, or 0 if it is not to be tried."""
+    if not (shape.sparse and shape.even_weights and 1 < k <= _MOST_HARTIGAN_CLUSTERS):
+        return 0
+    return min(_HARTIGAN_PASSES, 1 + max_iter // _ITERATIONS_A_ROUND)
 
 
 def least_gain(k: int, tol: float) -> float:

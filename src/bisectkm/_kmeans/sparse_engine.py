@@ -11,7 +11,7 @@ from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans.sparse_means import cluster_means
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.sparse_index import CenterIndex, SumIndex
-from bisectkm._rows.sparse_search import as_matrix, in_doubles, nearest_in, sparse_nearest
+from bisectkm._rows.sparse_search import IndexedCenters, as_matrix, in_doubles
 
 
 class SparseLloyd:
@@ -28,28 +28,31 @@ class SparseLloyd:
                 taking_part &= factors > 0
         self._fitted = np.flatnonzero(taking_part).astype(np.int64, copy=False)
         self._lengths = np.diff(self._rows.indptr)[self._fitted]
+        self._centers = self._rows.take(np.arange(0))
 
     def start(self, centers: Vectors, guess: Labels | None = None) -> None:
-        rows, self._centers, self._used = narrowed(self._rows, in_doubles(centers))
-        self._matrix, self._k = self._data.view(rows), centers.shape[0]
+        if centers is not self._centers:  # Its own are still known to be the means of some labels.
+            rows, self._centers, self._used = narrowed(self._rows, in_doubles(centers))
+            self._matrix, self._k = self._data.view(rows), centers.shape[0]
+            #: The labels that `_centers` are the means of.
+            self._averaged: Labels = np.full(self._data.n, -1, np.int32)
         self._labels: Labels = np.full(self._data.n, -1, np.int32)
-        # The labels at the last update, and those that `_centers` are the means of.
-        self._updated = self._averaged = self._labels
+        self._updated = self._averaged  # The labels at the last update.
         self._sums: SumIndex | None = None
-        self._all_means = self._spoilt = False
+        self._all_means = self._spoilt = self._assigned = False
 
     def assign(self) -> None:
-        shared = self._matrix, self._team
-        labels = nearest_in(
-            self._sums or CenterIndex(*shared, as_matrix(self._centers)), self._data.n
-        )
-        if len(doubted := np.flatnonzero(labels < 0)):
+        if self._assigned:
+            return
+        index = self._sums or CenterIndex(as_matrix(self._centers), as_matrix(self._centers))
+        self._labels, self._assigned = np.empty(self._data.n, np.int32), True
+        index.search(self._matrix, None, self._team, self._labels, None)
+        if len(doubted := np.flatnonzero(self._labels < 0)):
             rows = Data(row_vectors(self._data, doubted))
-            labels[doubted] = sparse_nearest(rows, self.centers(), self._team)
-        self._labels = labels
+            self._labels[doubted] = IndexedCenters(self.centers()).nearest(rows, self._team)
 
     def relabel(self, labels: Labels) -> None:
-        self._labels = labels
+        self._labels, self._assigned = labels, False
 
     def reset(self) -> None:
         self._tallied = self._labels
@@ -60,7 +63,9 @@ class SparseLloyd:
         return bool((before != self._labels)[self._fitted].any())
 
     def update(self) -> float:
-        shift = self._follow()
+        if np.array_equal(self._labels, self._updated):
+            return 0.0
+        shift, self._assigned = self._follow(), False
         if shift < 0:
             self._sums = None
             self._average(self._updated)
@@ -76,7 +81,7 @@ class SparseLloyd:
         if not 0 < 8 * len(moved) <= len(self._fitted):
             return -1
         self._sums = self._sums or SumIndex(
-            self._matrix, self._team, self._k, self._updated, self._data.spherical
+            self._matrix, self._k, self._updated, self._data.spherical
         )
         shift = self._sums.move(moved, self._updated, self._labels)
         self._spoilt = shift < 0

@@ -15,7 +15,7 @@ from bisectkm._kmeans.cells import by_label
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.summary import float_leaves
 from bisectkm._rows.data import Data
-from bisectkm._rows.sparse_search import sparse_distances
+from bisectkm._rows.sparse_search import IndexedCenters
 
 # Clusters merge only within batches of near ones, since time grows with the square of a batch.
 _BATCH, _LARGEST_BATCH = 256, 1024
@@ -60,7 +60,7 @@ def _merges(points: Vectors, weights: Floats, edges: Ids, team: Team) -> tuple[L
     for start, stop in itertools.pairwise(edges.tolist()):
         batch = np.arange(start, stop)
         members = points.take(batch)
-        distances = sparse_distances(Data(members), members, team)
+        distances = IndexedCenters(members).distances(Data(members), team)
         own, costs[batch] = starts.ward_merges(team, distances * distances.T, weights[batch], None)
         into[batch] = start + own
     return into, costs

@@ -23,8 +23,8 @@ from bisectkm._results.drift import warn_if_far
 from bisectkm._results.profiles import Groups, nearest_members
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
+from bisectkm._rows.finder import CenterFinder
 from bisectkm._rows.gaps import NO_LABEL, Gaps, fill_gaps
-from bisectkm._rows.n_nearest import CenterFinder
 from bisectkm._rows.preparation import Preparation, check_width
 
 

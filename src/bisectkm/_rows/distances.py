@@ -36,15 +36,23 @@ def sse_about(data: Data, centers: Vectors, labels: Labels | None, team: Team) -
     if not data.is_sparse:
         return dense_sse(data.matrix, team, dense(centers), labels)
     labels = np.zeros(data.n, np.int32) if labels is None else labels
+    return weighted_total(data, distances_to(data, centers, labels, team))
+
+
+def weighted_total(data: Data, squares: Floats) -> float:
+    """The SSE of rows at these squared distances, which are overwritten."""
     with np.errstate(over="ignore"):
-        return float(weighted_squares(data, centers, labels, team).sum())
+        return float(_weighted(data, squares).sum())
 
 
 def weighted_squares(
     data: Data, centers: Vectors, labels: Labels, threads: int | Team | None
 ) -> Floats:
     """Each row's share of the SSE."""
-    squares = distances_to(data, centers, labels, threads)
+    return _weighted(data, distances_to(data, centers, labels, threads))
+
+
+def _weighted(data: Data, squares: Floats) -> Floats:
     if data.scale is not None:
         squares[data.scale == 0] = 0
     if data.weights is not None:

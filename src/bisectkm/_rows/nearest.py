@@ -16,7 +16,7 @@ from bisectkm._rows.data import Data
 from bisectkm._rows.dense_passes import distance_table, label_nearest
 from bisectkm._rows.dense_search import WIDEST_BOX, BoundedSearch, BoxedSearch, DenseSearch
 from bisectkm._rows.row_major import copy_by_rows
-from bisectkm._rows.sparse_search import sparse_nearest
+from bisectkm._rows.sparse_search import IndexedCenters
 
 _CENTERS_FOR_BOXES = 256  # With fewer, one pass does not repay sorting the rows.
 _CENTERS_FOR_GAPS = 1024  # With fewer, it does not repay a guess and the gaps between centres.
@@ -78,7 +78,7 @@ def nearest(
         if data.n == 0:
             return np.zeros(0, np.int32)
         if isinstance(data.values, SparseRows):
-            return sparse_nearest(data, centers, threads)
+            return IndexedCenters(centers, data.size).nearest(data, threads)
         array = np.ascontiguousarray(dense(centers), np.float64)
         return _dense_nearest(data, array, threads, guess)
     except FloatingPointError:

@@ -11,24 +11,20 @@ from kernel.assign.types cimport AssignKernels, Postings
 
 
 cdef class Index:
-    """A vector for each of k centres, by column, to score the rows of a matrix against."""
+    """A vector for each of k centres, by column, to score rows against."""
 
-    cdef const AssignKernels* kernels
     cdef Postings index
-    cdef Team team
     cdef list borrowed
 
-    def __init__(self, Matrix matrix, Team team, int64_t k):
+    def __init__(self, int64_t d, int64_t k):
         cdef Postings* index = &self.index
         cdef int64_t c, stride = padded(k, 8)
-        self.kernels, self.team = <const AssignKernels*>kernel_table("assign"), team
-        self.borrowed = [matrix]
-        index.source, index.k, index.stride = &matrix.source, k, stride
-        index.starts = <int64_t*>self.zeros(matrix.source.d + 1)
-        index.lines = <int32_t*>self.zeros(matrix.source.d // 2 + 1)
-        index.norms = self.zeros(3 * stride + team.crew.size * (stride + 16))
+        self.borrowed = []
+        index.k, index.stride = k, stride
+        index.starts = <int64_t*>self.zeros(d + 2)  # An empty column follows the d.
+        index.lines = <int32_t*>self.zeros(d // 2 + 1)
+        index.norms = self.zeros(3 * stride)
         index.factors, index.reaches = index.norms + stride, index.norms + 2 * stride
-        index.scratch = index.norms + 3 * stride
         for c in range(k, stride):
             index.norms[c] = INFINITY
 
@@ -53,21 +49,29 @@ cdef class Index:
             index.lines[j] = <int32_t>(full * lines)
             lines += full
             room += (1 - full) * count
+        index.starts[entries.d + 1], index.has_lists = room, room > 0
         index.table = self.zeros(lines * index.stride + room + room // 2 + 1)
         index.values = index.table + lines * index.stride
         index.owners = <int32_t*>(index.values + room)
         return 0
 
-    cdef bint search(self) except -1:
+    def search(
+        self, Matrix matrix, const int32_t[::1] places, Team team, int32_t[::1] labels,
+        double[::1] distances,
+    ):
+        """See Postings for the arguments. FloatingPointError if a distance is not finite."""
+        cdef const AssignKernels* kernels = <const AssignKernels*>kernel_table("assign")
+        cdef Postings index = self.index  # A copy, so that threads may share the index.
+        cdef double[::1] scratch = np.empty(team.crew.size * (index.stride + 16) + 8)
+        index.source, index.scratch = &matrix.source, <double*>aligned(&scratch[0])
+        index.places = matrix.source.columns if places is None else &places[0]
+        index.labels = NULL if labels is None else &labels[0]
+        index.distances = NULL if distances is None else &distances[0]
         with nogil:
-            self.kernels.search_postings(&self.index, &self.team.crew)
-        self.team.check()
-        return not self.index.failed
-
-    def label(self, int32_t[::1] out):
-        """Return whether the distances were finite."""
-        self.index.labels, self.index.distances = &out[0], NULL
-        return self.search()
+            kernels.search_postings(&index, &team.crew)
+        team.check()
+        if index.failed:
+            raise FloatingPointError
 
 
 cdef inline void append(Postings* index, int64_t j, int64_t owner, double value) noexcept nogil:
@@ -76,18 +80,18 @@ cdef inline void append(Postings* index, int64_t j, int64_t owner, double value)
 
 
 cdef class CenterIndex(Index):
-    """The vectors are the centres."""
+    """The vectors are the centres. `numbered` has them too, in the columns of the index."""
 
-    def __init__(self, Matrix matrix, Team team, Matrix centers):
-        super().__init__(matrix, team, centers.source.n)
+    def __init__(self, Matrix centers, Matrix numbered):
+        super().__init__(numbered.source.d, centers.source.n)
         cdef Postings* index = &self.index
-        cdef const Source* given = &centers.source
+        cdef const Source* given = &numbered.source
         cdef const double* values = <const double*>given.values
         cdef int64_t c, j, at, longest = 0
         cdef double norm
         self.borrowed.append(centers)
-        self.make_room(given, 12)
-        index.centers = given
+        self.make_room(given, 24 if index.stride <= 24 else 12)  # Few centres need no lists.
+        index.centers = &centers.source
         with nogil:
             for c in range(given.n):
                 norm = 0
@@ -101,11 +105,6 @@ cdef class CenterIndex(Index):
                 index.norms[c], index.reaches[c], index.factors[c] = norm, norm, -2
                 longest = max(longest, given.indptr[c + 1] - given.indptr[c])
         index.slack = (longest + 8) * 4.5e-16
-
-    def measure(self, double[:, ::1] out):
-        """The distance from each row to each centre. Return whether they were finite."""
-        self.index.distances = &out[0, 0]
-        return self.search()
 
 
 cdef struct Account:  # Of a cluster in a SumIndex.
@@ -141,15 +140,14 @@ cdef class SumIndex(Index):
     cdef Account* accounts
     cdef bint spherical
 
-    def __init__(
-        self, Matrix matrix, Team team, int64_t k, const int32_t[::1] labels, bint spherical
-    ):
-        super().__init__(matrix, team, k)
+    def __init__(self, Matrix matrix, int64_t k, const int32_t[::1] labels, bint spherical):
+        super().__init__(matrix.source.d, k)
         cdef const Source* source = &matrix.source
         cdef double[::1] sums = np.zeros(k)
         cdef int64_t row
         self.accounts = <Account*>self.zeros(k * sizeof(Account) // 8)
-        self.spherical = spherical
+        self.spherical, self.index.source = spherical, source
+        self.borrowed.append(matrix)
         self.make_room(source, 8)
         with nogil:
             for row in range(source.n):

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -22,13 +21,13 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from bisectkm._base.checks import ClusteringWarning, numeric_array
 from bisectkm._base.machine import available_threads, team
 from bisectkm._base.metrics import METRICS, sse_unit, to_degrees
-from bisectkm._base.sparse import Vectors, dense, take
+from bisectkm._base.sparse import Vectors, dense, rounds_to, take
 from bisectkm._base.types import Labels
 from bisectkm._base.vector_columns import frame_columns, holds_vectors, is_from
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import DTYPES, Data
-from bisectkm._rows.distance_table import all_distances
 from bisectkm._rows.distances import sse_about
+from bisectkm._rows.finder import CenterFinder
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -175,7 +174,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """
         X = self._checked(X, reset=False)
         data = Data(X, None, self._fitted_metric, self._threads())
-        return all_distances(data, self._centers(), float_type(X), self._threads())
+        return self._finder().distances(data, float_type(X), self._threads())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the SSE of the rows about the centres that `predict` gives them.
@@ -192,7 +191,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         -13.0
         """
         data = self._data(X, sample_weight)
-        return -self._sse(data, *self._assign(data))
+        return -self._score(data) * sse_unit(data.metric)
+
+    def _score(self, data: Data) -> float:
+        """The SSE of the rows about the centres of their labels, in the engine's space."""
+        labels, centers = self._assign(data)
+        with team(self._threads(), data.work) as threads:
+            return sse_about(data, centers, labels, threads)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cluster_centers_")
@@ -205,12 +210,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _keep(self, result: Clustering, count: int, dtype: Any) -> None:
         """Set the fitted attributes, with `count` centres: pipelines rely on that number."""
-        self._metric, self._vectors = result.metric, result._vectors
+        vectors = result._vectors
         if result.n_clusters < count:
-            self._vectors = take(self._vectors, np.minimum(np.arange(count), result.n_clusters - 1))
-        self.cluster_centers_ = np.require(self._fitted_centers(dtype), requirements=["C", "W"])
-        if self.cluster_centers_ is self._vectors:
-            self.cluster_centers_ = self.cluster_centers_.copy()
+            vectors = take(vectors, np.minimum(np.arange(count), result.n_clusters - 1))
+        self._metric, self._fitted = result.metric, CenterFinder(vectors)
+        shown = to_degrees(dense(vectors)) if result.metric == "haversine" else dense(vectors)
+        self.cluster_centers_ = shown.astype(dtype, order="C", copy=shown is vectors)
         self.labels_: Labels = result.labels.copy()
         self.inertia_ = result.sse
 
@@ -223,17 +228,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         """A user may set `cluster_centers_` on an estimator that was never fitted."""
         return str(getattr(self, "_metric", self.metric))
 
-    def _fitted_centers(self, dtype: Any) -> NDArray[Any]:
-        array = dense(self._vectors)
-        array = to_degrees(array) if self._metric == "haversine" else array
-        return array.astype(dtype, copy=False)
-
-    def _centers(self) -> Vectors:
-        """The fit's centres, which float32 has not rounded, unless the user has set others."""
+    def _finder(self) -> CenterFinder:
+        """Of the fit's centres, which float32 has not rounded, unless the user has set others."""
         shown = np.asarray(self.cluster_centers_)
-        dtype = np.float32 if shown.dtype == np.float32 else np.float64
-        if hasattr(self, "_vectors") and np.array_equal(shown, self._fitted_centers(dtype)):
-            return self._vectors
+        if hasattr(self, "_fitted"):
+            own = self._fitted.centers
+            if rounds_to(to_degrees(dense(own)) if self._metric == "haversine" else own, shown):
+                return self._fitted
         if shown.ndim != 2 or len(shown) == 0:
             raise ValueError(f"cluster_centers_ must have a row for each centre, not {shown.shape}")
         try:
@@ -241,10 +242,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             given.check_finite()
         except ValueError as error:
             raise ValueError(str(error).replace("X has", "cluster_centers_ has")) from None
-        return given.rows(np.arange(given.n))
+        return CenterFinder(given.rows(np.arange(given.n)))
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """No copy and no pass over the values: the library reports any that are not finite."""
+        if not reset and self._needs_no_check(X):
+            return X
         if not reset:
             check_is_fitted(self)
         if _is_read_here(X):
@@ -256,9 +259,13 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             raise ValueError(f"X has {X.shape[1]} columns, but cluster_centers_ has shape {shape}")
         return X
 
-    def _sse(self, data: Data, labels: Labels, centers: Vectors) -> float:
-        with team(self._threads(), data.size) as threads:
-            return sse_about(data, centers, labels, threads) * sse_unit(data.metric)
+    def _needs_no_check(self, X: Any) -> bool:
+        """scikit-learn's checks take longer than a small prediction, and would pass this X."""
+        plain = type(X) is np.ndarray or is_from(X, "scipy.sparse", "csr_matrix", "csr_array")
+        if not plain or X.ndim != 2 or X.dtype not in DTYPES or hasattr(self, "feature_names_in_"):
+            return False
+        width = np.shape(getattr(self, "cluster_centers_", ()))[1:]
+        return X.shape[0] > 0 and X.shape[1:] == width == (getattr(self, "n_features_in_", 0),)
 
     def _data(self, X: Any, sample_weight: Any = None) -> Data:
         X = self._checked(X, reset=False)

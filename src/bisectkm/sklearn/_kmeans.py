@@ -12,6 +12,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bisectkm._api.kmeans import kmeans
+from bisectkm._base.machine import team
+from bisectkm._base.metrics import sse_unit
 from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Labels
@@ -22,7 +24,7 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._results.kmeans import FlatClustering
 from bisectkm._results.territories import Territories
 from bisectkm._rows.data import Data
-from bisectkm._rows.nearest import nearest
+from bisectkm._rows.distances import sse_about
 from bisectkm.sklearn._base import POSITIVE, Estimator, float_type
 
 _AUTO_RUNS = 10  # What n_init="auto" means in scikit-learn for a "random" or callable start.
@@ -133,7 +135,9 @@ class KMeans(Estimator):
         data, old = self._data(X, sample_weight), self._model()
         new = old._with(**updated_fields(old, data, self._threads()))
         self._keep(new, new.n_clusters, float_type(np.asarray(self.cluster_centers_)))
-        self.inertia_ = self._sse(data, new.labels, new._vectors)
+        with team(self._threads(), data.work) as threads:
+            sse = sse_about(data, new._vectors, new.labels, threads)
+        self.inertia_ = sse * sse_unit(data.metric)
         return self
 
     def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
@@ -156,10 +160,14 @@ class KMeans(Estimator):
         return int(self.n_init)
 
     def _assign(self, data: Data) -> tuple[Labels, Vectors]:
-        centers, own = self._centers(), getattr(self, "_territories", None)
-        if own and centers is self._vectors:
-            return own.owners_of(data, self._threads()), centers
-        return nearest(data, centers, self._threads()), centers
+        finder, own = self._finder(), getattr(self, "_territories", None)
+        search = own.owners_of if own and finder is self._fitted else finder.nearest
+        return search(data, self._threads()), finder.centers
+
+    def _score(self, data: Data) -> float:
+        if getattr(self, "_territories", None):
+            return super()._score(data)
+        return self._finder().sse(data, self._threads())
 
     def _keep(self, result: Clustering, count: int, dtype: Any) -> None:
         assert isinstance(result, FlatClustering)
@@ -170,15 +178,15 @@ class KMeans(Estimator):
 
     def _model(self) -> FlatClustering:
         """What has been learnt so far. Centres that the user has set share the weight evenly."""
-        centers = self._centers()
-        k = centers.shape[0]
+        finder = self._finder()
+        k = finder.centers.shape[0]
         weights = getattr(self, "_weights", np.ones(k))
-        if centers is not getattr(self, "_vectors", None):
+        if finder is not getattr(self, "_fitted", None):
             weights = np.full(k, weights.sum() / k)
         fields = {
             "sizes": np.zeros(k, np.int64),
             "weights": weights,
-            "_vectors": centers,
+            "_vectors": finder.centers,
             "_sse": getattr(self, "_total_sse", 0.0),
         }
         return FlatClustering(self._fitted_metric, fields)

@@ -4,27 +4,22 @@
 # and c together, both S - 2 x.c and the literal distance are within (m + 4) 2^-52 S of the truth;
 # centres that this cannot tell apart are measured literally.
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from common.distance cimport sparse_squared_distance
 from common.lanes cimport lesser
 from common.matrix cimport F64, Source, scale_of
-from common.platform cimport atomic_set, count_bits, lowest_bit
+from common.platform cimport atomic_set, count_bits, lowest_bit, prefetch
 from common.simd cimport WIDTH, above, bits, load, real, splat, store, vd
 from common.team cimport Crew, interrupted, run
 from kernel.assign.types cimport Postings
 
 
 cdef enum:
-    SPARSE_ROWS = 64
+    SPARSE_ROWS = 128
     ENTRIES = 256  # Of a row, taken at a time.
-
-cdef struct Stretch:  # Up to ENTRIES of a row's entries.
-    int64_t start, count
-    double scale, norm
-    int32_t listed[ENTRIES]  # Those whose columns have lists.
-    int64_t n_listed
+    AHEAD = 24  # Entries, whose lines are asked for in advance.
 
 cdef struct Context:
     void* job
@@ -32,105 +27,115 @@ cdef struct Context:
 
 
 cdef inline void _add_lines(
-    const real* values, const Postings* index, Stretch* stretch, int64_t first, int vectors,
-    double* scores,
+    const real* values, const Postings* index, int64_t row, int64_t first, int vectors,
+    double* scores, double* norm,
 ) noexcept nogil:
-    """Add to 1 to 4 vectors of scores, from `first` on. The first call also fills the stretch."""
-    cdef const int32_t* columns = index.source.columns + stretch.start
+    """Set 1 to 6 vectors of scores, from `first` on. The first call also sets the norm."""
+    cdef const Source* source = index.source
+    cdef const int32_t* places = index.places
     cdef const int32_t* lines = index.lines
     cdef const double* table = index.table + first
-    cdef vd totals[4]
-    cdef double x, norm = 0, scale = stretch.scale
-    cdef int64_t i, line, n_listed = 0, stride = index.stride
+    cdef const double* line
+    cdef vd totals[6]
+    cdef double x, square = 0, scale = scale_of(source, row)
+    cdef int64_t at, stride = index.stride, stop = source.indptr[row + 1]
+    cdef int64_t ahead = min(<int64_t>AHEAD, source.indptr[source.n] - stop)
     cdef int v
     for v in range(vectors):
-        totals[v] = load(scores + first + v * WIDTH)
-    for i in range(stretch.count):
-        x, line = values[stretch.start + i] * scale, lines[columns[i]]
-        for v in range(vectors):
-            totals[v] = totals[v] + splat(x) * load(table + line * stride + v * WIDTH)
+        totals[v] = splat(0)
+    for at in range(source.indptr[row], stop):
         if first == 0:
-            stretch.listed[n_listed] = <int32_t>i
-            n_listed += line == 0
-            norm += x * x
+            line = table + lines[places[at + ahead]] * stride
+            for v in range((vectors * WIDTH + 7) // 8):
+                prefetch(line + 8 * v)
+        x, line = values[at] * scale, table + lines[places[at]] * stride
+        for v in range(vectors):
+            totals[v] = totals[v] + splat(x) * load(line + v * WIDTH)
+        square += x * x
     for v in range(vectors):
         store(scores + first + v * WIDTH, totals[v])
     if first == 0:
-        stretch.n_listed, stretch.norm = n_listed, stretch.norm + norm
+        norm[0] = square
 
 
-cdef inline double _products(
+cdef inline void _add_lists(
     const real* values, const Postings* index, int64_t row, double* scores
 ) noexcept nogil:
     cdef const Source* source = index.source
-    cdef int64_t start, i, j, at, stride = index.stride, stop = source.indptr[row + 1]
-    cdef Stretch stretch
-    cdef double x
-    stretch.scale, stretch.norm = scale_of(source, row), 0
+    cdef int64_t start, i, j, at, count, stop = source.indptr[row + 1]
+    cdef int64_t listed[ENTRIES]
+    cdef double x, scale = scale_of(source, row)
     for start in range(source.indptr[row], stop, 256):
-        stretch.start, stretch.count, j = start, min(<int64_t>ENTRIES, stop - start), 0
-        while j + 4 * WIDTH <= stride:
-            _add_lines(values, index, &stretch, j, 4, scores)
-            j += 4 * WIDTH
-        if j + 3 * WIDTH == stride:
-            _add_lines(values, index, &stretch, j, 3, scores)
-        elif j + 2 * WIDTH == stride:
-            _add_lines(values, index, &stretch, j, 2, scores)
-        elif j < stride:
-            _add_lines(values, index, &stretch, j, 1, scores)
-        for i in range(stretch.n_listed):
-            at = start + stretch.listed[i]
-            x, j = values[at] * stretch.scale, source.columns[at]
+        count = 0
+        for at in range(start, min(start + ENTRIES, stop)):
+            listed[count] = at
+            count += index.lines[index.places[at]] == 0
+        for i in range(count):
+            x, j = values[listed[i]] * scale, index.places[listed[i]]
             for at in range(index.starts[j], index.starts[j + 1]):
                 scores[index.owners[at]] += x * index.values[at]
-    return stretch.norm
 
 
-cdef inline double _score(const Postings* index, int64_t row, double* scores) noexcept nogil:
-    """Set scores to |c|^2 - 2 x.c, and return |x|^2."""
-    cdef double norm
-    cdef int64_t part, c
-    for part in range(index.stride // WIDTH):
-        store(scores + part * WIDTH, splat(0))
-    if index.source.kind == F64:
-        norm = _products(<const double*>index.source.values, index, row, scores)
+cdef inline double _score(
+    const real* values, const Postings* index, int64_t row, int64_t parts, double* scores
+) noexcept nogil:
+    """Set `parts` vectors of scores to |c|^2 - 2 x.c, and return |x|^2."""
+    cdef double norm = 0
+    cdef int64_t part, c = 0
+    while parts - c > 6:
+        _add_lines(values, index, row, c * WIDTH, 4, scores, &norm)
+        c += 4
+    if parts - c == 6:
+        _add_lines(values, index, row, c * WIDTH, 6, scores, &norm)
+    elif parts - c == 5:
+        _add_lines(values, index, row, c * WIDTH, 5, scores, &norm)
+    elif parts - c == 4:
+        _add_lines(values, index, row, c * WIDTH, 4, scores, &norm)
+    elif parts - c == 3:
+        _add_lines(values, index, row, c * WIDTH, 3, scores, &norm)
+    elif parts - c == 2:
+        _add_lines(values, index, row, c * WIDTH, 2, scores, &norm)
     else:
-        norm = _products(<const float*>index.source.values, index, row, scores)
-    for part in range(index.stride // WIDTH):
+        _add_lines(values, index, row, c * WIDTH, 1, scores, &norm)
+    if index.has_lists:
+        _add_lists(values, index, row, scores)
+    for part in range(parts):
         c = part * WIDTH
         store(scores + c, load(index.norms + c) + load(scores + c) * load(index.factors + c))
     return norm
 
 
-cdef inline int32_t _nearest(Postings* index, int64_t row, double* scores) noexcept nogil:
+cdef inline int32_t _nearest(
+    Postings* index, int64_t row, int64_t parts, const double* scores, double norm
+) noexcept nogil:
     """-1 if a literal distance is needed, and there are no `centers` to take it from."""
     cdef const Source* source = index.source
-    cdef double norm = _score(index, row, scores), least = INFINITY, distance
-    cdef double slack = index.slack + (source.indptr[row + 1] - source.indptr[row]) * 4.5e-16
+    cdef double least = INFINITY, distance
+    cdef double slack = 2 * index.slack + (source.indptr[row + 1] - source.indptr[row]) * 9e-16
     cdef double lanes[8]
-    cdef vd lowest = splat(INFINITY), doubt
+    cdef vd lowest = splat(INFINITY)
     cdef int64_t c, part, rivals = 0, best = 0
     cdef unsigned close
-    for part in range(index.stride // WIDTH):  # Each score falls to the least that it can be.
+    for part in range(parts):
         c = part * WIDTH
-        doubt = splat(2 * slack) * load(index.reaches + c)
-        lowest = lesser(load(scores + c) + doubt, lowest)
-        store(scores + c, load(scores + c) - doubt)
+        lowest = lesser(load(scores + c) + splat(slack) * load(index.reaches + c), lowest)
     store(lanes, lowest)
     for part in range(1, WIDTH):
         lanes[0] = min(lanes[0], lanes[part])
-    cdef double ceiling = lanes[0] + 4 * slack * norm + 1e-300 if norm < 1e290 else INFINITY
-    for part in range(index.stride // WIDTH):
-        close = bits(above(load(scores + part * WIDTH), splat(ceiling))) ^ ((1 << WIDTH) - 1)
+    cdef double ceiling = lanes[0] + 2 * slack * norm + 1e-300 if norm < 1e290 else INFINITY
+    for part in range(parts):  # Those whose scores can be as low as that.
+        c = part * WIDTH
+        lowest = load(scores + c) - splat(slack) * load(index.reaches + c)
+        close = bits(above(lowest, splat(ceiling))) ^ ((1 << WIDTH) - 1)
         rivals += count_bits(close)
-        best = part * WIDTH + lowest_bit(close | 1 << WIDTH) if close else best
+        best += (c + lowest_bit(close | 1 << WIDTH)) & -<int64_t>(close != 0)
     if rivals == 1 and ceiling < INFINITY:
         return <int32_t>best
     if not index.centers:
         return -1
     best = 0
     for c in range(index.k):
-        if scores[c] > ceiling:
+        if scores[c] - slack * index.reaches[c] > ceiling:
             continue
         distance = sparse_squared_distance(source, row, index.centers, c)
         if distance < least:
@@ -140,35 +145,76 @@ cdef inline int32_t _nearest(Postings* index, int64_t row, double* scores) noexc
     return <int32_t>best
 
 
-cdef inline void _distances(Postings* index, int64_t row, double* scores) noexcept nogil:
-    """A square that has kept ten digits is trusted."""
-    cdef double norm = _score(index, row, scores)
+cdef inline bint _is_precise(double square, double norms) noexcept nogil:
+    """Whether a square has kept ten digits."""
+    return (square > 1e-5 * norms) & (square < INFINITY)
+
+
+cdef inline double _square(
+    Postings* index, int64_t row, int64_t c, const double* scores, double norm
+) noexcept nogil:
+    cdef double square = scores[c] + norm
+    if not _is_precise(square, norm + index.norms[c]):
+        square = sparse_squared_distance(index.source, row, index.centers, c)
+        if not square < INFINITY:
+            atomic_set(&index.failed, 1)
+    return square
+
+
+cdef inline void _distances(
+    Postings* index, int64_t row, const double* scores, double norm
+) noexcept nogil:
     cdef double* out = index.distances + row * index.k
     cdef int64_t c
-    cdef int doubted = 0
+    cdef int precise = 1
     for c in range(index.k):
-        scores[c] += norm
-        doubted |= not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY
-    if doubted:
+        out[c] = sqrt(fabs(scores[c] + norm))
+        precise &= _is_precise(scores[c] + norm, norm + index.norms[c])
+    if not precise:
         for c in range(index.k):
-            if not 1e-5 * (norm + index.norms[c]) < scores[c] < INFINITY:
-                scores[c] = sparse_squared_distance(index.source, row, index.centers, c)
-                if not scores[c] < INFINITY:
-                    atomic_set(&index.failed, 1)
-    for c in range(index.k):
-        out[c] = sqrt(scores[c])
+            out[c] = sqrt(_square(index, row, c, scores, norm))
+
+
+cdef inline void _search_rows(
+    const real* values, Postings* index, int64_t start, int64_t stop, int64_t parts, double* scores
+) noexcept nogil:
+    cdef int64_t row
+    cdef int32_t label
+    cdef double norm
+    cdef bint directed
+    for row in range(start, stop):
+        norm = _score(values, index, row, parts, scores)
+        if not index.labels:
+            _distances(index, row, scores, norm)
+            continue
+        directed = scale_of(index.source, row) != 0
+        index.labels[row] = label = _nearest(index, row, parts, scores, norm) if directed else 0
+        if index.distances:
+            index.distances[row] = _square(index, row, label, scores, norm) if directed else 0
+
+
+cdef inline void _search_as(
+    const real* values, Postings* index, int64_t start, int64_t stop, double* scores
+) noexcept nogil:
+    """Short rows spend most of their time on the scores, so a few vectors are a constant."""
+    cdef int64_t parts = (index.k + WIDTH - 1) // WIDTH
+    if parts == 1:
+        _search_rows(values, index, start, stop, 1, scores)
+    elif parts == 2:
+        _search_rows(values, index, start, stop, 2, scores)
+    else:
+        _search_rows(values, index, start, stop, parts, scores)
 
 
 cdef inline void _assign_rows(void* context, int64_t item, int worker) noexcept nogil:
     cdef Postings* index = <Postings*>(<Context*>context).job
     cdef const Source* source = index.source
     cdef double* scores = index.scratch + worker * (index.stride + 16)
-    cdef int64_t row, start = item * SPARSE_ROWS, stop = min(start + SPARSE_ROWS, source.n)
-    for row in range(start, stop):
-        if index.distances:
-            _distances(index, row, scores)
-        else:
-            index.labels[row] = _nearest(index, row, scores) if scale_of(source, row) != 0 else 0
+    cdef int64_t start = item * SPARSE_ROWS, stop = min(start + SPARSE_ROWS, source.n)
+    if source.kind == F64:
+        _search_as(<const double*>source.values, index, start, stop, scores)
+    else:
+        _search_as(<const float*>source.values, index, start, stop, scores)
     interrupted(
         (<Context*>context).crew, worker,
         (source.indptr[stop] - source.indptr[start] + SPARSE_ROWS) * index.stride,

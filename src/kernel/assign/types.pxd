@@ -129,10 +129,12 @@ cdef struct BoxTree:  # For narrow rows: see box_tree.pxd and boxes.pxd.
 
 cdef struct Postings:  # Sparse vectors by column, one for each centre: see sparse.pxd.
     const Source* source
+    const int32_t* places  # For each entry of the rows, its column in the index.
     const Source* centers  # NULL if the vectors only approximate multiples of the centres.
     int64_t k, stride
     int32_t* lines  # By column: its line of `table`, or 0 (a line of zeros) if it has a list.
     double* table  # Lines of `stride` values, one for each centre.
+    bint has_lists
     int64_t* starts  # Where each column's list starts, and the last ends.
     int32_t* owners
     double* values
@@ -143,8 +145,10 @@ cdef struct Postings:  # Sparse vectors by column, one for each centre: see spar
     double* reaches
     double slack
     double* scratch  # For each worker, `stride` + 16.
-    int32_t* labels  # Out,
-    double* distances  # unless this is not NULL: then k for each row.
+    int32_t* labels  # Out, unless NULL.
+    # Out, unless NULL: each row's squared distance from the centre of its label or, without labels,
+    # its k distances.
+    double* distances
     int64_t failed
 
 cdef struct AssignKernels:

@@ -34,6 +34,33 @@ cdef struct Breathing:  # See kernel/start/breathing.
     int32_t* labels  # Output, for each row of the source that is used.
     bint out_of_memory
 
+cdef enum:
+    MOST_LANES = 256
+
+cdef struct Entry:
+    int32_t line  # Of `Hartigan.sums`.
+    float value
+
+cdef struct Row:
+    int64_t start  # Of its entries. They end where the next row's start, and their number is even.
+    float weight
+    float square  # Its squared length,
+    float shared_square  # and that of its entries: columns that no other row has are left out.
+
+cdef struct Hartigan:  # See hartigan.pxd.
+    const Row* rows
+    const Entry* entries  # 18 more may be read.
+    int32_t* labels  # -1 for a row that has no cluster yet.
+    int64_t k, stride
+    bint spherical
+    float* sums  # Of the clusters' weighted rows: a line of `stride` for each column, and 16 more.
+    int64_t* counts
+    double* weights
+    double* squares  # The squared length of each sum.
+    double* crosses  # NULL, or k x k: (a, b) plus (b, a) is the product of two sums.
+    float lane_masses[MOST_LANES]  # NaN from k on.
+    float lane_squares[MOST_LANES]
+
 cdef struct StartKernels:
     void (*try_candidates)(Trials* trials, Crew* crew) noexcept nogil
     void (*accept_candidate)(Trials* trials, Crew* crew) noexcept nogil
@@ -42,3 +69,4 @@ cdef struct StartKernels:
         double* costs, Crew* crew,
     ) noexcept nogil
     bint (*breathe)(Breathing* job, Crew* crew) noexcept nogil
+    int64_t (*move_rows)(Hartigan* h, int64_t start, int64_t stop) noexcept nogil
