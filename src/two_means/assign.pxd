@@ -15,7 +15,7 @@ from libc.string cimport memcpy
 from kernel.split.types cimport NEAR, Plane, bit, part_of
 from two_means.passes cimport add_sums, end_sweep, marked_rows, post_move, post_sweep
 from two_means.reference cimport widen_for_error
-from two_means.state cimport PRINCIPAL, Policy, Split, work_of
+from two_means.state cimport PRINCIPAL, SPARSE_SAMPLE, Policy, Split, work_of
 from two_means.steps cimport MODERATE, SLIGHT, Group, step
 
 cdef enum:
@@ -63,6 +63,17 @@ cdef inline void _round_normal(Split* s) noexcept nogil:
     s.plane.floor += 6e-8 * s.spread
 
 
+cdef inline bint _many_may_tie(const Split* s) noexcept nogil:
+    """A sparse row that shares no column with two pivots of one length is equally far from both.
+
+    The first pivots may lack its columns if they are single rows, or come from a sample.
+    """
+    cdef const Policy* policy = &s.engine.policy
+    if policy.start != PRINCIPAL or policy.trials > 1:
+        return True
+    return policy.spherical and s.rows.count > SPARSE_SAMPLE
+
+
 cdef inline void _aim(Split* s) noexcept nogil:
     """Set the plane between the pivots, and decide whether a band will do."""
     cdef const Policy* policy = &s.engine.policy
@@ -73,8 +84,7 @@ cdef inline void _aim(Split* s) noexcept nogil:
     elif not s.rows.source.indptr:
         if not s.plane.shifted:
             _round_normal(s)
-    elif s.passes == 0 and (policy.start != PRINCIPAL or policy.trials > 1):
-        # Between two sparse rows most others tie, and a literal test reads every column.
+    elif s.passes == 0 and _many_may_tie(s):  # A literal test of a tie reads every column.
         s.plane.level, s.plane.slope, s.plane.floor = s.plane.level + s.plane.floor, 0, -1
     if s.passes and s.rows.count * s.engine.row_cost >= LEAST_VALUES and not s.careful:
         s.banded = s.banded and _band_holds(s)

@@ -3,10 +3,14 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from kernel.split.types cimport WEIGHT
+from kernel.split.types cimport CLUMPED, FINAL, WEIGHT
 from two_means.reference cimport reference_settled
 from two_means.starts cimport pivots_to_sphere
-from two_means.state cimport MOMENTUM, PRINCIPAL, Policy, Split, tolerance, work_of
+from two_means.state cimport PRINCIPAL, Policy, Split, work_of
+
+
+cdef extern from *:
+    const double MOMENTUM "0.8"  # The share of the centres' last step that the pivots go on by.
 
 
 cdef inline void update(Split* s) noexcept nogil:
@@ -32,6 +36,16 @@ cdef inline double shift(const Split* s) noexcept nogil:
 
 cdef inline double gain(const Split* s) noexcept nogil:
     return max(s.sse - s.side_sse[0] - s.side_sse[1], 0)
+
+
+cdef inline double tolerance(const Split* s) noexcept nogil:
+    """The drop in SSE at which a split has settled: `tol` times its gain, or up to half its SSE.
+
+    Where the gain dwarfs a column's variance, few rows are near enough to the plane for the
+    centres' remaining noise to move them, and the bound grows with that ratio.
+    """
+    cdef double drop = gain(s), tol = s.engine.policy.tol / (8 if s.start == CLUMPED else 1)
+    return tol * max(drop, min(s.sse, drop * s.d * (drop / s.sse)) / 2) if drop > 0 else 0
 
 
 cdef inline bint rough(const Split* s) noexcept nogil:
@@ -61,7 +75,7 @@ cdef inline void decide(Split* s) noexcept nogil:
     if policy.reference:
         s.settled = reference_settled(s)
     elif not (s.refilled or rough(s)):
-        s.settled = s.start_is_final or shift(s) <= tolerance(policy.tol, gain(s), s.sse, s.d)
+        s.settled = s.start == FINAL or shift(s) <= tolerance(s)
     if s.engine.observe:
         s.engine.observe(s.engine.observer, s)
     s.passes += 1

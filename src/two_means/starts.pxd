@@ -7,12 +7,14 @@ from libc.string cimport memcpy, memset
 from common.matrix cimport padded
 from common.random cimport uniform
 from kernel.split.types cimport (
-    COLUMN_SCRATCH, FINAL, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START, Found, Quad, Rows, Sample,
-    sampled_row, weight_at,
+    COLUMN_SCRATCH, FINAL, FINE_TOL, MANY_COLUMNS, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START,
+    Found, Quad, Rows, Sample, sampled_row, weight_at,
 )
 from two_means.measures cimport distances, extremes, farthest
 from two_means.passes cimport cancelled, chunk_of, post, run_posted
-from two_means.state cimport EXTREMES, GIVEN, PLUS_PLUS, PRINCIPAL, Split, scratch, work_of
+from two_means.state cimport (
+    EXTREMES, GIVEN, PLUS_PLUS, PRINCIPAL, SPARSE_SAMPLE, Split, scratch, work_of,
+)
 
 
 cdef inline double power_of_two(double value) noexcept nogil:
@@ -90,7 +92,7 @@ cdef inline void far_apart_rows(Split* s) noexcept nogil:
         &s.rows, farthest(s, &s.rows, s.pivots, row_values(s)), s.pivots + s.span)
 
 
-cdef inline int64_t sample_size(int64_t n, int64_t d, double row_cost) noexcept nogil:
+cdef inline int64_t sample_size(int64_t n, int64_t d) noexcept nogil:
     """How many of a node's n rows the search sees.
 
     A gap shows only if each cluster has several rows in the sample, and a plane in many columns
@@ -98,7 +100,7 @@ cdef inline int64_t sample_size(int64_t n, int64_t d, double row_cost) noexcept 
     """
     cdef int64_t wanted = max(
         512 if d >= PACKED_COLUMNS else 1024, min(4096 if d < 8 else 16384, n // 4))
-    cdef int64_t room = max(12 * n, <int64_t>1 << 21) // (2 * <int64_t>row_cost)
+    cdef int64_t room = max(12 * n, <int64_t>1 << 21) // (2 * d)
     cdef int64_t size = max(128, min(wanted, room))
     return n if 2 * n <= 3 * size else size
 
@@ -127,9 +129,19 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
     return before + sample.pitch * (d if sample.by_column else sample.count)
 
 
-cdef inline bint misleads(double sampled, double mean_square) noexcept nogil:
+cdef inline bint is_thorough(int64_t depth, int64_t count, int64_t d, double tol) noexcept nogil:
+    """Whether a dense sample is searched from several starts, and checked more strictly.
+
+    The first splits decide most about a tree. Each level may spend the same on them: its samples
+    may have 2^19 values in all.
+    """
+    return tol < FINE_TOL and depth < 5 and d < MANY_COLUMNS and count * d << depth <= 1 << 19
+
+
+cdef inline bint misleads(double sampled, double mean_square, bint thorough) noexcept nogil:
     """Where a few far rows carry the SSE, a plain sample has too few or too many of them."""
-    return not mean_square / 1.3 < sampled < mean_square * 1.3
+    cdef double allowed = 1.1 if thorough else 1.3
+    return not mean_square / allowed < sampled < mean_square * allowed
 
 
 cdef inline void _draw_by_distance(Split* s, Sample* sample, int64_t* positions) noexcept nogil:
@@ -152,8 +164,9 @@ cdef inline void _weigh_all_rows(const Split* s, Sample* sample) noexcept nogil:
             sample.weights[i] = <float>(weight_at(&s.rows, i) * sample.count / s.weight)
 
 
-cdef inline void _dense_sample(Split* s, Sample* sample) noexcept nogil:
-    cdef int64_t count = sample_size(s.rows.count, s.d, s.engine.row_cost)
+cdef inline void _dense_sample(
+    Split* s, Sample* sample, int64_t count, bint thorough
+) noexcept nogil:
     cdef double* work = work_of(s.engine, s.worker)
     sample.count, sample.center = count, s.center
     cdef int64_t* positions = <int64_t*>scratch(s, 8 * padded(count, 8) + 4 * lay_out(sample, NULL))
@@ -167,7 +180,7 @@ cdef inline void _dense_sample(Split* s, Sample* sample) noexcept nogil:
         _weigh_all_rows(s, sample)
     s.engine.row_kernels.gather(sample, work)
     if sample.positions != NULL and misleads(
-        s.engine.kernels.sample_squares(sample) / count, sample.mean_square
+        s.engine.kernels.sample_squares(sample) / count, sample.mean_square, thorough
     ):
         _draw_by_distance(s, sample, positions)
         s.engine.row_kernels.gather(sample, work)
@@ -185,7 +198,7 @@ cdef inline bint _repeats(const Sample* sample, int64_t i) noexcept nogil:
 cdef inline void _sparse_sample(Split* s, Sample* sample) noexcept nogil:
     """Rare columns need a large sample. A row that is drawn repeatedly is copied only once."""
     cdef int64_t i, quads = 0, first = 0
-    cdef int64_t count = min(s.rows.count, max(32768, s.rows.count // 4))
+    cdef int64_t count = min(s.rows.count, max(<int64_t>SPARSE_SAMPLE, s.rows.count // 4))
     sample.count, sample.center, sample.positions = count, s.origin, NULL
     if count < s.rows.count:
         sample.positions = s.spare.ids
@@ -217,7 +230,9 @@ cdef inline void _sparse_sample(Split* s, Sample* sample) noexcept nogil:
 
 cdef inline Found _principal(Split* s) noexcept nogil:
     cdef Sample sample
-    cdef double mean_square = s.sse / s.weight
+    cdef double mean_square = s.sse / s.weight, tol = s.engine.policy.tol
+    cdef int64_t count, depth = s.engine.policy.root_depth + s.task.node.depth
+    cdef bint thorough = False
     if not mean_square > 0:
         return NOTHING
     sample.rows, sample.factor = &s.rows, 1 / power_of_two(sqrt(mean_square))
@@ -225,10 +240,12 @@ cdef inline Found _principal(Split* s) noexcept nogil:
     if s.rows.source.indptr:
         _sparse_sample(s, &sample)
     else:
-        _dense_sample(s, &sample)
+        count = sample_size(s.rows.count, s.d)
+        thorough = is_thorough(depth, count, s.d, tol)
+        _dense_sample(s, &sample, count, thorough)
     if cancelled(s):
         return NOTHING
-    return s.engine.kernels.principal(&sample, s.engine.policy.tol, s.pivots)
+    return s.engine.kernels.principal(&sample, tol, thorough, s.pivots)
 
 
 cdef inline void pivots_to_sphere(Split* s) noexcept nogil:
@@ -248,7 +265,7 @@ cdef inline void pivots_to_sphere(Split* s) noexcept nogil:
 cdef inline void choose_pivots(Split* s) noexcept nogil:
     """A deterministic start serves the first trial; the others are k-means++."""
     cdef int side, start = s.engine.policy.start
-    cdef Found found = NOTHING
+    s.start = START
     if start == GIVEN:
         for side in range(2):
             memcpy(
@@ -257,11 +274,10 @@ cdef inline void choose_pivots(Split* s) noexcept nogil:
     elif start == EXTREMES and s.trial == 0:
         extremes(s)
     elif start == PRINCIPAL and s.trial == 0:
-        found = _principal(s)
-        if found == NOTHING:
+        s.start = _principal(s)
+        if s.start == NOTHING:
             far_apart_rows(s)
-        elif found == START:
+        elif s.start != FINAL:
             pivots_to_sphere(s)
     else:
         _random_rows(s, start <= PLUS_PLUS)
-    s.start_is_final = found == FINAL

@@ -10,11 +10,10 @@ from libc.string cimport memset
 
 from common.matrix cimport aligned, padded
 from common.team cimport Crew, Job
-from kernel.split.types cimport VECTORS, Plane, RowKernels, Rows, SplitKernels, span_of, work_size
+from kernel.split.types cimport (
+    VECTORS, Found, Plane, RowKernels, Rows, SplitKernels, span_of, work_size,
+)
 
-
-cdef extern from *:
-    const double MOMENTUM "0.8"  # The share of the centres' last step that the pivots go on by.
 
 cdef struct Node:  # bisectkm._bisect.nodes.NODE
     int64_t start, count, depth
@@ -33,6 +32,7 @@ cdef enum Start:  # In the order of bisectkm._bisect.splitter.STARTS.
 cdef struct Policy:
     int start
     int64_t trials, max_passes
+    int64_t root_depth  # Where the rows are one node of a larger tree, its depth there.
     double tol
     bint spherical, radii, balanced
     bint reference  # Follow the reference program's arithmetic.
@@ -73,6 +73,7 @@ cdef enum:
     MAX_CHUNKS = 256  # A few for each worker of a large machine. They fix the order of sums.
     CHUNK_VALUES = 32768
     SPLITS_PER_WORKER = 3  # In a group, at most.
+    SPARSE_SAMPLE = 32768  # The default start sees all the rows of a sparse node up to this size.
 
 cdef struct Pass:
     Job job  # Does one chunk. NULL once the pass has been run.
@@ -104,7 +105,7 @@ cdef struct Split:
     uint64_t random
     int64_t passes, trial, best_trial
     double least_sse  # Of the best trial.
-    bint start_is_final
+    Found start  # What kind of pivots the trial began with.
     bint refilled  # The last pass left a side empty, and that side was given a row.
     bint settled  # It waits for the other splits of its group to settle.
     double* center  # Of the node.
@@ -134,15 +135,6 @@ cdef struct Split:
     bint careful, doubtful
     bint[2] untouched  # The pivot is still an input point.
     double error  # How far the pivots may be from the reference program's.
-
-
-cdef inline double tolerance(double tol, double gain, double sse, int64_t d) noexcept nogil:
-    """The drop in SSE at which a split has settled: `tol` times its gain, or up to half its SSE.
-
-    Where the gain dwarfs a column's variance, few rows are near enough to the plane for the
-    centres' remaining noise to move them, and the bound grows with that ratio.
-    """
-    return tol * max(gain, min(sse, gain * d * (gain / sse)) / 2) if gain > 0 else 0
 
 
 cdef inline int64_t sums_size(int64_t span) noexcept nogil:
@@ -237,6 +229,6 @@ cdef inline bint open_split(
     s.band_plane = Plane(s.origin, _take(&place, span), 0, 0, 0, 0, 0)
     s.sums, s.frozen, s.partials = _take(&place, record), _take(&place, record), place
     memset(s.zeros, 0, span * sizeof(double))
-    s.start_is_final = s.settled = s.banded = s.band_is_due = s.careful = s.doubtful = False
+    s.settled = s.banded = s.band_is_due = s.careful = s.doubtful = False
     s.posted.job = NULL
     return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from bisectkm._base.native import Matrix, Team
 from bisectkm._base.sparse import Vectors, dense, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._bisect.node_rows import bring_to_front, write_labels
-from bisectkm._bisect.nodes import Records
+from bisectkm._bisect.nodes import Records, Splitter
 from bisectkm._rows.data import NARROW, Data
 from bisectkm.bisect_core import Bisector
 
@@ -40,12 +40,13 @@ class Policy(NamedTuple):
     reference: bool = False
     skip_row_ids: bool = False
     whole: bool = False
+    root_depth: int = 0
     single: bool = False  # Every value is a float32, whatever its type.
     seed: int = 0
     labels_only: bool = False  # No centre or pivot will be asked for, so none need be kept.
 
 
-class MemorySplitter(ABC):
+class MemorySplitter(Splitter):
     """The part of a `Splitter` that keeps track of each node's rows."""
 
     patience = 0.25
@@ -63,17 +64,6 @@ class MemorySplitter(ABC):
         self._make_starts, self._observer = make_starts, observer
         self._count = data.n if rows is None else len(rows)
         self._ids = np.empty((2, self._count + 8), np.int64)
-
-    @abstractmethod
-    def root(self, nodes: Records) -> None: ...
-    @abstractmethod
-    def split(
-        self, nodes: Records, batch: Ids, first_child: int, shares: Floats | None
-    ) -> None: ...
-    @abstractmethod
-    def centers(self, ids: Ids) -> Vectors: ...
-    @abstractmethod
-    def pivots(self, ids: Ids) -> Vectors: ...
 
     @abstractmethod
     def _in_data_columns(self, padded: Floats) -> Floats:
@@ -108,7 +98,8 @@ class MemorySplitter(ABC):
         self._core = Bisector(matrix, self._team, policy, self._count, *buffers, observe)
         self._core.root(self._rows, nodes, center)
         nodes["seed"][0] = self._policy.seed
-        self._data.check_sse(nodes["sse"][0] + 0 * nodes["weight"][0], self._rows)
+        overflows = not np.isfinite(nodes["weight"][0])
+        self._data.check_sse(np.inf if overflows else nodes["sse"][0], self._rows)
 
     def _given_starts(self, nodes: Records, batch: Ids) -> list[Vectors]:
         """For each node, two pivots a trial; or nothing, if the core chooses them."""

@@ -28,6 +28,13 @@ class DriverNode:
     radius: float = 0.0
     children: tuple[DriverNode, DriverNode] | None = None
 
+    @property
+    def depth(self) -> int:
+        depth, node = 0, self.parent
+        while node:
+            depth, node = depth + 1, node.parent
+        return depth
+
 
 class Router:
     """Gives the rows of some nodes, none of them below another, their node's label.

@@ -7,13 +7,15 @@ from bisectkm._base.native cimport Matrix, kernel_table
 from common.matrix cimport Source
 from common.random cimport uniform
 from kernel.split.types cimport (
-    COUNT, FINAL, NOTHING, SQUARES, VECTORS, WEIGHT, Found, Rows, Sample, SplitKernels, span_of,
-    work_size,
+    COUNT, FINAL, NOTHING, SQUARES, START, VECTORS, WEIGHT, Found, Rows, Sample, SplitKernels,
+    span_of, work_size,
 )
 from two_means.decision cimport decide
 from two_means.nodes cimport child_seed, set_origin, set_radius
 from two_means.passes cimport cancels
-from two_means.starts cimport lay_out, misleads, pivots_to_sphere, power_of_two, sample_size
+from two_means.starts cimport (
+    is_thorough, lay_out, misleads, pivots_to_sphere, power_of_two, sample_size,
+)
 from two_means.state cimport Engine, Node, Split, sums_size
 
 import numpy as np
@@ -61,13 +63,18 @@ cdef class TwoMeans:
         """The centres of the two sides after the last pass, and their SSE."""
         return self.copied(slice(2, 4)), np.array(self.split.side_sse)
 
-    def start(self, pivots, bint final=False, bint normalize=False):
-        """With `final`, one pass settles the split. `normalize` puts the pivots on any sphere."""
+    def start(self, pivots, bint final=False):
+        """With `final`, one pass settles the split."""
         cdef Split* s = &self.split
         self.vectors.base[:2, : s.d] = pivots
-        s.passes, s.start_is_final, s.settled = 0, final, False
-        if normalize:
-            pivots_to_sphere(s)
+        s.passes, s.start, s.settled = 0, FINAL if final else START, False
+
+    def start_from_sample(self, pivots, int kind):
+        """Start from what `principal` returned."""
+        self.start(pivots)
+        self.split.start = <Found>kind
+        if kind != FINAL:
+            pivots_to_sphere(&self.split)
 
     def end_pass(self, const double[:, ::1] sums, bint refilled):
         """Take the two sides' `_blockwise.sums`. Return whether the split has settled."""
@@ -105,7 +112,7 @@ def seed_of_child(uint64_t seed, int side):
 
 
 def rows_to_sample(int64_t n, int64_t d):
-    return sample_size(n, d, d)
+    return sample_size(n, d)
 
 
 def sse_cancels(double sse, double squares):
@@ -121,18 +128,19 @@ def radius_and_sse(double square, double sse, double weight, bint spherical):
 
 def principal(
     Matrix matrix not None, squares, bint by_distance, const double[::1] center,
-    double mean_square, double tol,
+    double mean_square, double tol, int64_t depth,
 ):
-    """The engine's default pivots for a sample, or None, and whether they are final.
+    """The engine's default pivots for a sample, or None, and their kind.
 
     `squares` are the sample's squared distances from the centre, and `mean_square` is their mean
     over all the node's rows. A sample that was drawn by weight alone may disagree with that mean.
     Then the whole result is None, and one must be drawn `by_distance`.
     """
-    if not by_distance and misleads(squares.mean(), mean_square):
+    cdef int64_t i, count = matrix.source.n, d = matrix.source.d
+    cdef bint thorough = is_thorough(depth, count, d, tol)
+    if not by_distance and misleads(squares.mean(), mean_square, thorough):
         return None
     cdef const SplitKernels* kernels = <const SplitKernels*>kernel_table("split")
-    cdef int64_t i, count = matrix.source.n, d = matrix.source.d
     cdef int64_t[::1] ids = np.arange(count, dtype=np.int64)
     cdef const double[::1] weights = 2 * mean_square / (squares + mean_square)
     cdef Rows rows = Rows(&matrix.source, count, d, &ids[0], NULL, 0, 0, NULL)
@@ -147,5 +155,5 @@ def principal(
     for i in range(count):
         sample.weights[i] = <float>weights[i] if by_distance else 1
     kernels.wide.gather(&sample, &work[0])
-    cdef Found found = kernels.principal(&sample, tol, &pivots[0, 0])
-    return None if found == NOTHING else pivots.base[:, :d].copy(), found == FINAL
+    cdef Found found = kernels.principal(&sample, tol, thorough, &pivots[0, 0])
+    return None if found == NOTHING else pivots.base[:, :d].copy(), <int>found

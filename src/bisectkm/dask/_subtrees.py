@@ -56,7 +56,7 @@ def grow_subtrees(
         if k:
             share = max(node.count / blocks.n_fitted, node.sse / total_sse)
             k = min(k, math.ceil(1.5 * k * share) + 3)
-        own = goal._replace(n_clusters=k), policy._replace(seed=node.seed)
+        own = goal._replace(n_clusters=k), policy._replace(seed=node.seed, root_depth=node.depth)
         requests[node] = _Request(*own, node.weight, node.sse)
     cluster, groups, made = blocks.cluster, _packed(blocks, nodes), []
     # A pass moves no more than the workers can hold beside their other work.

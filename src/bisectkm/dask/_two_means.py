@@ -182,19 +182,21 @@ class SplitByPasses:
         center, mean, pivots = self._node.center, self._mean_square, None
         if mean > 0:
             count = _steps.rows_to_sample(self._node.count, len(center))
-            search = partial(_principal, center, mean, self._policy.tol)
+            search = partial(_principal, center, mean, self._policy.tol, self._node.depth)
             found = yield from self._draw(count, None, partial(search, False))
             if found is None:
                 found = yield from self._draw(count, Chance(center, mean), partial(search, True))
-            pivots, final = found
+            pivots, kind = found
         if pivots is None:
             self._loop.start((yield from self._far_apart_rows()))
         else:
-            self._loop.start(pivots, final, normalize=not final)
+            self._loop.start_from_sample(pivots, kind)
 
 
-def _principal(center: Floats, mean: float, tol: float, by_distance: bool, rows: Floats) -> Any:
+def _principal(
+    center: Floats, mean: float, tol: float, depth: int, by_distance: bool, rows: Floats
+) -> Any:
     """This runs on the worker that has the sample."""
     sample = Data(rows)
     squares = distances_to(sample, center[None], np.zeros(sample.n, np.int32), 1)
-    return _steps.principal(sample.matrix, squares, by_distance, center, mean, tol)
+    return _steps.principal(sample.matrix, squares, by_distance, center, mean, tol, depth)

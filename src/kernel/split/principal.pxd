@@ -1,129 +1,15 @@
 # The default start, found on a sample: the best threshold along the principal axis, then 2-means,
-# then a gap if there is one nearby.
+# then a gap if there is one nearby. A thorough search runs 2-means from three more cuts.
 
 from libc.math cimport INFINITY, fabs, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
+from kernel.split.axes cimport best_threshold, deviations, find_axis, find_cross_axis
 from kernel.split.gap cimport seek_gap
-from kernel.split.sample cimport combine, float_dot, project, project_some
-from kernel.split.sample_cut cimport Cut, cut_at, open_cut
-from kernel.split.types cimport FINAL, MANY_COLUMNS, NOTHING, START, Found, Sample, span_of
-
-cdef enum:
-    BINS = 64
-
-
-cdef inline bint _is_long(const Sample* sample) noexcept nogil:
-    """Whether the rows are dense and have many columns, which makes every product costly."""
-    return sample.values != NULL and sample.d >= MANY_COLUMNS
-
-
-cdef inline void _deviations(Cut* s, const float* weights, float total) noexcept nogil:
-    """Take the mean from `along`, and set `factors` to the weighted remainder."""
-    cdef float* along = s.along
-    cdef float* factors = s.factors
-    cdef float mean = float_dot(weights, along, s.rows) / total
-    cdef int64_t i
-    for i in range(s.rows):
-        along[i] -= mean
-        factors[i] = weights[i] * along[i]
-
-
-cdef inline void _turn_axis(Cut* s) noexcept nogil:
-    """Set `direction` to the unit vector along the sum of the rows times `factors`."""
-    cdef float* direction = s.direction
-    cdef int64_t i
-    combine(s.sample, s.factors, direction)
-    cdef float scale = 1 / sqrtf(float_dot(direction, direction, s.columns))
-    for i in range(s.columns):
-        direction[i] *= scale
-
-
-cdef inline void _iterate_on_parts(Cut* s) noexcept nogil:
-    """Four steps of power iteration: on two quarters of the rows, and then on each half.
-
-    They find as good an axis as four steps on all the rows, at half the cost.
-    """
-    cdef float* weights = s.change
-    cdef float total
-    cdef int64_t i, parts, turn, whole = s.sample.count & ~3
-    for turn in range(4):
-        parts, total = 4 if turn < 2 and whole >= 96 else 2, 0
-        memset(weights, 0, s.rows * sizeof(float))
-        for i in range(whole):
-            if i >> 2 & (parts - 1) == turn & 1:
-                weights[i] = s.sample.weights[i]
-                total += weights[i]
-        if turn:
-            project_some(s.sample, s.direction, turn & 1, parts, s.along)
-        _deviations(s, weights, total)
-        _turn_axis(s)
-
-
-cdef inline void _scramble(Cut* s) noexcept nogil:
-    """Set `along` to fixed noise, from which power iteration starts."""
-    cdef float* along = s.along
-    cdef uint32_t noise
-    cdef int64_t i
-    for i in range(s.rows):
-        noise = <uint32_t>(i + 1) * 0x9E3779B1U
-        along[i] = <int32_t>((noise ^ noise >> 15) * 0x85EBCA6BU) * <float>4.656612873077393e-10
-
-
-cdef inline void _find_axis(Cut* s) noexcept nogil:
-    """Power iteration. Leaves the rows' positions on the axis in `along`."""
-    cdef const float* weights = s.sample.weights
-    cdef float* along = s.along
-    cdef float spread, last = 0
-    cdef int64_t _, steps = 8 if s.sample.by_column else 4
-    if _is_long(s.sample) and s.sample.count >= 48:
-        _scramble(s)
-        _iterate_on_parts(s)
-        if float_dot(s.direction, s.direction, s.columns) < 2:  # NaN if a part was all one point.
-            project(s.sample, s.direction, along)
-            _deviations(s, weights, s.weight)
-            return
-    _scramble(s)
-    _deviations(s, weights, s.weight)
-    for _ in range(steps):
-        _turn_axis(s)
-        project(s.sample, s.direction, along)
-        _deviations(s, weights, s.weight)
-        spread = float_dot(s.factors, along, s.rows)
-        if not spread > last * <float>1.02:
-            break
-        last = spread
-
-
-cdef inline float _best_threshold(Cut* s) noexcept nogil:
-    """The edge between two bins of `along` that lowers the SSE on the axis most."""
-    cdef float bins[BINS + 1][2]
-    cdef int32_t* places = <int32_t*>s.change
-    cdef const float* along = s.along
-    cdef int32_t largest = 0, count = min(s.rows, <int64_t>BINS), best = 0
-    cdef float reach, scale, weight = 0, moment = 0, top = 0, bottom = 1, product
-    cdef int64_t i
-    for i in range(s.rows):  # Magnitudes order as their bits do.
-        largest = max(largest, (<const int32_t*>along)[i] & 0x7FFFFFFF)
-    memcpy(&reach, &largest, 4)
-    if not 1e-30 < reach < 1e30:
-        return INFINITY
-    scale = count / (2 * reach)
-    for i in range(s.rows):
-        places[i] = <int32_t>((along[i] + reach) * scale)
-    memset(bins, 0, (count + 1) * sizeof(bins[0]))
-    for i in range(s.sample.count):
-        bins[places[i]][0] += s.sample.weights[i]
-        bins[places[i]][1] += s.factors[i]
-    for i in range(count - 1):
-        # The mean is 0, so the drop is in proportion to moment^2 / (weight * the other weight).
-        weight += bins[i][0]
-        moment += bins[i][1]
-        product = weight * (s.weight - weight)
-        if product > <float>1e-6 * s.weight * s.weight and moment * moment * bottom > top * product:
-            best, top, bottom = i, moment * moment, product
-    return (best + 1) / scale - reach
+from kernel.split.sample cimport float_dot, project
+from kernel.split.sample_cut cimport Cut, cut_at, has_long_rows, open_cut
+from kernel.split.types cimport CLUMPED, FINAL, FINE_TOL, NOTHING, START, Found, Sample, span_of
 
 
 cdef inline float _least_growth(const Sample* sample, double tol) noexcept nogil:
@@ -131,8 +17,8 @@ cdef inline float _least_growth(const Sample* sample, double tol) noexcept nogil
     if sample.by_column:  # Few columns make steps cheap.
         return 1.0001
     if not sample.values:
-        return <float>(1 + min(max(tol, 0.002), 0.03))
-    return 1.005 if _is_long(sample) else 1.001
+        return <float>(1 + min(max(tol, 0.005), 0.03))
+    return 1.005 if has_long_rows(sample) else 1.001
 
 
 cdef inline void _leave_out_own_rows(Cut* s) noexcept nogil:
@@ -159,7 +45,7 @@ cdef inline float _settle(Cut* s, float level, float enough) noexcept nogil:
         last = gain
         level = float_dot(s.direction, s.middle, s.columns)
         project(s.sample, s.direction, s.along)
-        if _is_long(s.sample):
+        if has_long_rows(s.sample):
             _leave_out_own_rows(s)
     return gain
 
@@ -200,7 +86,53 @@ cdef inline float _settle_on_sphere(
     return gain
 
 
-cdef inline Found principal(const Sample* sample, double tol, double* pivots) noexcept nogil:
+cdef inline float _try_other_cuts(Cut* s, float gain, float* best) noexcept nogil:
+    """2-means from the cut in hand turned by 135, 90 and 45 degrees. Returns the highest gain.
+
+    Rows that spread alike in several directions have no principal axis to speak of. From the one
+    that power iteration gives, 2-means may stop at a poor cut, such as the diagonal of a square.
+    `best` has the direction and middle of the cut in hand, and gets those of the best.
+    """
+    cdef float* first = s.normal
+    cdef float* across = s.change
+    cdef float* along = s.along
+    cdef float other
+    cdef int64_t i
+    cdef int share
+    memcpy(first, best, s.columns * sizeof(float))
+    find_cross_axis(s, first, across)
+    for share in range(-1, 2):
+        project(s.sample, first, along)
+        for i in range(s.rows):
+            along[i] = share * along[i] + across[i]
+        deviations(s, s.sample.weights, s.weight)
+        other = _settle(s, 0, 1.002)
+        if gain * <float>1.001 < other < INFINITY:
+            gain = other
+            memcpy(best, s.direction, 2 * s.columns * sizeof(float))
+    memcpy(s.direction, best, 2 * s.columns * sizeof(float))
+    return gain
+
+
+cdef inline bint _is_clumped(Cut* s, float gain) noexcept nogil:
+    """Whether the settled cut seems to run between many small clusters of wide rows.
+
+    Such rows have no leading axis, so the cut gains only a few columns' variance. Yet they lie
+    further from the plane than a Gaussian's, whose sides explain 64% of the variance across it.
+    """
+    cdef const Sample* sample = s.sample
+    if not sample.values or sample.d < 64 or gain * sample.d > 7 * sample.mean_square * s.weight:
+        return False
+    deviations(s, sample.weights, s.weight)
+    cdef float moment = float_dot(s.factors, s.sides, s.rows)
+    cdef float second = float_dot(sample.weights, s.sides, s.rows)
+    cdef float between = moment * moment / (second * (1 - second / s.weight))
+    return between > <float>0.73 * float_dot(s.factors, s.along, s.rows)
+
+
+cdef inline Found principal(
+    const Sample* sample, double tol, bint thorough, double* pivots
+) noexcept nogil:
     """Write two padded pivots, unless NOTHING is found."""
     cdef Cut s
     cdef Found found = START
@@ -208,10 +140,10 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
     cdef double half, largest = 0, unit = 1 / sample.factor
     cdef float level, gain, slack, enough = _least_growth(sample, tol)
     open_cut(&s, sample)
-    _find_axis(&s)
+    find_axis(&s)
     # The axis of sparse rows often runs through a few that share rare columns. Cutting only those
     # off is a poor local optimum, so they are cut at their mean.
-    level = _best_threshold(&s) if sample.values else 0
+    level = best_threshold(&s) if sample.values else 0
     cdef float* direction = s.step + s.columns  # The rest of the scratch keeps the best cut.
     cdef float* middle = direction + s.columns
     if not sample.values and sample.unit_rows:
@@ -221,10 +153,14 @@ cdef inline Found principal(const Sample* sample, double tol, double* pivots) no
         memcpy(direction, s.direction, 2 * s.columns * sizeof(float))
     if not 0 < gain < INFINITY:
         return NOTHING
-    # The means of m sampled rows are off by about 1 / m of the SSE. If that is within `tol`, more
-    # passes over long rows are not worth their cost.
-    if _is_long(sample) and tol * sample.count >= 1:
+    if tol < FINE_TOL and _is_clumped(&s, gain):
+        found = CLUMPED
+    elif has_long_rows(sample) and tol * sample.count >= 1:
+        # The means of m sampled rows are off by about 1 / m of the SSE. If that is within `tol`,
+        # more passes over long rows are not worth their cost.
         found = FINAL
+    if thorough and sample.d > 1:
+        gain = _try_other_cuts(&s, gain, direction)
     # In one column a cut can only slide, into dips that cost as much as they later save.
     if tol > 0 and sample.count >= 64 and sample.values != NULL and sample.d > 1:
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from common.matrix cimport padded
 from kernel.split.sample cimport combine, float_dot
-from kernel.split.types cimport COLUMN_SCRATCH, Sample
+from kernel.split.types cimport COLUMN_SCRATCH, MANY_COLUMNS, Sample
 
 
 cdef struct Cut:
@@ -25,6 +25,11 @@ cdef struct Cut:
     float* middle
     float* normal
     float* step
+
+
+cdef inline bint has_long_rows(const Sample* sample) noexcept nogil:
+    """Whether the rows are dense and have many columns, which makes every product costly."""
+    return sample.values != NULL and sample.d >= MANY_COLUMNS
 
 
 cdef inline void open_cut(Cut* s, const Sample* sample) noexcept nogil:
@@ -62,13 +67,13 @@ cdef inline float cut_at(Cut* s, float level) noexcept nogil:
         side = 1 if along[i] > level else 0
         factors[i] = weights[i] * (side - sides[i])
         sides[i] = side
+    combine(s.sample, factors, step)
+    for i in range(s.columns):
+        second[i] += step[i]
     weight = float_dot(weights, sides, s.rows)
     if not 0 < weight < s.weight:
         return 0
-    combine(s.sample, factors, step)
     first_share, second_share = 1 / (s.weight - weight), 1 / weight
-    for i in range(s.columns):
-        second[i] += step[i]
     for i in range(s.columns):
         first_mean, second_mean = (total[i] - second[i]) * first_share, second[i] * second_share
         direction[i] = second_mean - first_mean

@@ -12,6 +12,8 @@ from common.team cimport Crew
 cdef extern from *:
     # Unit vectors this close, squared, differ only by the rounding of their lengths.
     const double ONE_DIRECTION "1e-30"
+    # Below this `tol`, a split takes the pains that lower a tree's SSE by about as much.
+    const double FINE_TOL "0.01"
 
 cdef struct Rows:
     # Some rows of the source, in the source's order. Narrow rows are copied and stored by column;
@@ -54,6 +56,7 @@ cdef enum:
 cdef enum Found:  # By the search on a sample.
     NOTHING
     START  # Pivots for Lloyd's loop to go on from.
+    CLUMPED  # The same, but stopping early would cut fragments off small clusters.
     FINAL  # Pivots that Lloyd's loop is not to move.
 
 cdef struct Quad:  # Four entries of a sparse row.
@@ -119,7 +122,8 @@ cdef struct SplitKernels:
         double* out, double* work) noexcept nogil
     double (*distance)(const double* a, const double* b, int64_t d) noexcept nogil
     double (*sample_squares)(const Sample* sample) noexcept nogil
-    Found (*principal)(const Sample* sample, double tol, double* pivots) noexcept nogil
+    Found (*principal)(
+        const Sample* sample, double tol, bint thorough, double* pivots) noexcept nogil
     bint (*descend)(
         const Source* source, const FlatTree* tree, int64_t start, int64_t count, int32_t* labels,
         double* work) noexcept nogil
