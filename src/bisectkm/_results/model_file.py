@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.csr_check import is_canonical
 from bisectkm._base.files import StrPath, atomic_write
 from bisectkm._base.metrics import METRICS
 from bisectkm._base.sparse import SparseRows
@@ -39,27 +40,31 @@ def save(result: Any, path: StrPath) -> None:
             (vectors if dtype == "vectors" else arrays)[name] = array
     arrays["labels"] = arrays["labels"].astype(np.min_scalar_type(result.n_clusters - 1))
     arrays |= _without_repeats(vectors)
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         for name, array in arrays.items():
-            entry = zipfile.ZipInfo(f"{name}.npy")
             # Compressing the large arrays would take long and save little.
-            if array.ndim < 2 and name != "labels" and not name.endswith((".columns", ".values")):
-                entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as member:
+            is_large = array.ndim > 1 or name == "labels" or name.endswith((".columns", ".values"))
+            archive.compression = zipfile.ZIP_STORED if is_large else zipfile.ZIP_DEFLATED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
 def _without_repeats(vectors: Arrays) -> Arrays:
-    """Arrays of vectors as they are, or as row numbers in one array that has each vector once."""
+    """Arrays of vectors as they are or, if many repeat, as row numbers in one shared array."""
     if len(vectors) < 2:
         return vectors
-    every = np.ascontiguousarray(np.concatenate(list(vectors.values())))
-    distinct, rows = np.unique(every.view(f"V{every[0].nbytes}").ravel(), return_inverse=True)
-    if len(distinct) == len(every):
+    words = [np.ascontiguousarray(array).view(np.uint32) for array in vectors.values()]
+    factors = np.random.default_rng(0).integers(2**64, size=words[0].shape[1], dtype=np.uint64)
+    hashes = np.concatenate([np.einsum("ij,j->i", each, factors) for each in words])
+    _, firsts, rows = np.unique(hashes, return_index=True, return_inverse=True)
+    if len(firsts) > 0.95 * len(rows):
         return vectors
-    parts = np.split(rows.astype(np.int64), np.cumsum([len(each) for each in vectors.values()]))
-    numbers = {f"{name}.rows": part for name, part in zip(vectors, parts, strict=False)}
-    return numbers | {_SHARED: distinct.view(np.float64).reshape(len(distinct), -1)}
+    distinct = np.concatenate(words)[firsts]
+    parts = np.split(rows.astype(np.int64), np.cumsum([len(each) for each in words[:-1]]))
+    if not all(map(np.array_equal, words, (distinct[part] for part in parts))):
+        return vectors  # Two different vectors have one hash.
+    numbers = {f"{name}.rows": part for name, part in zip(vectors, parts, strict=True)}
+    return numbers | {_SHARED: distinct.view(np.float64)}
 
 
 def read(path: StrPath, classes: Mapping[str, Any]) -> Any:
@@ -152,13 +157,6 @@ def _sparse_vectors(arrays: Arrays, name: str, width: int) -> SparseRows:
     indptr, columns, values = (
         _checked(arrays, f"{name}.{part}", *form) for part, form in _SPARSE_PARTS.items()
     )
-    rows = SparseRows(indptr, columns, values, width)
-    if not (
-        indptr[0] == 0
-        and indptr[-1] == len(columns) == len(values)
-        and (indptr[1:] >= indptr[:-1]).all()
-        and ((columns >= 0) & (columns < width)).all()
-        and (np.diff(rows.entry_rows() * width + columns) > 0).all()
-    ):
+    if not (len(columns) == len(values) and is_canonical(indptr, columns, width)):
         raise ValueError(f"its sparse array {name!r} is wrong")
-    return rows
+    return SparseRows(indptr, columns, values, width)
