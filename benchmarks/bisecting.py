@@ -40,12 +40,12 @@ def peer_runs(X: Any, k: int, budget: float = 2.0) -> tuple[float, list[Any]]:
     return float(np.median(seconds)), fits
 
 
-def compare(name: str, X: Any, k: int, *more: object, budget: float = 2.0) -> float:
+def compare(name: str, X: Any, k: int, budget: float = 2.0) -> float:
     theirs, fits = peer_runs(X, k, budget)
     ours, tree = best_time(lambda: bisectkm.bisect(X, k))
     ratio = tree.sse / np.mean([fit.inertia_ for fit in fits])
     shape = f"{X.shape[0]:,} x {X.shape[1]}"
-    row([name, shape, k, ms(ours), ms(theirs), times(theirs / ours), f"{ratio:.3f}", *more])
+    row([name, shape, k, ms(ours), ms(theirs), times(theirs / ours), f"{ratio:.3f}"])
     return float(ratio)
 
 
@@ -71,25 +71,25 @@ def reference(data: Path | None) -> None:
 
 
 def defaults(data: Path | None) -> None:
-    header("`bisect`, default settings on both sides", *COLUMNS, "Target")
-    for k, target in (64, 50), (4096, 100):
-        compare("uniform", uniform(10**6), k, target)
-        compare("30 blobs", blobs(10**6, 2, 30), k, target)
-    compare("pixels", load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32), 256, 30)
-    compare("uniform", uniform(500_000, 4), 256, 30)
-    compare("100 blobs", blobs(500_000, 5, 100), 64, 15)
-    compare("100 blobs", blobs(300_000, 10, 100), 100, 15)
-    compare("uniform", uniform(200_000, 15).astype(np.float32), 64, 15)
-    compare("50 blobs", blobs(200_000, 17, 50, np.float32), 30, 10)
-    compare("200 blobs", blobs(100_000, 48, 200), 256, 10)
-    compare("1,000 blobs", blobs(200_000, 128, 1000, np.float32), 1024, 10)
+    header("`bisect`, default settings on both sides", *COLUMNS)
+    for k in 64, 4096:
+        compare("uniform", uniform(10**6), k)
+        compare("30 blobs", blobs(10**6, 2, 30), k)
+    compare("pixels", load_sample_image("china.jpg").reshape(-1, 3).astype(np.float32), 256)
+    compare("uniform", uniform(500_000, 4), 256)
+    compare("100 blobs", blobs(500_000, 5, 100), 64)
+    compare("100 blobs", blobs(300_000, 10, 100), 100)
+    compare("uniform", uniform(200_000, 15).astype(np.float32), 64)
+    compare("50 blobs", blobs(200_000, 17, 50, np.float32), 30)
+    compare("200 blobs", blobs(100_000, 48, 200), 256)
+    compare("1,000 blobs", blobs(200_000, 128, 1000, np.float32), 1024)
     noise = np.random.default_rng(1).standard_normal((40_000, 128), np.float32)
-    compare("300 overlapping blobs", noise[np.arange(40_000) % 300] + noise[::-1], 300, 10)
-    compare("embeddings", embeddings(200_000, 128), 1024, 10)
-    compare("embeddings", embeddings(50_000, 768), 256, 10)
-    compare("100 blobs", blobs(30_000, 768, 100, np.float32), 100, 10)
-    compare("embeddings", embeddings(20_000, 1536), 30, 10)
-    compare("5 blobs", blobs(300, 2, 5), 5, 5)
+    compare("300 overlapping blobs", noise[np.arange(40_000) % 300] + noise[::-1], 300)
+    compare("embeddings", embeddings(200_000, 128), 1024)
+    compare("embeddings", embeddings(50_000, 768), 256)
+    compare("100 blobs", blobs(30_000, 768, 100, np.float32), 100)
+    compare("embeddings", embeddings(20_000, 1536), 30)
+    compare("5 blobs", blobs(300, 2, 5), 5)
 
 
 def public(data: Path | None) -> None:
