@@ -99,6 +99,7 @@ def test_too_few_distinct_rows():
         (lambda tree: tree.split(X, 0, 0), "n must be at least 1"),
         (lambda tree: tree.split(X[1:], 0), "299 rows"),
         (lambda tree: tree.split(X[::-1], 0), "same order"),
+        (lambda tree: tree.split(X + 1, 0), "fitted on"),
         (lambda tree: tree.split(X, 0, weights=WEIGHTS), "give the weights"),
     ],
 )

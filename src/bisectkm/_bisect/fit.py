@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -47,13 +47,7 @@ def grow_tree(
 
 
 def grow_leaves(
-    data: Data,
-    n_clusters: int,
-    team: Team,
-    *,
-    select: str = "sse",
-    rows: Ids | None = None,
-    tol: float = TOL,
+    data: Data, n_clusters: int, team: Team, *, select: str, rows: Ids | None, tol: float
 ) -> Labels:
     """Only the labels of `grow_tree`, from left to right. Rows outside `rows` get label 0.
 
@@ -94,10 +88,10 @@ def fit_tree(
         # The best cut of each node can leave its children worse ones than the first trial does.
         best = min(best, grown(with_one_trial(policy)), key=_Grown.cost)
     policy, splitter, growth, order = best
-    fields = {**tree_fields(growth, order), "labels": _labels(splitter, growth, order)}
+    fields = tree_fields(growth, order) | {"labels": _labels(splitter, growth, order)}
     tree = Hierarchy(data.metric, fields)
     if rows is not None:
-        tree = _with_all_rows(tree, fields, data, rows, team)
+        tree = _with_all_rows(tree, data, rows, team)
     if on_step:
         open_splitter = functools.partial(_splitter, data, rows, policy, team, make_starts)
         Replay(data, tree, on_step).run(open_splitter, growth, order)
@@ -140,11 +134,11 @@ def _labels(splitter: MemorySplitter, growth: Growth, order: Ids) -> Labels:
     return splitter.labels(growth.nodes, node_labels)
 
 
-def _with_all_rows(
-    tree: Hierarchy, fields: dict[str, Any], data: Data, fitted: Ids, team: Team
-) -> Hierarchy:
+def _with_all_rows(tree: Hierarchy, data: Data, fitted: Ids, team: Team) -> Hierarchy:
     """Label and count the rows that took no part in the fit."""
-    labels = tree._routes.descend_on(data, team)
-    labels[fitted] = tree.labels[fitted]
+    labels = tree.labels
+    if data.weights is not None:  # Otherwise those rows have no direction, and keep label 0.
+        labels = tree._routes.descend_on(data, team)
+        labels[fitted] = tree.labels[fitted]
     sizes = tree._summed_upwards(np.bincount(labels, minlength=tree.n_clusters))
-    return Hierarchy(tree.metric, {**fields, "labels": labels, "_node_sizes": sizes})
+    return tree._with(labels=labels, _node_sizes=sizes)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bisectkm._base.sparse import stack, take
-from bisectkm._base.types import Ids, Labels
+from bisectkm._base.types import Labels
 from bisectkm._bisect.fit import grow_tree, tree_team
 from bisectkm._results.tree import Hierarchy
 from bisectkm._rows.data import Data
-from bisectkm._rows.distances import weighted_squares
+from bisectkm._rows.distances import distances_to
 
 _SAME = 1e-4  # A cluster's weight and SSE agree at least this well with those of its own rows.
 _OTHER_ROWS = "X must be the rows that the tree was fitted on, in the same order"
@@ -24,16 +24,18 @@ def split_fields(
     """The arrays that change when a cluster is divided into n. `labels` are those of `data`."""
     if data.n != tree.sizes.sum():
         raise ValueError(f"X has {data.n} rows, but the tree was fitted on {tree.sizes.sum()}")
-    members = np.flatnonzero(labels == label).astype(np.int64, copy=False)
+    is_member = labels == label
+    members = np.flatnonzero(is_member).astype(np.int64, copy=False)
     if len(members) != tree.sizes[label]:
         raise ValueError(_OTHER_ROWS)
     fitted = data.fitted_rows()
-    rows = members if fitted is None else np.intersect1d(members, fitted, assume_unique=True)
-    _check_rows(tree, data, labels, label, rows, threads)
+    rows = members if fitted is None else fitted[is_member[fitted]]
+    _check_weight(tree, label, len(rows) if data.weights is None else data.weights[rows].sum())
     if not len(rows):
         return {}
     with tree_team(data, n, threads) as team:
         branch = grow_tree(data, n, team, rows=rows)
+    _check_place(tree, tree.leaves[label], branch)
 
     parts = branch.labels[members]
     new_labels = labels.copy()
@@ -53,11 +55,7 @@ def split_fields(
     }
 
 
-def _check_rows(
-    tree: Hierarchy, data: Data, labels: Labels, label: int, rows: Ids, threads: int | None
-) -> None:
-    """Refuse rows other than the fitted ones, whose parts would not add up to the cluster."""
-    weight = len(rows) if data.weights is None else data.weights[rows].sum()
+def _check_weight(tree: Hierarchy, label: int, weight: float) -> None:
     if not math.isclose(
         weight, tree.weights[label], rel_tol=_SAME, abs_tol=1e-20 * tree.weights.sum()
     ):
@@ -65,7 +63,18 @@ def _check_rows(
             f"cluster {label} weighs {tree.weights[label]:g}, but its rows here weigh {weight:g}: "
             "give the weights that the tree was fitted with"
         )
-    sse = weighted_squares(data, tree._vectors, labels, threads)[rows].sum()
-    rounding = 1e-12 * tree._node_sse[0] + 1e-24 * weight * data.spherical
-    if not math.isclose(sse, tree._node_sse[tree.leaves[label]], rel_tol=_SAME, abs_tol=rounding):
+
+
+def _check_place(tree: Hierarchy, leaf: int, branch: Hierarchy) -> None:
+    """Refuse a branch whose rows do not have the leaf's SSE about the leaf's centre."""
+    weight, sse = branch._node_weights[0], branch._node_sse[0]
+    root = Data(take(branch._node_centers, np.array([0])))
+    square = distances_to(
+        root, take(tree._node_centers, np.array([leaf])), np.zeros(1, np.int32), 1
+    )
+    is_spherical = tree.metric != "euclidean"
+    # Unit vectors of weight w sum to a length of w - SSE / 2.
+    sse += (weight - sse / 2 if is_spherical else weight) * square[0]
+    rounding = 1e-12 * tree._node_sse[0] + 1e-24 * weight * is_spherical
+    if not math.isclose(sse, tree._node_sse[leaf], rel_tol=_SAME, abs_tol=rounding):
         raise ValueError(_OTHER_ROWS)

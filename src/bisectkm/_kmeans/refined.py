@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bisectkm._base.sparse import stack, take
 from bisectkm._base.types import Floats, Ids
 from bisectkm._bisect.fit import grow_tree, tree_team
 from bisectkm._kmeans.engine import Lloyd
+from bisectkm._results.nodes import summed_upwards
 from bisectkm._results.territories import territory_fields
 from bisectkm._rows.data import TOKEN_SHARE, Data
 from bisectkm._rows.distances import weighted_squares
@@ -35,14 +36,7 @@ def refined_fields(
     with tree_team(summary, k, threads) as team:
         above = grow_tree(summary, k, team, select=select)
     splits, leaves, copied = _with_copies_apart(above._splits, above.leaves[above.labels], weights)
-
-    def summed(of_leaves: NDArray[Any]) -> NDArray[Any]:
-        totals = np.zeros(2 * k - 1, of_leaves.dtype)
-        totals[leaves] = of_leaves
-        for split in range(k - 2, -1, -1):
-            totals[splits[split]] = totals[2 * split + 1] + totals[2 * split + 2]
-        return totals
-
+    summed = partial(summed_upwards, splits, leaves)
     between = above._node_sse[copied]
     between[leaves], copied[leaves] = 0, len(above.nodes) + np.arange(k)
     node_centers = take(stack(above._node_centers, centers), copied)
@@ -57,9 +51,7 @@ def refined_fields(
         "_splits": splits,
         "_offsets": np.zeros(k - 1),
         "_pivots": take(node_centers, np.arange(1, 2 * k - 1)),
-        "_node_sizes": summed(
-            np.bincount(labels, minlength=k)[node_labels[leaves]].astype(np.int64)
-        ),
+        "_node_sizes": summed(np.bincount(labels, minlength=k)[node_labels[leaves]]),
         "_node_weights": summed(weights),
         "_node_sse": summed(sse) + between,
         "_node_centers": node_centers,

@@ -10,67 +10,13 @@ from numpy.typing import NDArray
 
 from bisectkm._base.arrays import frozen, roots_of
 from bisectkm._base.checks import one_of, whole_number
-from bisectkm._base.metrics import sse_unit
 from bisectkm._base.sparse import Vectors, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._results import territories
-from bisectkm._results.clustering import Clustering, Immutable, user_centers
+from bisectkm._results.clustering import Clustering
 from bisectkm._results.history import MAX_CLUSTERS, size_lines
-from bisectkm._rows.preparation import Preparation
+from bisectkm._results.nodes import Nodes, summed_upwards
 from bisectkm._rows.routes import Routes
-
-
-class Nodes(Immutable):
-    """Arrays with one entry for each of a tree's 2 k - 1 nodes.
-
-    Node 0 is the root. Split s, counted from 0, makes nodes 2 s + 1 and 2 s + 2.
-    """
-
-    parent: Ids  #: -1 for the root.
-    children: Ids  #: Two columns; -1 for a leaf.
-    #: For a leaf its cluster's label, and for an inner node that of its first child.
-    label: Ids
-    size: Ids
-    weight: Floats
-    sse: Floats
-    _metric: str
-    _preparation: Preparation
-    _centers: Vectors
-
-    def __init__(self, tree: Hierarchy) -> None:
-        ids = np.arange(len(tree._node_sizes))
-        parent = np.concatenate([[-1], tree._splits.repeat(2)])
-        children = np.full((len(ids), 2), -1)
-        children[tree._splits] = ids[1:].reshape(-1, 2)
-        vars(self).update(
-            parent=frozen(parent),
-            children=frozen(children),
-            label=frozen(tree._public_labels[roots_of(np.where(ids % 2, parent, ids)) // 2]),
-            size=tree._node_sizes,
-            weight=tree._node_weights,
-            sse=frozen(tree._node_sse * sse_unit(tree.metric)),
-            _metric=tree.metric,
-            _preparation=tree._preparation,
-            _centers=tree._node_centers,
-        )
-
-    @cached_property
-    def center(self) -> Floats:
-        return frozen(self._preparation.decode(user_centers(self._metric, self._centers)))
-
-    @cached_property
-    def depth(self) -> Ids:
-        """The splits between each node and the root."""
-        depth, above = (self.parent >= 0).astype(np.int64), np.maximum(self.parent, 0)
-        while above.any():  # Each round doubles the steps from a node to the one `above` it.
-            depth, above = depth + depth[above], above[above]
-        return frozen(depth)
-
-    def __len__(self) -> int:
-        return len(self.parent)
-
-    def __repr__(self) -> str:
-        return f"Nodes({len(self)}: parent, children, depth, label, size, weight, sse, center)"
 
 
 class Hierarchy(Clustering):
@@ -105,7 +51,7 @@ class Hierarchy(Clustering):
 
     @cached_property
     def nodes(self) -> Nodes:
-        return Nodes(self)
+        return Nodes(self.metric, vars(self), self._public_labels)
 
     @cached_property
     def _public_labels(self) -> Ids:
@@ -117,6 +63,10 @@ class Hierarchy(Clustering):
     def _renumbered(self, numbers: Ids) -> Self:
         labels = self._relabelled(numbers.astype(np.int32))
         return self._with(labels=labels, _numbers=numbers[self._public_labels])
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self._splits) + 1
 
     @cached_property
     def leaves(self) -> Ids:
@@ -179,9 +129,7 @@ class Hierarchy(Clustering):
         for name in ("_node_sizes", "_node_weights", "_node_sse", "_node_centers"):
             fields[name] = take(vars(self)[name], nodes)
         if own := territories.Territories.of(vars(self)):
-            links = self.nodes.parent.copy()
-            links[nodes] = nodes
-            fields["_site_owners"] = roots_of(links)[own.owners]
+            fields["_site_owners"] = self.nodes._nearest_above(nodes)[own.owners]
         return self._with(**fields)
 
     def _relabelled(self, new_labels: Labels) -> Any:
@@ -203,10 +151,8 @@ class Hierarchy(Clustering):
         node = whole_number("node", node, 0, len(self.nodes) - 1)
         if not len(self.labels):
             raise ValueError("this tree was saved without labels: use predict to find rows")
-        links = self.nodes.parent.copy()
-        links[[0, node]] = 0, node
-        below = roots_of(links)[self.leaves] == node
-        return np.flatnonzero(below[self.labels]).astype(np.int64, copy=False)
+        below = self.nodes._nearest_above(np.array([node]))[self.leaves] == node
+        return np.flatnonzero(below.take(self.labels)).astype(np.int64, copy=False)
 
     def size_history(self) -> list[list[int]]:
         """After each split, the sizes of all the clusters, largest first.
@@ -285,15 +231,12 @@ class Hierarchy(Clustering):
 
     def _summed_upwards(self, per_cluster: NDArray[np.int64]) -> Ids:
         """For each node, the sum over the clusters below it."""
-        totals = per_cluster[self.nodes.label].tolist()
-        for split, node in reversed(list(enumerate(self._splits.tolist()))):
-            totals[node] = totals[2 * split + 1] + totals[2 * split + 2]
-        return np.array(totals, np.int64)
+        return summed_upwards(self._splits, self.leaves, per_cluster)
 
     def _check_fields(self) -> None:
-        splits, (count, d) = self._splits, self._node_centers.shape
+        splits, sizes, (count, d) = self._splits, self._node_sizes, self._node_centers.shape
         territories.check(self._fields(), count)
-        arrays = self._node_sizes, self._node_weights, self._node_sse
+        arrays = sizes, self._node_weights, self._node_sse
         if not (
             count == 2 * len(splits) + 1
             and all(len(array) == count and array.min() >= 0 for array in arrays)
@@ -302,6 +245,6 @@ class Hierarchy(Clustering):
             and ((splits >= 0) & (splits <= 2 * np.arange(len(splits)))).all()
             and len(np.unique(splits)) == len(splits)
             and (np.sort(self._public_labels) == np.arange(len(splits) + 1)).all()
-            and (self._node_sizes == self._summed_upwards(self.sizes)).all()
+            and (sizes[splits] == sizes[1::2] + sizes[2::2]).all()
         ):
             raise ValueError("its nodes do not form a tree")

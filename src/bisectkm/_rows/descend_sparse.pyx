@@ -50,7 +50,8 @@ cdef int64_t divide_sparse(
         if not squares < 1e307:
             finite[0] = False
         # The margin is d0 - d1 - offset. The bound is that of `geometry.aim`, times 2 gap.
-        if not fabs(margin) > 3.6e-15 * (source.d + 4) * squares + 1e-300:
+        # A row without a direction always ties, and its side does not matter.
+        if scale and not fabs(margin) > 3.6e-15 * (source.d + 4) * squares + 1e-300:
             margin = (
                 sparse_squared_distance(source, row, pivots, 2 * split)
                 - sparse_squared_distance(source, row, pivots, 2 * split + 1)) - offset
