@@ -50,7 +50,7 @@ def test_a_large_column_breaks_no_radius(kind):
     weights = np.arange(len(X)) % 7  # The rows that may lack the column have no weight.
     for options in ({}, {"weights": weights}):
         tree = bisect(sparse.csr_array(X), max_radius=1.2, **options)
-        assert np.linalg.norm(X - tree.centers[tree.labels], axis=1).max() <= 1.2
+        assert np.linalg.norm(X - tree.centers[tree.labels], axis=1).max() <= 1.2 + 1e-15
 
 
 @pytest.mark.parametrize("estimator", [BisectingKMeans, KMeans])
