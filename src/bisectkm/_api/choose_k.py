@@ -15,7 +15,7 @@ from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.types import Floats
 from bisectkm._choose.choice import NOISE, Choice, best_first
-from bisectkm._choose.noise import beats_noise, few_columns, noise_like
+from bisectkm._choose.noise import NOISE_SETS, beats_noise, few_columns, noise_like
 from bisectkm._choose.sample import ROWS_PER_CLUSTER, Sample, draw_sample
 from bisectkm._choose.scores import Scores, silhouettes, variance_ratio
 from bisectkm._rows.data import Data
@@ -82,13 +82,12 @@ def choose_k(
             raise ValueError(f"X has too few distinct rows for {candidates[0]} clusters")
         # Fine structure may show only at a large k, even where the scores favour a small one.
         finest = [k for k in scores if 1 < k <= n // ROWS_PER_CLUSTER][-1:]
-        clustered = _is_clustered(
-            sample, list(dict.fromkeys(best + finest)), metric != "euclidean", threads
-        )
+        tested = list(dict.fromkeys(best + finest))
+        clustered = _is_clustered(sample, tested, metric != "euclidean", threads)
         k = 1 if 1 in scores and not clustered else best[0]
         choice = Choice(k, fit(k), scores, clustered)
     if not clustered:
-        warnings.warn(f"{NOISE}, for the k that were tried", ClusteringWarning, stacklevel=2)
+        checks.warn(f"{NOISE}, for the k that were tried")
     return choice
 
 
@@ -137,14 +136,18 @@ def _score(
 
 def _is_clustered(sample: Sample, ks: Sequence[int], spherical: bool, threads: int | None) -> bool:
     """Whether any of `ks` fits the sample clearly better than it fits noise."""
-    metric = "cosine" if spherical else "euclidean"
-
-    def ratio(rows: Floats, k: int) -> float:
-        fit = functools.partial(
-            kmeans, rows, weights=sample.weights, metric=metric, threads=threads
-        )
-        return variance_ratio(fit(1).sse, fit(k).sse, len(rows), k)
-
+    options: dict[str, Any] = {"metric": "cosine" if spherical else "euclidean", "effort": "quick"}
+    fit = functools.partial(kmeans, weights=sample.weights, threads=threads, **options)
     points = few_columns(sample.vectors)
-    noise = list(noise_like(points, sample.weights, spherical))
-    return any(beats_noise(ratio(points, k), [ratio(rows, k) for rows in noise]) for k in ks)
+    noise = noise_like(points, sample.weights, spherical)
+
+    @functools.cache
+    def rows_and_sse(seed: int | None) -> tuple[Floats, float]:
+        rows = points if seed is None else noise(seed)
+        return rows, fit(rows, 1).sse
+
+    def ratio(k: int, seed: int | None = None) -> float:
+        rows, total = rows_and_sse(seed)
+        return variance_ratio(total, fit(rows, k).sse, len(rows), k)
+
+    return any(beats_noise(ratio(k), (ratio(k, seed) for seed in range(NOISE_SETS))) for k in ks)

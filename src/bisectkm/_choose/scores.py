@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bisectkm._base.arrays import by_cluster
 from bisectkm._base.sparse import take
 from bisectkm._base.types import Floats, Labels
 from bisectkm._choose.sample import SAMPLE_ROWS, Sample
+from bisectkm._choose.silhouette import silhouettes_of
 from bisectkm._rows.data import Data
 from bisectkm._rows.distance_table import engine_distances
 from bisectkm._rows.nearest import team_for
@@ -54,36 +54,13 @@ def silhouettes(sample: Sample, labelings: Sequence[Labels], threads: int | None
 
     The distances are the costly part, so each block of them serves all labellings.
     """
-    groupings = [_Grouping(labels, sample.weights) for labels in labelings]
     scored = np.arange(min(len(sample.ids), SAMPLE_ROWS))
-    values = np.empty((len(groupings), len(scored)))
+    values = np.empty((len(labelings), len(scored)))
     data = Data(sample.vectors)
     with team_for(data, _BLOCK_ROWS, threads) as team:
         for start in range(0, len(scored), _BLOCK_ROWS):
             block = scored[start : start + _BLOCK_ROWS]
             table = engine_distances(data, take(sample.vectors, block), team)
-            table *= sample.weights[:, None]
-            for grouping, row in zip(groupings, values, strict=True):
-                row[block] = grouping.silhouettes(table, slice(start, start + len(block)))
+            for labels, row in zip(labelings, values, strict=True):
+                row[block] = silhouettes_of(table, start, labels, sample.weights)
     return np.asarray(np.average(values, axis=1, weights=sample.weights[scored]))
-
-
-class _Grouping:
-    """The sample's rows by cluster. Clusters that have none of them are left out."""
-
-    def __init__(self, labels: Labels, weights: Floats) -> None:
-        present, self._groups = np.unique(labels, return_inverse=True)
-        self._members = by_cluster(self._groups, len(present))
-        self._totals = np.bincount(self._groups, weights)
-        self._peers = self._totals[self._groups] - weights  # The rest of each row's cluster
-
-    def silhouettes(self, table: Floats, rows: slice) -> Floats:
-        """For some rows, given their weighted distances as columns. A row alone scores 0."""
-        sums = np.array([table[members].sum(axis=0) for members in self._members])
-        own = self._groups[rows], np.arange(table.shape[1])
-        with np.errstate(divide="ignore", invalid="ignore"):
-            within = sums[own] / self._peers[rows]
-            sums[own] = np.inf
-            nearest = (sums / self._totals[:, None]).min(axis=0)
-            values: Floats = (nearest - within) / np.maximum(nearest, within)
-        return np.nan_to_num(values)

@@ -1,0 +1,3 @@
+from bisectkm._base.types import Floats, Labels
+
+def silhouettes_of(table: Floats, first: int, labels: Labels, weights: Floats) -> Floats: ...
