@@ -132,3 +132,40 @@ def test_renumbered_clusters_stay_whole(fit, tmp_path):
         cut = other.cut(k)
         assert (cut.predict(X) == cut.labels).all()
         assert (cut.centers[cut.labels] == model.cut(k).centers[model.cut(k).labels]).all()
+
+
+def test_an_outlier_in_the_first_row_spoils_no_other_mean():
+    X = np.array([[1e30], [1], [2], [10], [12]])
+    found = bisectkm.kmeans(X, init=X[[0, 1, 3]]).describe(X)
+    assert found.measures[0].means.tolist() == [1e30, 1.5, 11]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_rows_have_the_profiles_of_dense_ones(weighted):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.3, (200, 30)) * 0.1
+    X[:, 3] = 1e9 + 0.1
+    weights = rng.integers(3, size=200) if weighted else None
+    model = bisectkm.kmeans(X, 6)
+    dense = model.describe(X, weights=weights).measures
+    found = model.describe(scipy.sparse.csc_array(X), weights=weights).measures
+    assert len(found) >= 5
+    for name, measure in found.items():
+        for field in "means", "overall", "spread", "scores":
+            assert getattr(measure, field) == pytest.approx(getattr(dense[name], field))
+    for rows in X[:0], 0 * X:
+        assert not model.describe(scipy.sparse.csr_array(rows)).measures
+
+
+def test_unused_columns_with_gaps_late_names_and_lists():
+    rows = pd.DataFrame({"x": np.arange(2000) // 1000})
+    table = rows.assign(
+        kind=pd.Categorical([None, "a", "a", "b"] * 500),
+        count=pd.array([None, 1, 2, 6] * 500),
+        late=["same"] * 1000 + [f"name {n}" for n in range(1000)],
+        lists=["a"] * 1999 + [[1]],
+    )
+    found = bisectkm.kmeans(rows, 2).describe(table)
+    assert list(found.mixes) == ["kind"]
+    assert found.mixes["kind"].overall == pytest.approx([2 / 3, 1 / 3])
+    assert found.measures["count"].means.tolist() == [3, 3]

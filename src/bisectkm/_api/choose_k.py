@@ -136,8 +136,10 @@ def _score(
 
 def _is_clustered(sample: Sample, ks: Sequence[int], spherical: bool, threads: int | None) -> bool:
     """Whether any of `ks` fits the sample clearly better than it fits noise."""
-    options: dict[str, Any] = {"metric": "cosine" if spherical else "euclidean", "effort": "quick"}
-    fit = functools.partial(kmeans, weights=sample.weights, threads=threads, **options)
+    metric = "cosine" if spherical else "euclidean"
+    fit = functools.partial(
+        kmeans, weights=sample.weights, metric=metric, effort="quick", threads=threads
+    )
     points = few_columns(sample.vectors)
     noise = noise_like(points, sample.weights, spherical)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bisectkm._base import frames, text
 from bisectkm._base.types import Floats
 from bisectkm._results import profiles
-from bisectkm._results.profiles import Groups, Measure, Mix, Trait, nearest_members, title
+from bisectkm._results.profiles import NO_TRAIT, Groups, Measure, Mix, Trait, nearest_members, title
 
 MOST_ROWS, MOST_COLUMNS = 100, 24  # Of a table that is shown
 _MOST_TRAITS, _MOST_UNUSED = 8, 4
@@ -64,17 +64,35 @@ class Description:
             profile = self._profiles[place]
             assert isinstance(profile, Measure)
             self._profiles[place] = profile._replace(means=means, scores=np.zeros(len(means)))
+        self._is_used = np.array([profile.used for profile in self._profiles], bool)
         self._on_globe = places is not None
         self.measures = {p.name: p for p in self._profiles if isinstance(p, Measure)}
         self.mixes = {p.name: p for p in self._profiles if isinstance(p, Mix)}
 
     @cached_property
     def traits(self) -> list[list[Trait]]:
-        used, unused = (
-            _strongest([p for p in self._profiles if p.used == kind], len(self), most)
-            for kind, most in [(True, _MOST_TRAITS), (False, _MOST_UNUSED)]
-        )
-        return [first + last for first, last in zip(used, unused, strict=True)]
+        return [self._traits_of(cluster) for cluster in range(len(self))]
+
+    @cached_property
+    def _strengths(self) -> Floats:
+        """For each column and cluster, a bound on the score of its trait."""
+        rows = [
+            abs(p.scores) if isinstance(p, Measure) else p.scores.max(1) for p in self._profiles
+        ]
+        return np.reshape(rows, (-1, len(self)))
+
+    def _traits_of(self, cluster: int) -> list[Trait]:
+        strengths, found = self._strengths[:, cluster], []
+        order = np.argsort(-strengths, kind="stable")
+        for used, most in (True, _MOST_TRAITS), (False, _MOST_UNUSED):
+            best: list[Trait] = []
+            for place in order[self._is_used[order] == used].tolist():
+                if strengths[place] <= (best[-1].score if len(best) == most else NO_TRAIT):
+                    break
+                if trait := self._profiles[place].trait(cluster):
+                    best = sorted([*best, trait], key=lambda each: -each.score)[:most]
+            found += best
+        return found
 
     def phrases(self, cluster: int) -> list[str]:
         """What there is to say of a cluster, the most telling first.
@@ -93,14 +111,13 @@ class Description:
         """
         if not self.sizes[cluster]:
             return ["no rows"]
-        traits = self.traits[cluster]
+        traits = self._traits_of(cluster)
         used = [profile for profile in self._profiles if profile.used]
         named = {trait.column for trait in traits}
         plain = [
             f"{title(p.name)} {p.shown(p.means[cluster])}"
-            for p in used
-            if len(used) <= _FEW_COLUMNS and isinstance(p, Measure)
-            if p.name not in named and not np.isnan(p.means[cluster])
+            for p in (used if len(used) <= _FEW_COLUMNS else ())
+            if isinstance(p, Measure) and p.name not in named and not np.isnan(p.means[cluster])
         ]
         first = [trait.text for trait in traits if trait.used]
         last = [trait.text for trait in traits if not trait.used]
@@ -180,35 +197,19 @@ class Description:
         return [str(cluster), str(self.sizes[cluster]), text.percent(self.shares[cluster])]
 
 
-def _strongest(columns: list[Measure | Mix], n_clusters: int, most: int) -> list[list[Trait]]:
-    if not columns:
-        return [[] for _ in range(n_clusters)]
-    strengths = [np.abs(p.scores) if isinstance(p, Measure) else p.scores.max(1) for p in columns]
-    found = []
-    for cluster, own in enumerate(np.stack(strengths, axis=1)):
-        # A category's trait may be weaker than its strongest level, so more are tried.
-        places = np.argsort(-own, kind="stable")[: 2 * most]
-        traits = filter(None, (columns[place].trait(cluster) for place in places))
-        found.append(sorted(traits, key=lambda trait: -trait.score)[:most])
-    return found
-
-
 def describe(model: Any, X: Any, groups: Groups, distances: Floats) -> Description:
     """The description of a model's clusters by the rows of X."""
     preparation = model._preparation
     if hasattr(X, "tocsr") and not preparation.steps:
         return Description(groups, profiles.of_sparse(groups, X), distances)
     table = preparation.table(X, model.n_features)
-    known = model.columns or frames.column_names(preparation.select(X))
-    names = [frames.title(known, place, table.shape[1]) for place in range(table.shape[1])]
-    used = frames.column_names(preparation.select(X)) or ()
-    columns = (
-        *profiles.of_used(groups, table, names, preparation),
-        *profiles.of_frame(groups, X, used),
-    )
-    return Description(
-        groups, columns, distances, model.centers if model.metric == "haversine" else None
-    )
+    used = frames.column_names(preparation.select(X))
+    known, width = model.columns or used, table.shape[1]
+    names = [frames.title(known, place, width) for place in range(width)]
+    columns = [*profiles.of_used(groups, table, names, preparation)]
+    columns += profiles.of_unused(groups, X, used or ())
+    places = model.centers if model.metric == "haversine" else None
+    return Description(groups, columns, distances, places)
 
 
 def result_table(model: Any) -> str:
