@@ -17,7 +17,7 @@ def column_names(X: Any) -> tuple[Name, ...] | None:
     """The names of a table's columns, a Dask data frame's too. None for anything else."""
     if hasattr(X, "column_names"):
         labels = X.column_names
-    elif hasattr(X, "columns") and hasattr(X, "dtypes"):
+    elif hasattr(X, "columns") and hasattr(type(X), "dtypes"):  # pandas would compute them.
         labels = X.columns.tolist() if hasattr(X.columns, "tolist") else X.columns
     else:
         return None

@@ -12,6 +12,8 @@ LINE_WIDTH = 100
 
 def width(text: str) -> int:
     """The cells that a text takes in a terminal."""
+    if text.isascii():
+        return len(text)
     wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
 

@@ -3,33 +3,15 @@
 import numpy as np
 
 from cython cimport floating
+from libc.math cimport isfinite
 from libc.stdint cimport int64_t
+
+cdef enum:
+    ROWS = 256  # So many stay in the cache while their columns are read in turn.
 
 
 cdef struct Cell:
     double count, weight, origin, offsets, squares
-
-
-cdef void add(
-    const floating* values, int64_t step, const Py_ssize_t* labels, const double* weights,
-    int64_t count, Cell* cells,
-) noexcept nogil:
-    cdef int64_t i
-    cdef double x, weight
-    cdef Cell* cell
-    for i in range(count):
-        x, weight = (<const floating*>(<const char*>values + i * step))[0], 1
-        if weights:
-            weight = weights[i]
-        if x - x == 0 and labels[i] >= 0 and weight > 0:
-            cell = &cells[labels[i]]
-            if cell.count == 0:
-                cell.origin = x
-            x -= cell.origin
-            cell.count += 1
-            cell.weight += weight
-            cell.offsets += weight * x
-            cell.squares += weight * x * x
 
 
 def moments(
@@ -41,18 +23,25 @@ def moments(
     constant has no error, and an outlier in one cluster costs the others no digits.
     """
     cdef double[:, :, ::1] cells = np.zeros((table.shape[1], k, 5))
-    cdef int64_t start = 0, column, n = table.shape[0], step = table.strides[0]
-    # So many rows stay in the cache while their columns are read in turn.
-    cdef int64_t rows = 16384 if step == sizeof(floating) else 128
+    cdef int64_t start = 0, row, column
     cdef bint weighted = weights is not None
+    cdef double x, weight
+    cdef Cell* cell
     with nogil:
-        while start < n:
+        while start < table.shape[0]:
             for column in range(table.shape[1]):
-                add(
-                    &table[start, column], step, &labels[start],
-                    &weights[start] if weighted else NULL, min(rows, n - start),
-                    <Cell*>&cells[column, 0, 0])
-            start += rows
+                for row in range(start, min(start + ROWS, table.shape[0])):
+                    x, weight = table[row, column], weights[row] if weighted else 1
+                    if isfinite(x) and labels[row] >= 0 and weight > 0:
+                        cell = <Cell*>&cells[column, labels[row], 0]
+                        if cell.count == 0:
+                            cell.origin = x
+                        x -= cell.origin
+                        cell.count += 1
+                        cell.weight += weight
+                        cell.offsets += weight * x
+                        cell.squares += weight * x * x
+            start += ROWS
     counts, totals, origins, offsets, squares = cells.base.T
     with np.errstate(all="ignore"):
         steps = offsets / np.where(counts, totals, 1)
