@@ -253,8 +253,8 @@ class Preparation:
 
 def each_column(table: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Contiguous copies of the columns. Those that share cache lines are read together."""
-    for first in range(0, table.shape[1], 16):
-        some = table[:, first : first + 16]
+    for first in range(0, table.shape[1], 8):
+        some = table[:, first : first + 8]
         columns = np.empty(some.shape[::-1], table.dtype)
         for start in range(0, len(table), 2048):
             columns[:, start : start + 2048] = some[start : start + 2048].T

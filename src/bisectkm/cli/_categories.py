@@ -57,7 +57,7 @@ def read_texts(
                 continue
             known, pieces = found[index]
             try:
-                seen, own = _levels(cells[is_data[rows]])
+                seen, own = _levels(cells if is_data[rows].all() else cells[is_data[rows]])
             except TypeError:  # Its cells are lists or records.
                 del found[index]
                 continue

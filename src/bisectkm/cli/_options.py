@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 
+from bisectkm._base.machine import available_threads
 from bisectkm.cli._console import quote, whole_number
 from bisectkm.cli._input import STDIN
 from bisectkm.cli._outputs import is_in_place, kept_columns
@@ -100,6 +101,7 @@ def open_input(args: argparse.Namespace) -> Iterator[Table]:
         args.na,
         args.sheet,
         missing_vectors=args.missing is not None,
+        threads=args.threads or available_threads(),
     )
     [first, *others] = paths = args.files or [STDIN]
     if others or os.path.isdir(first):

@@ -38,6 +38,7 @@ def content(data: Features, summary: Summary) -> Json:
         left_out[reason].append(entry["column"])
     # Typical rows show only what was clustered: other columns may say who a row is.
     columns = data.columns[:_MOST_IN_A_ROW] if data.X.shape[1] == len(data.columns) else []
+    rows = data.table.rows(index for cluster in profiled for index in cluster["exemplars"])
     return {
         "listed": _largest(clusters, _MOST_LISTED),
         "profiled": profiled,
@@ -49,7 +50,7 @@ def content(data: Features, summary: Summary) -> Json:
         "typical_rows": {
             cluster["cluster"]: [
                 [row.line, *(text.clipped(row.cell(index), 40) for index in columns)]
-                for row in map(data.table.row, cluster["exemplars"])
+                for row in map(rows.__getitem__, cluster["exemplars"])
             ]
             for cluster in profiled
         },

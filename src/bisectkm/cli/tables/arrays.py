@@ -45,16 +45,16 @@ class ArrayTable(Table):
         stored = [array for shard in shards for array in _arrays_in(shard)]
         super().__init__(None, stored[0].shape[1])
         self.array = stored[0].view() if len(stored) == 1 and may_map else _joined(stored)
-        self._na = options.na
+        self.options = options
         self.n_rows = len(self.array)
         if len(stored) > len(shards):
             self.notes.append(f"{len(stored):,} arrays were read as the rows of one table")
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
-        return {i: Column(without_sentinels(self.array[:, i], self._na)) for i in wanted}
+        return {i: Column(without_sentinels(self.array[:, i], self.options.na)) for i in wanted}
 
     def stack(self, columns: dict[int, Column]) -> NDArray[Any]:
-        if self._na:
+        if self.options.na:
             return super().stack(columns)
         is_whole = list(columns) == list(range(len(self.names)))
         return self.array if is_whole else self.array.take(list(columns), axis=1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ class ReadOptions:
     na: Sequence[str] = ()
     sheet: str | None = None
     missing_vectors: bool = False  # Whether a row may lack its whole vector
+    threads: int = 1
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skip)
@@ -59,6 +60,7 @@ class Table(ABC):
     """A table that can be read as numbers once, and then written back with labels."""
 
     kind: str  # Its format
+    options: ReadOptions
     line_word = "row"
     is_typed = False  # Whether the format itself says where the header and the data are
 
@@ -80,6 +82,10 @@ class Table(ABC):
     @abstractmethod
     def row(self, index: int) -> Row:
         """Return one data row as text, for a message or a closer look."""
+
+    def rows(self, indices: Iterable[int]) -> dict[int, Row]:
+        """Return some data rows from anywhere in the table."""
+        return {index: self.row(index) for index in sorted(indices)}
 
     @abstractmethod
     def parts(self, columns: Sequence[int]) -> Iterator[Part]:
@@ -120,7 +126,7 @@ class Table(ABC):
         """Put columns side by side."""
         arrays = [column.values for column in columns.values()]
         matrix = np.empty((len(arrays[0]), len(arrays)))
-        for rows in row_slices(len(matrix), min(len(arrays), 64)):  # These stay in the cache.
+        for rows in row_slices(len(matrix), min(4 * len(arrays), 256)):  # These stay in the cache.
             for target, values in zip(matrix[rows].T, arrays, strict=True):
                 target[:] = values[rows]
         return matrix

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 
 cdef uint8_t[256] LOWER = bytes(range(256)).lower()
 
@@ -15,32 +15,45 @@ def split(bytes lines, int64_t width, uint8_t separator, bint has_quoting):
     Returns None unless each line is one record of `width` cells, and ends in LF or CR LF. A space
     as the separator stands for any run of spaces and tabs.
     """
-    cdef int64_t n_lines = lines.count(b"\n"), _, column, cell = 0, size = 0
+    cdef int64_t n_lines = np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
     if not lines.endswith(b"\n") or n_lines * width > len(lines):
         return None
     cdef uint8_t[::1] content = np.empty(len(lines), np.uint8)
-    cdef int64_t[::1] offsets = np.zeros(n_lines * width + 1, np.int64)
-    cdef const uint8_t* at = lines
+    cdef int64_t[::1] offsets = np.empty(n_lines * width + 1, np.int64)
+    cdef const uint8_t* text = lines
+    cdef bint is_regular
+    with nogil:
+        is_regular = _split(text, n_lines, width, separator, has_quoting, &content[0], &offsets[0])
+    return (content.base[:offsets[n_lines * width]], offsets.base) if is_regular else None
+
+
+cdef bint _split(
+    const uint8_t* at, int64_t n_lines, int64_t width, uint8_t separator, bint has_quoting,
+    uint8_t* content, int64_t* offsets,
+) noexcept nogil:
     cdef bint is_white = separator == c" "
     cdef uint8_t other = c"\t" if is_white else separator
-    cdef uint8_t[256] ends_cell = bytearray(256)
+    cdef int64_t line, column, size = 0
+    cdef uint8_t[256] ends_cell
+    memset(ends_cell, False, 256)
     ends_cell[separator] = ends_cell[other] = ends_cell[c"\r"] = ends_cell[c"\n"] = True
-    for _ in range(n_lines):
+    offsets[0] = 0
+    for line in range(n_lines):
         for column in range(width):
             if is_white:
                 while at[0] == separator or at[0] == other:
                     at += 1
                 if ends_cell[at[0]] or at[0] == c'"':
-                    return None
+                    return False
             elif column:
                 if at[0] != separator:
-                    return None
+                    return False
                 at += 1
             if has_quoting and at[0] == c'"':
                 at += 1
                 while at[0] != c'"' or at[1] == c'"':
                     if at[0] == c"\r" or at[0] == c"\n":
-                        return None
+                        return False
                     content[size] = at[0]
                     size += 1
                     at += 2 if at[0] == c'"' else 1
@@ -49,15 +62,14 @@ def split(bytes lines, int64_t width, uint8_t separator, bint has_quoting):
                 content[size] = at[0]
                 size += 1
                 at += 1
-            cell += 1
-            offsets[cell] = size
+            offsets[line * width + column + 1] = size
         while is_white and (at[0] == separator or at[0] == other):
             at += 1
         at += at[0] == c"\r"
         if at[0] != c"\n":
-            return None
+            return False
         at += 1
-    return content.base[:size], offsets.base
+    return True
 
 
 def decode(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] ends):
@@ -111,24 +123,31 @@ def distinct(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] 
 def containing(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] ends, words):
     """Which cells contain one of the words, given in lower case, whatever the case of A to Z."""
     cdef uint8_t[::1] found = np.zeros(starts.shape[0], np.uint8)
-    if not words:
-        return found.base.view(np.bool_)
     # Words are compared only where the next few bytes have the hash of some word's first ones.
-    cdef int64_t i, at, few = min(4, *map(len, words))
-    cdef uint64_t window, mask = (1ULL << 8 * few) - 1
-    cdef uint8_t[4096] is_start = bytearray(4096)
+    # Without its bit 0x20, a letter is the same in both cases.
+    cdef int64_t i, at, few = 4, last = data.shape[0] - 4
     for word in words:
-        is_start[_hashed(int.from_bytes(word[:few], "little")) >> 52] = True
+        few = min(few, len(word))
+    cdef uint32_t mask = 0
+    memset(&mask, 0xDF, few)
+    cdef uint8_t[::1] is_start = np.zeros(1 << 16, np.uint8)
+    for word in words:
+        padded = word + bytes(4)
+        is_start[_hashed(_four_bytes(padded) & mask) >> 48] = True
     cdef const uint8_t* text = &data[0]
     for i in range(starts.shape[0]):
-        window = 0
-        for at in range(ends[i] - 1, starts[i] - 1, -1):
-            window = window << 8 | LOWER[text[at]]
-            if is_start[_hashed(window & mask) >> 52]:
+        for at in range(starts[i], ends[i]):
+            if at > last or is_start[_hashed(_four_bytes(text + at) & mask) >> 48]:
                 if _starts_with(text + at, ends[i] - at, words):
                     found[i] = True
                     break
     return found.base.view(np.bool_)
+
+
+cdef inline uint32_t _four_bytes(const uint8_t* text) noexcept:
+    cdef uint32_t value
+    memcpy(&value, text, 4)
+    return value
 
 
 cdef inline uint64_t _hashed(uint64_t value) noexcept:

@@ -21,19 +21,28 @@ def read(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] ends
     cdef int64_t i, n = starts.shape[0]
     cdef double[::1] values = np.empty(n)
     cdef uint8_t[::1] kinds = np.empty(n, np.uint8)
+    with nogil:
+        for i in range(n):
+            values[i] = NAN
+            kinds[i] = _read(&data[0] + starts[i], &data[0] + ends[i], mark, &values[i])
     for i in range(n):
-        values[i], kinds[i] = NAN, EMPTY
-        if ends[i] > starts[i]:
-            kinds[i] = _read(&data[starts[i]], &data[0] + ends[i], mark, &values[i])
+        if kinds[i] == UNUSUAL and isnan(values[i]):
+            text = (<const char*>&data[0])[starts[i]:ends[i]]
+            values[i] = float(text.replace(b",", b"."))
     return values.base, kinds.base
 
 
-cdef inline int _read(const uint8_t* start, const uint8_t* end, int mark, double* value) except -1:
+cdef inline int _read(
+    const uint8_t* start, const uint8_t* end, int mark, double* value
+) noexcept nogil:
+    """Return a cell's kind. The value of an UNUSUAL one may be left as it was."""
     cdef const uint8_t* at = start
     cdef const uint8_t* stop = end
     cdef uint64_t digits = 0, exponent = 0
     cdef int64_t n_whole, n_decimals = 0, n_exponent = 0, power = 0
     cdef bint is_negative, is_plain, has_mark, is_small
+    if start == end:
+        return EMPTY
     while at < stop and at[0] == c" ":
         at += 1
     while at < stop and (stop - 1)[0] == c" ":
@@ -64,21 +73,21 @@ cdef inline int _read(const uint8_t* start, const uint8_t* end, int mark, double
         at += 1
     if n_whole + n_decimals <= 19 and n_exponent <= 3:
         value[0] = _scaled(digits, power - n_decimals) * (-1 if is_negative else 1)
-    if isnan(value[0]):
-        value[0] = float(start[:end - start].replace(b",", b"."))
     if not is_plain or n_whole + n_decimals > 15:
         return UNUSUAL
     return DECIMAL if has_mark else WHOLE
 
 
-cdef inline bint _read_sign(const uint8_t** at, const uint8_t* stop) noexcept:
+cdef inline bint _read_sign(const uint8_t** at, const uint8_t* stop) noexcept nogil:
     """Pass over any sign, and return whether it is a minus."""
     cdef uint8_t sign = at[0][0] if at[0] < stop else 0
     at[0] += (sign == c"-") | (sign == c"+")
     return sign == c"-"
 
 
-cdef inline int64_t _read_digits(const uint8_t** at, const uint8_t* stop, uint64_t* value) noexcept:
+cdef inline int64_t _read_digits(
+    const uint8_t** at, const uint8_t* stop, uint64_t* value
+) noexcept nogil:
     """Append the next digits to a value, and return how many they are."""
     cdef const uint8_t* first = at[0]
     while at[0] < stop and c"0" <= at[0][0] <= c"9":
@@ -87,7 +96,7 @@ cdef inline int64_t _read_digits(const uint8_t** at, const uint8_t* stop, uint64
     return at[0] - first
 
 
-cdef inline double _scaled(uint64_t digits, int64_t power) noexcept:
+cdef inline double _scaled(uint64_t digits, int64_t power) noexcept nogil:
     """Digits times a power of ten, correctly rounded; or NaN if that is not sure."""
     cdef double high = <double>digits, ten, quotient, rest
     if not -22 <= power <= 22:
@@ -106,7 +115,7 @@ cdef inline double _scaled(uint64_t digits, int64_t power) noexcept:
     return quotient + rest
 
 
-cdef inline double _product_error(double a, double b) noexcept:
+cdef inline double _product_error(double a, double b) noexcept nogil:
     """What rounding takes from a * b, exactly (Dekker, 1971)."""
     cdef double a1 = a * 134217729.0, b1 = b * 134217729.0
     a1, b1 = a1 - (a1 - a), b1 - (b1 - b)

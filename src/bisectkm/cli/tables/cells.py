@@ -17,6 +17,8 @@ from bisectkm.cli.tables import cell_bytes, cell_numbers
 #: write them. UNUSUAL is any other number that `float` reads, such as 007, +3 or 1e5.
 EMPTY, WHOLE, DECIMAL, UNUSUAL, WORD = range(5)
 
+Numbers = tuple[Floats, NDArray[np.uint8]]  # For each cell: its value or NaN, and its kind
+
 
 def to_bytes(text: str) -> bytes:
     """UTF-8, which here also holds the stand-ins for bytes that could not be decoded."""
@@ -79,8 +81,8 @@ class Cells:
     def tolist(self) -> list[str]:
         return cell_bytes.decode(self.data, self.starts, self.ends)
 
-    def numbers(self, mark: str) -> tuple[Floats, NDArray[np.uint8]]:
-        """Each cell's value or NaN, and its kind. Without a decimal mark, 1.5 is a word."""
+    def numbers(self, mark: str) -> Numbers:
+        """Read the cells as `float` would. Without a decimal mark, 1.5 is a word."""
         return cell_numbers.read(self.data, self.starts, self.ends, ord(mark) if mark else -1)
 
     def distinct(self) -> tuple[Ids, Ids]:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bisectkm.cli.tables.cells import EMPTY, WORD, Cells, joined
+from bisectkm._base.arrays import enlarged
+from bisectkm.cli.tables.cells import EMPTY, WORD, Cells, Numbers, joined
 from bisectkm.cli.tables.spelling import Spelling, dissect
 
 ZERO_PADDED = re.compile(r"\s*0\d\d+\s*")
@@ -58,7 +59,8 @@ class ColumnReader:
         self.spelling = spelling
         self._zero_padded = any(map(ZERO_PADDED.fullmatch, sample))
         self._na = na
-        self._values = bytearray()  # Grows in place, unlike an array
+        self.room: NDArray[np.float64] = np.empty(0)  # For the values. It grows if it has to.
+        self._n_rows = 0
         self._words: list[NDArray[np.intp]] = []
         self._n_words = 0
         self._has_numbers = spelling.looks_numeric
@@ -74,11 +76,17 @@ class ColumnReader:
         """Whether the column is so clearly text that its other cells don't matter."""
         return not self._has_numbers and self._n_words >= _WORDS_THAT_PROVE_TEXT
 
-    def add(self, cells: Cells) -> None:
+    @property
+    def mark(self) -> str:
+        """The decimal mark of the cells that need no closer look."""
+        return "" if self._learn else self.spelling.sure_mark
+
+    def add(self, cells: Cells, numbers: Numbers | None = None) -> None:
+        """`numbers` are `cells.numbers(self.mark)`, if the caller has them."""
         if self.is_dismissed:
             return
         spelling = self.spelling
-        values, kinds = cells.numbers("" if self._learn else spelling.sure_mark)
+        values, kinds = numbers or cells.numbers(self.mark)
         # Among percentages, a plain number is a fault too.
         others = (kinds > EMPTY if spelling.unit == "%" else kinds == WORD).nonzero()[0]
         if self._learn and (self._held or len(others)):
@@ -88,10 +96,12 @@ class ColumnReader:
             firsts, places = cells[others].distinct()
             readings, is_word = self._read_others(cells[others[firsts]])
             values[others] = readings[places]
-            self._words.append(others[is_word[places]] + len(self._values) // values.itemsize)
+            self._words.append(others[is_word[places]] + self._n_rows)
             self._n_words += len(self._words[-1])
         self._has_numbers = self._has_numbers or not np.isnan(values).all()
-        self._values += values.data
+        start, self._n_rows = self._n_rows, self._n_rows + len(values)
+        self.room = enlarged(self.room, self._n_rows, self._n_rows + start // 2)
+        self.room[start : self._n_rows] = values
 
     def _read_others(self, cells: Cells) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """The values of cells that are not plain numbers, and which of them are words."""
@@ -121,7 +131,7 @@ class ColumnReader:
             firsts = shapes.distinct()[0]
             examples.update(zip(shapes[firsts].tolist(), cells[firsts].tolist(), strict=True))
         found = [cell for cell in examples.values() if cell.strip() not in self._na]
-        has_whole_numbers = not np.isnan(np.frombuffer(self._values)).all()
+        has_whole_numbers = not np.isnan(self.room[: self._n_rows]).all()
         self.spelling = learn([*found, "1"] if has_whole_numbers else found)
         for cells in held:
             self.add(cells)
@@ -129,9 +139,8 @@ class ColumnReader:
     def finish(self, n_rows: int) -> Column:
         if self._learn and self._held:
             self._read_held(self._learn)
-        values = np.frombuffer(self._values, np.float64)
-        self._values = bytearray()
-        words = None
+        values, words = self.room[: self._n_rows], None
+        self.room = np.empty(0)
         if self._n_words:
             words = np.ones(n_rows, np.bool_)  # Rows after a dismissal count as words.
             words[: len(values)] = False

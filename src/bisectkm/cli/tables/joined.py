@@ -50,7 +50,7 @@ class JoinedTable(Table):
         super().__init__(first.header, len(first.names))
         self.kind, self.line_word, self.is_typed = first.kind, first.line_word, first.is_typed
         self.tables = [first]
-        self._paths, self._options = paths, options
+        self._paths, self.options = paths, options
         self._starts = [0]
         self._asked: Sequence[int] = ()  # The columns that were given to `spread`
 
@@ -68,7 +68,7 @@ class JoinedTable(Table):
         with _naming(self._paths[0]):
             pieces = [self.tables[0].read(wanted)]
         for path in self._paths[1:]:
-            with _naming(path), open_table(path, self._options) as table:
+            with _naming(path), open_table(path, self.options) as table:
                 if table.full_header == self.full_header:
                     table.spread(self._asked)
                 if (table.kind, table.names) != (self.kind, self.names):

@@ -31,7 +31,7 @@ class JsonLinesTable(Table):
     is_typed = True
 
     def __init__(self, lines: Iterable[str], options: ReadOptions) -> None:
-        self._options = options
+        self.options = options
         numbered = {line: text for line, text in enumerate(lines, 1) if not text.isspace()}
         self._lines, self.texts = list(numbered), list(numbered.values())
         records: list[Record] = []
@@ -78,7 +78,7 @@ class JsonLinesTable(Table):
         for index in dict.fromkeys(map(self.stored, wanted)):
             elements = [i for i, (stored, _) in self.elements.items() if stored == index]
             if elements:
-                matrix = without_sentinels(self._vectors(index, len(elements)), self._options.na)
+                matrix = without_sentinels(self._vectors(index, len(elements)), self.options.na)
                 columns.update(zip(elements, map(Column, matrix.T), strict=True))
             else:
                 columns[index] = self._column(self._cells[index])
@@ -98,11 +98,12 @@ class JsonLinesTable(Table):
         kinds = set(map(type, cells))
         if kinds <= {int, float, type(None)}:
             with contextlib.suppress(OverflowError):
-                return Column(without_sentinels(np.array(cells, np.float64), self._options.na))
+                return Column(without_sentinels(np.array(cells, np.float64), self.options.na))
         texts = cells if kinds == {str} else [as_text(_unpacked(cell)) for cell in cells]
-        [reader] = column_readers([texts[:100]], self._options, ",")
+        [reader] = column_readers([texts[:100]], self.options, ",")
         for rows in row_slices(self.n_rows, 16):
-            reader.add(Cells.of(texts[rows]))
+            if not reader.is_dismissed:
+                reader.add(Cells.of(texts[rows]))
         return reader.finish(self.n_rows)
 
     def row(self, index: int) -> Row:
@@ -147,7 +148,7 @@ def _unpacked(cell: Any) -> Any:
 
 def _columns(records: list[Record], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     for key in dict.fromkeys(itertools.chain.from_iterable(records)):
-        cells = [record.get(key) for record in records]
+        cells = list(map(dict.get, records, itertools.repeat(key)))
         kinds = set(map(type, cells))
         if dict in kinds and prefix.count(".") < _DEEPEST:
             yield from _columns([c if type(c) is dict else {} for c in cells], f"{prefix}{key}.")

@@ -18,7 +18,7 @@ from bisectkm.cli.tables.shape import (
     is_marked,
     list_lines,
 )
-from bisectkm.cli.tables.spelling import dissect, is_missing, is_word
+from bisectkm.cli.tables.spelling import is_missing, is_word
 
 _ENOUGH = ((20, 5_000), (5, 20_000), (1, 200_000))  # Rows of one width, and cells
 _FEWEST_ROWS = 5  # To tell what is usual in a column
@@ -59,10 +59,6 @@ def take_top(rows: Iterable[Row], options: ReadOptions) -> list[Row]:
             if any(widths[width] >= max(n, cells / width) for n, cells in _ENOUGH):
                 break
     return top
-
-
-def rows_with_numbers(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if any(map(dissect, row.cells))]
 
 
 def find_layout(

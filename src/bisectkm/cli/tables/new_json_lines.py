@@ -28,8 +28,7 @@ def write(file: BinaryIO, output: Output) -> None:
     texts = [text for table in tables for text in table.texts]
     for columns, rows in Output(output.table, output.added, output.keep or []).parts():
         if output.keep is None:
-            named = joined(members(list(output.added), columns)).tolist()
-            plain = joined(members(None, columns)).tolist()
+            named, plain = (joined(members(n, columns)).tolist() for n in ([*output.added], None))
             lines = "".join(map(_extended, texts[rows[0] : rows[-1] + 1], named, plain))
         else:
             start, end = ("[", "]\n") if output.header is None else ("{", "}\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -34,11 +35,12 @@ def write(file: BinaryIO, output: Output) -> None:
     # Hashing values that never repeat would take most of the time, and save no space.
     columns = zip(group.column_names, group.columns, strict=True)
     repeating = [name for name, cells in columns if not _is_unique(cells)]
-    with pq.ParquetWriter(file, group.schema, use_dictionary=repeating) as writer:
+    writer = pq.ParquetWriter(file, group.schema, use_dictionary=repeating)
+    with writer, ThreadPoolExecutor(1) as background:
         while group is not None:
-            writer.write_table(group)
-            del group
-            group = next(groups, None)
+            written = background.submit(writer.write_table, group)
+            group = next(groups, None)  # It is made while the last one is written.
+            written.result()
 
 
 def _row_groups(tables: Iterator[Any]) -> Iterator[Any]:

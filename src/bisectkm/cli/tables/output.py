@@ -14,6 +14,7 @@ from bisectkm.cli._console import progress
 from bisectkm.cli.tables.base import Part, Table, Values
 from bisectkm.cli.tables.cells import EMPTY, UNUSUAL, WHOLE, Cells
 from bisectkm.cli.tables.spelling import Spelling
+from bisectkm.cli.tables.workers import in_order
 
 Added = np.ma.MaskedArray[Any, Any]  # A value for each row of the table, masked where it has none
 
@@ -64,7 +65,9 @@ class Output:
         columns = zip(*parts, strict=True)
         if self.table.kind != "text":
             return [Part(list(map(np.ma.concatenate, columns)), np.concatenate(rows))]
-        return list(map(Part, zip(*map(_typed, columns, self.spellings), strict=True), rows))
+        pairs = zip(columns, self.spellings, strict=True)
+        typed = in_order(lambda pair: _typed(*pair), pairs, self.table.options.threads)
+        return list(map(Part, zip(*typed, strict=True), rows))
 
 
 def _typed(pieces: Sequence[Values], spelling: Spelling) -> Sequence[Values]:
@@ -76,7 +79,9 @@ def _typed(pieces: Sequence[Values], spelling: Spelling) -> Sequence[Values]:
         values, kinds = cells.numbers(spelling.sure_mark)
         if str in map(type, map(spelling.typed, cells[kinds >= UNUSUAL].tolist())):
             return pieces
-        numbers.append(np.ma.masked_array(np.nan_to_num(values), kinds == EMPTY))
+        if kinds.min() == EMPTY:
+            values = np.ma.masked_array(np.nan_to_num(values), kinds == EMPTY)
+        numbers.append(values)
         last_kind = max(last_kind, kinds.max())
     if last_kind == EMPTY:
         return pieces

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import threading
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from bisectkm.cli.tables.arrow_cells import is_number, plain_type, to_numbers, t
 from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
 from bisectkm.cli.tables.cells import as_text
 from bisectkm.cli.tables.column import Column, without_sentinels
-from bisectkm.cli.tables.parquet_files import ParquetFiles
+from bisectkm.cli.tables.parquet_files import ParquetFiles, RowGroup
 from bisectkm.cli.tables.parquet_vectors import VectorColumn, default_vectors, holds_vectors
 from bisectkm.cli.tables.shards import Shard
 
@@ -24,6 +26,7 @@ with needs_extra("tables"):
     import pyarrow as pa
 
 _SAMPLE_ROWS = 1_000
+_MOST_THREADS = 8  # Each holds some pages of the file.
 
 
 class ParquetTable(Table):
@@ -32,12 +35,12 @@ class ParquetTable(Table):
 
     def __init__(self, shards: Sequence[Shard], options: ReadOptions) -> None:
         self.files = ParquetFiles(shards)
-        self._options = options
+        self.options = options
         self._types = [plain_type(field.type) for field in self.files.schema]
         super().__init__(self.files.schema.names, len(self._types))
         self.n_rows = self.files.n_rows
         self._matrices: dict[tuple[int, ...], NDArray[Any]] = {}  # By their columns
-        self._last_batch: tuple[int, list[Any]] = 0, [[]]
+        self._recent: deque[tuple[int, list[Any]]] = deque(maxlen=4)  # Batches, for `row`
         self._vectors: dict[int, VectorColumn] = {}
 
     def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
@@ -57,7 +60,7 @@ class ParquetTable(Table):
     def vector_width(self, column: int) -> int:
         if not holds_vectors(self._types[column]):
             return 0
-        self._vectors[column] = VectorColumn(self.files, column, self._options.missing_vectors)
+        self._vectors[column] = VectorColumn(self.files, column, self.options.missing_vectors)
         return self._vectors[column].width
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
@@ -94,14 +97,29 @@ class ParquetTable(Table):
         if not groups:
             return matrices
         sources = [list(dict.fromkeys(map(self.stored, group))) for group in groups]
-        with progress("reading", self.n_rows) as advance:
-            for start, arrays in self.files.batches(list(itertools.chain(*sources))):
+        lock, stopped = threading.Lock(), threading.Event()
+
+        def load(row_groups: Sequence[RowGroup]) -> None:
+            for start, arrays in self.files.batches(list(itertools.chain(*sources)), row_groups):
+                if stopped.is_set():
+                    return
                 cells = iter(arrays)
                 for number, stored in enumerate(sources):
                     block = _side_by_side([self._numbers(i, next(cells), start) for i in stored])
-                    block = without_sentinels(block, self._options.na)
-                    matrices[number] = _placed(block, start, matrices[number], self.n_rows)
-                advance(len(arrays[0]))
+                    block = without_sentinels(block, self.options.na)
+                    with lock:
+                        matrices[number] = _placed(block, start, matrices[number], self.n_rows)
+                with lock:
+                    advance(len(arrays[0]))
+
+        everything, threads = self.files.groups, min(self.options.threads, _MOST_THREADS)
+        share = max(1, -(-len(everything) // threads))
+        shares = [everything[first : first + share] for first in range(0, len(everything), share)]
+        with progress("reading", self.n_rows) as advance, ThreadPoolExecutor(threads) as pool:
+            try:
+                list(pool.map(load, shares))
+            finally:
+                stopped.set()
         return matrices
 
     def _numbers(self, index: int, cells: Any, start: int) -> NDArray[Any]:
@@ -122,7 +140,7 @@ class ParquetTable(Table):
         readers = {}
         for index, sample in zip(wanted, samples, strict=True):
             is_decimal = pa.types.is_decimal(self._types[index])
-            options = ReadOptions(decimal=".") if is_decimal else self._options
+            options = ReadOptions(decimal=".") if is_decimal else self.options
             [readers[index]] = column_readers([sample], options)
             self.spellings[index] = readers[index].spelling
         for _, arrays in self.files.batches(wanted):
@@ -134,20 +152,33 @@ class ParquetTable(Table):
         return {index: reader.finish(self.n_rows) for index, reader in readers.items()}
 
     def row(self, index: int) -> Row:
-        cells = (to_values(array).tolist()[0] for array in self._arrays_of_row(index))
-        return Row(index + 1, list(map(as_text, cells)))
+        return self.rows([index])[index]
 
-    def _arrays_of_row(self, index: int) -> list[Any]:
-        start, arrays = self._last_batch
-        if not start <= index < start + len(arrays[0]):
-            everything = range(len(self.full_header))
-            start, arrays = self._last_batch = next(self.files.batches(everything, index))
-        return [array.slice(index - start, 1) for array in arrays]
+    def rows(self, indices: Iterable[int]) -> dict[int, Row]:
+        return {
+            index: Row(index + 1, [as_text(to_values(cell).tolist()[0]) for cell in cells])
+            for index, cells in self._arrays_of_rows(set(indices))
+        }
+
+    def _arrays_of_rows(self, wanted: set[int]) -> Iterator[tuple[int, list[Any]]]:
+        """A row group can be read only from its start, so all the rows are found in one pass."""
+        groups = (g for g in self.files.groups if any(index in g.rows for index in wanted))
+        recent = list(self._recent)
+        others = self.files.batches(range(len(self.full_header)), groups)
+        for place, (start, arrays) in enumerate(itertools.chain(recent, others)):
+            found = {index for index in wanted if start <= index < start + len(arrays[0])}
+            if found and place >= len(recent):
+                self._recent.append((start, arrays))
+            yield from ((i, [array.slice(i - start, 1) for array in arrays]) for i in found)
+            wanted -= found
+            if not wanted:
+                return
 
     def describe_cell(self, index: int, column: int) -> str:
         if column in self.elements:
             stored, place = self.elements[column]
-            cell = str(self._numbers(stored, self._arrays_of_row(index)[stored], index)[0, place])
+            [(_, arrays)] = self._arrays_of_rows({index})
+            cell = str(self._numbers(stored, arrays[stored], index)[0, place])
         else:
             cell = self.row(index).cell(column)
         return f"{self.files.place(index)}, column {quote(self.title(column))}: {quote(cell)}"
@@ -172,10 +203,9 @@ def _side_by_side(blocks: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def _placed(block: NDArray[Any], start: int, matrix: NDArray[Any], n_rows: int) -> NDArray[Any]:
     """Put rows into a matrix, which is made for the first ones and widened if a null needs it."""
-    dtype = np.result_type(matrix, block) if start else block.dtype
-    if not start or dtype != matrix.dtype:
-        filled, matrix = matrix[:start], np.empty((n_rows, block.shape[1]), dtype)
-        matrix[:start] = filled
+    if not len(matrix):
+        matrix = np.zeros((n_rows, block.shape[1]), block.dtype)
+    matrix = matrix.astype(np.result_type(matrix, block), copy=False)
     matrix[start : start + len(block)] = block
     return matrix
 

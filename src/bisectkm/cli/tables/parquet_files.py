@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,12 @@ class _Field(NamedTuple):
     occurrence: int  # Which of the columns with this name it is
 
 
+class RowGroup(NamedTuple):
+    file: int
+    number: int
+    rows: range  # Among those of all files
+
+
 class ParquetFiles:
     """The columns are those of the first file, then those that the partitions' folders name."""
 
@@ -46,6 +52,7 @@ class ParquetFiles:
         #: A column of INT96 timestamps that no other type can hold whole, if there is one.
         self.inexact_column: str | None = None
         self._starts = [0]
+        self.groups: list[RowGroup] = []  # Those that have rows
         self._settle_time_unit()
         schemas = []
         for number in range(len(shards)):
@@ -53,7 +60,12 @@ class ParquetFiles:
                 check_width(file.metadata.num_columns)
                 if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
                     raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
-                self._starts.append(self._starts[-1] + file.metadata.num_rows)
+                start = self._starts[-1]
+                for group in range(file.num_row_groups):
+                    if n_rows := file.metadata.row_group(group).num_rows:
+                        self.groups.append(RowGroup(number, group, range(start, start + n_rows)))
+                    start += n_rows
+                self._starts.append(start)
                 schemas.append(file.schema_arrow)
         self.n_rows = self._starts[-1]
         if self.n_rows > MAX_ROWS:
@@ -105,25 +117,22 @@ class ParquetFiles:
         number = bisect.bisect(self._starts, row) - 1
         return f"row {row - self._starts[number] + 1} of {self._shards[number].name}"
 
-    def batches(self, columns: Sequence[int], start: int = 0) -> Iterator[tuple[int, list[Any]]]:
-        """Yield the first row of each batch and its columns, from the batch with row `start`."""
+    def batches(
+        self, columns: Sequence[int], groups: Iterable[RowGroup] | None = None
+    ) -> Iterator[tuple[int, list[Any]]]:
+        """Yield the first row of each batch and its columns, of some row groups or of all."""
         names = list(dict.fromkeys(self._fields[i].name for i in columns if i < self.n_stored))
-        for number, (row, stop) in enumerate(itertools.pairwise(self._starts)):
-            if stop <= max(start, row):
-                continue
+        by_file = itertools.groupby(self.groups if groups is None else groups, lambda g: g.file)
+        for number, own in by_file:
             with self._open(number) as file:
                 size = _batch_size(file.metadata)
-                for group in range(file.num_row_groups):
-                    if row + (n_rows := file.metadata.row_group(group).num_rows) <= start:
-                        row += n_rows
-                        continue
-                    for batch in file.iter_batches(size, [group], names):
-                        if row + len(batch) > start:
-                            yield row, list(self._columns(batch, number, columns))
+                for group in own:
+                    row = group.rows.start
+                    for batch in file.iter_batches(size, [group.number], names):
+                        yield row, list(self._columns(batch, number, columns))
                         row += len(batch)
-            if row != stop:
-                name = self._shards[number].name
-                raise ValueError(f"{name} is not a readable Parquet file: rows are missing")
+                    if row != group.rows.stop:
+                        raise OSError("rows are missing")
 
     def _columns(self, batch: Any, number: int, columns: Sequence[int]) -> Iterator[Any]:
         by_name = defaultdict(list)

@@ -14,15 +14,16 @@ import numpy as np
 
 from bisectkm.cli._console import count, progress
 from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
-from bisectkm.cli.tables.cells import Cells, to_bytes, to_text
+from bisectkm.cli.tables.cells import Cells, Numbers, to_bytes, to_text
 from bisectkm.cli.tables.column import Column, ColumnReader
 from bisectkm.cli.tables.dialect import WHITE_SPACE, find_dialect
 from bisectkm.cli.tables.layout import find_layout, take_top
 from bisectkm.cli.tables.shape import COMMENT, list_lines
 from bisectkm.cli.tables.spelling import is_missing, relearn
+from bisectkm.cli.tables.workers import in_order
 
 MOST_FOOTNOTES = 1000
-BLOCK = 1 << 18  # Characters
+BLOCK = 1 << 19  # Characters
 _FEWEST_BLOCK_LINES = 256
 
 
@@ -43,12 +44,20 @@ class Block(NamedTuple):
         return Cells(codes, np.append(0, feeds[:-1] + 1), ends), Cells(codes, ends, feeds + 1)
 
 
+class _Piece(NamedTuple):
+    """Some lines, with the work that a thread can do on them without knowing what came before."""
+
+    data: bytes
+    cells: Cells | None  # Row after row, if each line has the table's width
+    numbers: Numbers | None
+
+
 class TextTable(Table):
     kind = "text"
     line_word = "line"
 
     def __init__(self, stream: io.TextIOWrapper, size: int, options: ReadOptions) -> None:
-        self._options = options
+        self.options = options
         self._stream, self._size = stream, size
         self.mark = "\ufeff" if stream.read(1) == "\ufeff" else ""  # As under --encoding utf-8
         start = stream.tell() if self.mark else stream.seek(0)
@@ -74,6 +83,8 @@ class TextTable(Table):
             is_open = first.looks_numeric and first.unsettled and self.separator in ";\t"
             if is_open or all(map(is_missing, sample)):
                 reader.defer(functools.partial(relearn, first, options.decimal, self.separator))
+        line_size = sum(len(cell) + 1 for row in top for cell in row.cells) / len(top)
+        self._likely_rows = int(1.25 * size / max(line_size, len(self.names))) + len(top)
         self._filler = f'{self.separator} \t\r\n"\x1a'  # What empty rows are made of
         self.blocks: list[Block] = []
         self.misfit: tuple[int, ValueError] | None = None  # The first row of another width
@@ -94,14 +105,18 @@ class TextTable(Table):
         # Once glibc has freed an array this large, it keeps each block's temporary arrays for the
         # next block, instead of returning them to the system and faulting them in again.
         np.empty(32 * BLOCK, np.uint8)
-        with self._stream as stream, progress("reading", self._size) as advance:
-            # The first block has the header, and so takes the slow route: keep it short.
-            while text := stream.read(BLOCK if self.blocks else 1):
-                n_lines = _FEWEST_BLOCK_LINES if self.blocks else self.layout.first_line
-                text += "".join(itertools.islice(stream, n_lines))
-                block = self._read_regular(text, line, readers)
+        numeric = [reader for reader in readers.values() if reader.spelling.looks_numeric]
+        # One large array takes far fewer page faults than many small ones.
+        for reader, room in zip(numeric, np.empty((len(numeric), self._likely_rows)), strict=True):
+            reader.room = room
+        mark = max(".", ",", "", key=[reader.mark for reader in numeric].count)
+        prepare = functools.partial(self._prepare, mark)
+        pieces = in_order(prepare, self._texts(), self.options.threads)
+        with self._stream, progress("reading", self._size) as advance:
+            for piece in pieces:
+                block = self._read_regular(piece, mark, line, readers)
                 if block is None:
-                    block = self._read_any(text, line, readers)
+                    block = self._read_any(itertools.chain([piece], pieces), line, readers)
                 self.blocks.append(block)
                 self.n_rows += block.n_rows
                 line += block.n_rows if block.is_regular else len(_lines(to_text(block.data)))
@@ -114,46 +129,67 @@ class TextTable(Table):
         self.spellings = [reader.spelling for reader in self._readers]
         return columns
 
-    def _read_regular(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block | None:
+    def _texts(self) -> Iterator[str]:
+        """Runs of whole lines. The first has the header, and is short as it takes the slow way."""
+        stream = self._stream
+        yield "".join(itertools.islice(stream, self.layout.first_line))
+        while text := stream.read(BLOCK):
+            yield text + "".join(itertools.islice(stream, _FEWEST_BLOCK_LINES))
+
+    def _prepare(self, mark: str, text: str) -> _Piece:
+        data = to_bytes(text)
+        cells = self._dialect.split(data, len(self.names))
+        return _Piece(data, cells, cells.numbers(mark) if cells else None)
+
+    def _read_regular(
+        self, piece: _Piece, mark: str, line: int, readers: dict[int, ColumnReader]
+    ) -> Block | None:
         """Read without the csv module, if every line is one full data row. Else return None."""
-        data, width = to_bytes(text), len(self.names)
-        cells = self._dialect.split(data, width) if line >= self.layout.first_line else None
-        if cells is None:
+        (data, cells, numbers), width = piece, len(self.names)
+        if cells is None or numbers is None or line < self.layout.first_line:
             return None
-        block = Block(data, line, self.n_rows, len(cells) // width, True)
-        if any(
-            skip.start < line + block.n_rows and line < skip.stop for skip in self._options.skip
-        ):
+        block, (values, kinds) = Block(data, line, self.n_rows, len(cells) // width, True), numbers
+        if any(skip.start < line + block.n_rows and line < skip.stop for skip in self.options.skip):
             return None
-        # An empty row or a comment starts with a mark, or lacks the table's first number.
-        lines, first = block.lines()[0], next(iter(self.layout.shape.numeric), 0)
-        numbers = cells[first::width].numbers(self._readers[first].spelling.decimal)[0]
-        is_marked = np.isin(lines.data[lines.starts], list(b"#%@/"), kind="table")
-        for record in lines[is_marked | np.isnan(numbers)].tolist():
+        # An empty row or a comment lacks the table's first number, or starts with a mark.
+        first = next(iter(self.layout.shape.numeric), 0)
+        is_suspect = np.isnan(values[first::width])
+        if first:
+            starts = cells.data.take(cells.starts[::width], mode="clip") if len(cells.data) else 0
+            is_suspect |= np.isin(starts, list(b"#%@/"), kind="table")
+        for record in block.lines()[0][is_suspect].tolist() if is_suspect.any() else ():
             if not record.strip(self._filler) or COMMENT.match(record):
                 row, _ = next(self._dialect.records([record], line))
                 if not self.is_data(row, record):
                     return None
         for index, reader in readers.items():
-            reader.add(cells[index::width])
+            own = slice(index, None, width)
+            reader.add(cells[own], (values[own], kinds[own]) if reader.mark == mark else None)
         return block
 
-    def _read_any(self, text: str, line: int, readers: dict[int, ColumnReader]) -> Block:
-        """Read with the csv module, and on into the stream if the text ends inside quotes."""
-        lines = _lines(text)
-        more = iter(self._stream.readline, "")
+    def _read_any(
+        self, pieces: Iterator[_Piece], line: int, readers: dict[int, ColumnReader]
+    ) -> Block:
+        """Read one piece with the csv module, and the next too if it ends inside quotes."""
+        n_taken = n_read = 0  # Characters
+
+        def lines() -> Iterator[str]:
+            nonlocal n_taken
+            for piece in pieces:
+                n_taken += len(text := to_text(piece.data))
+                yield from _lines(text)
+
         texts: list[str] = []
         rows: list[Sequence[str]] = []
-        size = 0
-        for row, record in self._dialect.records(itertools.chain(lines, more), line):
+        for row, record in self._dialect.records(lines(), line):
             texts.append(record)
             if self.is_data(row, record):
                 is_full = len(row.cells) == len(self.names)
                 rows.append(row.cells if is_full else self._fit(row, self.n_rows + len(rows)))
             elif row.line >= self.layout.first_line and self.is_comment(row, record):
                 self._comments.append(row.line)
-            size += len(record)
-            if size >= len(text):
+            n_read += len(record)
+            if n_read == n_taken:
                 break
         for index, reader in readers.items():
             reader.add(Cells.of([cells[index] for cells in rows]))
@@ -162,7 +198,7 @@ class TextTable(Table):
     def is_data(self, row: Row, record: str) -> bool:
         if row.line < self.layout.first_line or not record.strip(self._filler):
             return False
-        if self._options.skip and self._options.skips(row.line):
+        if self.options.skip and self.options.skips(row.line):
             return False
         return not self.is_comment(row, record)
 
@@ -216,9 +252,11 @@ class TextTable(Table):
 
     def parts(self, columns: Sequence[int]) -> Iterator[Part]:
         header_line, width = self.layout.header.line if self.layout.header else 0, len(self.names)
-        for block in self.blocks:
+        split = functools.partial(self._dialect.split, width=width)
+        splits = in_order(split, (block.data for block in self.blocks), self.options.threads)
+        for block, cells in zip(self.blocks, splits, strict=True):
             own = range(block.first_row, block.first_row + block.n_rows)
-            if block.is_regular and (cells := self._dialect.split(block.data, width)):
+            if block.is_regular and cells:
                 places = np.arange(own.start, own.stop)
                 yield Part([cells[index::width] for index in columns], places)
                 continue

@@ -6,6 +6,7 @@ import contextlib
 import io
 import itertools
 import math
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,10 +19,11 @@ from bisectkm.cli._console import progress, quote
 from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_readers
 from bisectkm.cli.tables.cells import Cells, as_text
 from bisectkm.cli.tables.column import Column, without_sentinels
-from bisectkm.cli.tables.layout import find_layout, rows_with_numbers, take_top
+from bisectkm.cli.tables.layout import find_layout, take_top
 from bisectkm.cli.tables.output import Added
 from bisectkm.cli.tables.sheet_ranges import MAX_ROWS
 from bisectkm.cli.tables.sheet_xml import with_columns
+from bisectkm.cli.tables.spelling import dissect
 from bisectkm.cli.tables.workbook_parts import WorkbookParts, decoded
 
 with needs_extra("tables"):
@@ -38,7 +40,7 @@ class WorkbookTable(Table):
 
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._data = data
-        self._options = options
+        self.options = options
         with _reading(ValueError):
             self._parts = WorkbookParts(data)
         book = self._open(data_only=True)
@@ -51,7 +53,9 @@ class WorkbookTable(Table):
         top = take_top(map(self._text_row, self._rows), options)
         self._layout = layout = find_layout(top, options, self.line_word)
         super().__init__(layout.header and layout.header.cells, width)
-        self.notes += [f"sheet {quote(self._title)}"] * (len(book.sheetnames) > 1) + layout.notes
+        if len(book.sheetnames) > 1:
+            self.notes.append(f"sheet {quote(self._title)}")
+        self.notes += layout.notes
         self._lines = [n for n in self._rows if n >= layout.first_line and not options.skips(n)]
         self.n_rows = len(self._lines)
 
@@ -98,14 +102,14 @@ class WorkbookTable(Table):
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:
         cells = [[self._rows[line][i] for line in self._lines] for i in range(len(self.names))]
         texts = [["" if _is_number(v) else as_text(v) for v in values] for values in cells]
-        readers = column_readers([column[:1000] for column in texts], self._options)
+        readers = column_readers([column[:1000] for column in texts], self.options)
         self.spellings = [reader.spelling for reader in readers]
         columns = {}
         for index in wanted:
             readers[index].add(Cells.of(texts[index]))
             column = readers[index].finish(self.n_rows)
             numbers = np.array([v if _is_number(v) else math.nan for v in cells[index]], float)
-            numbers = without_sentinels(numbers, self._options.na)
+            numbers = without_sentinels(numbers, self.options.na)
             values = np.where(np.isnan(numbers), column.values, numbers)
             is_numeric = column.spelling.looks_numeric or _NO_VALUE in texts[index][:2]
             spelling = column.spelling._replace(looks_numeric=is_numeric)
@@ -116,9 +120,11 @@ class WorkbookTable(Table):
         return self._text_row(self._lines[index])
 
     def rows_containing(self, texts: Sequence[str]) -> Iterator[tuple[int, Row]]:
-        for index, line in enumerate(self._lines):
-            lower = " ".join(value for value in self._rows[line] if type(value) is str).lower()
-            if any(map(lower.__contains__, texts)):
+        strings = {value for row in self._rows.values() for value in row if type(value) is str}
+        pattern = re.compile("|".join(map(re.escape, texts)))
+        hits = {string for string in strings if pattern.search(string.lower())}
+        for index, line in enumerate(self._lines if hits else ()):
+            if not hits.isdisjoint(self._rows[line]):
                 yield index, self._text_row(line)
 
     def write_copy(self, file: BinaryIO, added: Mapping[str, Added], as_it_came: bool) -> None:
@@ -176,8 +182,8 @@ def _rows_of(sheet: Any) -> Iterator[Sequence[Any]]:
 
 def _has_table(sheet: Any) -> bool:
     top = itertools.islice(_rows_of(sheet), 100)
-    rows = (Row(0, [as_text(cell.value) for cell in cells]) for cells in top)
-    return sheet.sheet_state == "visible" and len(rows_with_numbers(rows)) > 1
+    with_numbers = sum(any(dissect(as_text(cell.value)) for cell in cells) for cells in top)
+    return sheet.sheet_state == "visible" and with_numbers > 1
 
 
 def _value(cell: Any) -> Any:
