@@ -82,6 +82,29 @@ cdef inline void _load_strided(
                 value_at(<const stored*>(rows[i] + at)) * scales[i] - origin)
 
 
+cdef inline void _load_across(
+    const stored* values, const Source* source, Tile tile, int64_t first, bint scaled
+) noexcept nogil:
+    """Eight rows, of which each column goes to neighbouring places."""
+    cdef const char* rows[8]
+    cdef double scales[8]
+    cdef double lanes[8]
+    cdef int64_t j, d = source.d, stride = source.column_stride
+    cdef int i, part
+    cdef vd value
+    for i in range(8):
+        rows[i] = <const char*>values + tile.ids[first + i] * source.row_stride
+        scales[i] = source.scale[tile.ids[first + i]] if scaled else 1
+    for j in range(d):
+        for part in range(8 // WIDTH):
+            for i in range(WIDTH):
+                lanes[i] = value_at(<const stored*>(rows[part * WIDTH + i] + j * stride))
+            value = load(lanes) * load(scales + part * WIDTH) if scaled else load(lanes)
+            if tile.origin:
+                value = value - splat(tile.origin[j])
+            store(tile.out + j * tile.column_step + first + part * WIDTH, value)
+
+
 cdef inline void _load(const stored* values, const Source* source, Tile tile) noexcept nogil:
     cdef int64_t i, j, d = source.d, stride = source.row_stride
     cdef const char* base = <const char*>values
@@ -102,15 +125,22 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
                 _load_row(row, d, False, 1, tile.origin, out, later)
         return
     cdef bint together = source.column_stride == sizeof(stored)
-    cdef int64_t done = tile.count & ~7 if d >= 8 and not together else 0
-    if together:
+    cdef bint strided = d >= 8 and not together
+    cdef int64_t done = tile.count & ~7 if strided or tile.row_step == 1 else 0
+    # The processor foresees consecutive rows.
+    if together and tile.ahead > 0 and tile.ids[tile.count] != tile.ids[0] + tile.count:
         for i in range(min(tile.count, tile.ahead)):
             later = <const stored*>(base + tile.ids[tile.count + i] * stride)
             for j in range(0, d * <int>sizeof(stored), 64):
                 prefetch(<const char*>later + j)
             prefetch(later + d - 1)
     for i in range(0, done, 8):
-        _load_strided(values, source, tile, i)
+        if strided:
+            _load_strided(values, source, tile, i)
+        elif scale:
+            _load_across(values, source, tile, i, True)
+        else:
+            _load_across(values, source, tile, i, False)
     if done < tile.count:
         for j in range(d):
             base = <const char*>values + j * source.column_stride

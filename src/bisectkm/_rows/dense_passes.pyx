@@ -35,7 +35,7 @@ def dense_sse(
     """
     cdef const UpdateKernels* kernels = <const UpdateKernels*>kernel_table("update")
     cdef int64_t i, d = matrix.source.d, stride = padded(d, 8)
-    cdef double[::1] scratch = np.zeros(team.crew.size * (TALLY_ROWS + 1) * stride)
+    cdef double[::1] scratch = np.empty(team.crew.size * TALLY_ROWS * stride)
     cdef double[::1] totals = np.empty(padded(matrix.source.n, SSE_ROWS) // SSE_ROWS)
     cdef double total = 0
     if d != stride or centers.strides[0] != 8 * d or centers.strides[1] != 8:

@@ -17,8 +17,8 @@ from libc.string cimport memcpy
 
 from common.integers cimport add_byte_pairs, dot_bytes, dot_shorts, short_pairs
 from common.lanes cimport (
-    as_floats, as_keys, least_keys, load_keys, most_keys, multiply_add, splat_key, store_keys,
-    to_floats, vkey,
+    as_float, as_floats, as_keys, least_keys, load_keys, most_keys, multiply_add, splat_key,
+    store_keys, to_floats, vkey,
 )
 from common.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
 from kernel.assign.quantize cimport DOWN, PAIRED, ROW_BLOCK, TINY
@@ -38,9 +38,7 @@ cdef inline vkey _multiply(vkey row, vkey centers, vkey total, int packing) noex
         return add_byte_pairs(row, centers, total)
     if packing == 4:
         return dot_bytes(row, centers, total)
-    if packing == 2:
-        return dot_shorts(row, centers, total) if WIDTH == 8 else total + short_pairs(row, centers)
-    return as_keys(multiply_add(as_floats(row), as_floats(centers), as_floats(total)))
+    return dot_shorts(row, centers, total) if WIDTH == 8 else total + short_pairs(row, centers)
 
 
 cdef inline void _score_tile(
@@ -48,10 +46,11 @@ cdef inline void _score_tile(
     int count, int packing, vf* scores,
 ) noexcept nogil:
     """scores[2 * r + p] for `count` rows and one or two panels. The three ints are constants."""
-    cdef int64_t j, words = search.words
+    cdef int64_t j, done = 0, words = search.words
     cdef const int32_t* panel = search.panels + place * words
     cdef const int32_t* rows[8]
     cdef vkey totals[16]
+    cdef vf sums[16]  # For floats. Cast from `totals`, each would take two registers.
     cdef vkey centers[2]
     cdef vkey word
     cdef vf base, bias, product, kept = splat_float(1 - search.slack)
@@ -62,14 +61,31 @@ cdef inline void _score_tile(
             word = splat_key(batch.error_bounds[slots[r]] if packing == 2 or packing == 4 else 0)
             if packing >= 4:
                 word = word + load_keys(search.offsets + place + p * FLOAT_WIDTH)
-            totals[2 * r + p] = word
-    for j in range(words):
+            totals[2 * r + p], sums[2 * r + p] = word, splat_float(0)
+    if packing == 1 and panels == 1:  # Odd words have sums of their own, which hides the latency.
+        for r in range(count):
+            sums[2 * r + 1] = splat_float(0)
+        for j in range(0, words - 1, 2):
+            for p in range(2):
+                centers[p] = load_keys(panel + (j + p) * FLOAT_WIDTH)
+                for r in range(count):
+                    sums[2 * r + p] = multiply_add(
+                        splat_float(as_float(rows[r][j + p])), as_floats(centers[p]),
+                        sums[2 * r + p])
+        for r in range(count):
+            sums[2 * r] = sums[2 * r] + sums[2 * r + 1]
+        done = words & -2
+    for j in range(done, words):
         for p in range(panels):
             centers[p] = load_keys(panel + (p * words + j) * FLOAT_WIDTH)
         for r in range(count):
             word = splat_key(rows[r][j])
             for p in range(panels):
-                totals[2 * r + p] = _multiply(word, centers[p], totals[2 * r + p], packing)
+                if packing == 1:
+                    sums[2 * r + p] = multiply_add(
+                        as_floats(word), as_floats(centers[p]), sums[2 * r + p])
+                else:
+                    totals[2 * r + p] = _multiply(word, centers[p], totals[2 * r + p], packing)
     for p in range(panels):
         j = place + p * FLOAT_WIDTH
         bias = multiply_add(load_float(search.norms + j), kept, splat_float(-TINY))
@@ -79,8 +95,7 @@ cdef inline void _score_tile(
                 word = short_pairs(totals[2 * r + p], splat_key(0x10001))
                 totals[2 * r + p] = word + splat_key(batch.error_bounds[slots[r]])
             if packing == 1:
-                product = as_floats(totals[2 * r + p])
-                scores[2 * r + p] = multiply_add(product, splat_float(-2), base)
+                scores[2 * r + p] = multiply_add(sums[2 * r + p], splat_float(-2), base)
             else:
                 product = to_floats(totals[2 * r + p]) * load_float(search.steps + j)
                 scores[2 * r + p] = multiply_add(product, splat_float(batch.steps[slots[r]]), base)

@@ -28,7 +28,7 @@ cdef inline bint find_origin(Search* search) noexcept nogil:
         return False
     for i in range(ORIGIN_ROWS):
         ids[i] = (2 * i + 1) * n // (2 * ORIGIN_ROWS)
-    load_tile(search.task.source, Tile(&ids[0], ORIGIN_ROWS, 0, search.zeros, sample, d, 1))
+    load_tile(search.task.source, Tile(&ids[0], ORIGIN_ROWS, 0, NULL, sample, d, 1))
     for i in range(ORIGIN_ROWS // 2 + 1):
         for at in range(i + 1, ORIGIN_ROWS):
             for j in range(d):
@@ -36,6 +36,11 @@ cdef inline bint find_origin(Search* search) noexcept nogil:
                 sample[i * d + j], sample[at * d + j] = min(a, b), max(a, b)
     memcpy(search.origin, sample + ORIGIN_ROWS // 2 * d, 8 * d)
     free(sample)
+    for j in range(d):
+        search.float_origin[j] = <float>search.origin[j]
+        if search.float_origin[j] != search.origin[j]:
+            search.float_origin = NULL
+            break
     return True
 
 

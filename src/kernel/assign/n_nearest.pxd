@@ -16,7 +16,7 @@ from common.read_rows cimport Tile, load_tile
 from common.simd cimport FLOAT_WIDTH, load_float, splat_float
 from common.team cimport Crew, interrupted, run
 from kernel.assign.quantize cimport ROW_BLOCK, TINY, UP, VAST
-from kernel.assign.types cimport Batch, Query, Search
+from kernel.assign.types cimport Batch, Listed, Query, Search
 
 
 cdef enum:
@@ -252,10 +252,9 @@ cdef inline void _answer_rows(void* context, int64_t item, int worker) noexcept 
         ids[i] = start + i
     for slot in range(0, count, 16):
         size = min(<int64_t>ROW_BLOCK, count - slot)
-        load_tile(query.source, Tile(
-            &ids[slot], size, count - slot - size, search.origin, scratch.tile, padded(d, 16), 1
-        ))
-        search.pack(search, scratch.tile, scratch.batch, slot, size)
+        search.pack(
+            search, Listed(query.source, &ids[slot], size, count - slot - size), scratch.tile,
+            scratch.batch, slot)
     search.score_all(search, scratch.batch, count, scratch.lines, job.pitch)
     for slot in range(count):
         _answer_row(job, &scratch, start + slot, slot)

@@ -6,13 +6,14 @@ from common.integers cimport MAY_DOT_BYTES, has_dot_bytes
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, WIDTH
 from kernel.assign.estimate cimport rank_slots, score_row, score_slots
-from kernel.assign.quantize cimport PAIRED, WIDEST_PACKED, WIDEST_PAIRED, is_paired, pack_rows
-from kernel.assign.types cimport Batch, Search
+from kernel.assign.frame cimport read_floats
+from kernel.assign.quantize cimport PAIRED, WIDEST_PACKED, WIDEST_PAIRED, is_paired, pack_floats
+from kernel.assign.types cimport Batch, Listed, Search
 
 
 cdef inline int best_packing(int64_t k, int64_t d) noexcept nogil:
     """The values to a word that suit the processor. More are quicker, but less precise."""
-    if not (24 <= d <= WIDEST_PACKED and k > 16):
+    if not (24 <= d <= WIDEST_PACKED and k > (16 if d < 64 else max(8, FLOAT_WIDTH))):
         return 1
     if has_dot_bytes():
         return 4 if d >= 64 and k >= 256 else 2
@@ -22,14 +23,22 @@ cdef inline int best_packing(int64_t k, int64_t d) noexcept nogil:
 
 
 cdef inline void _pack(
-    const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count
+    const Search* search, Listed rows, double* tile, Batch* batch, int64_t slot
 ) noexcept nogil:
+    """Integers, which need at least 16 columns, are rounded from floats at the start of the tile's
+    rows, and so spare its padding.
+    """
+    cdef int64_t pitch = search.pitch
+    cdef float* floats = <float*>batch.words + slot * pitch
+    if search.packing > 1:
+        floats, pitch = <float*>tile, 2 * padded(rows.source.d, 16)
+    read_floats(search, rows, tile, floats, pitch)
     if MAY_DOT_BYTES and search.packing == 4:
-        pack_rows(search, rows, batch, slot, count, 4)
+        pack_floats(search, floats, pitch, batch, slot, rows.count, 4)
     elif WIDTH >= 2 and search.packing == 2:
-        pack_rows(search, rows, batch, slot, count, 2)
+        pack_floats(search, floats, pitch, batch, slot, rows.count, 2)
     else:
-        pack_rows(search, rows, batch, slot, count, 1)
+        pack_floats(search, floats, pitch, batch, slot, rows.count, 1)
 
 
 cdef inline void _rank(

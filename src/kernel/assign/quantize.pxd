@@ -11,7 +11,7 @@ from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint32_t
 
 from common.integers cimport BYTE_OFFSET, has_dot_bytes, store_bytes, store_shorts
-from common.lanes cimport as_floats, as_keys, most_keys, multiply_add, narrow, splat_key, vkey
+from common.lanes cimport as_floats, as_keys, most_keys, multiply_add, splat_key, store_keys, vkey
 from common.matrix cimport padded
 from common.simd cimport FLOAT_WIDTH, WIDTH, load_float, splat_float, store_float, vf
 from kernel.assign.types cimport Batch, Search
@@ -98,6 +98,13 @@ cdef inline void _round_rows(
             factors[i] = _paired_factor(square_lanes + i * FLOAT_WIDTH, largest[i], d)
     for i in range(count):
         out, total, j = batch.words + (slot + i) * search.pitch, splat_float(0), 0
+        # Any order of the columns will do, and this one takes no shuffle.
+        while packing == 2 and j + 2 * FLOAT_WIDTH <= d:
+            value = multiply_add(load_float(rows + i * step + j), splat_float(factors[i]), rounder)
+            rounded = multiply_add(
+                load_float(rows + i * step + j + FLOAT_WIDTH), splat_float(factors[i]), rounder)
+            store_keys(out + (j >> 1), as_keys(value) & 0xFFFF | as_keys(rounded) << 16)
+            j += 2 * FLOAT_WIDTH
         while j < d:
             value = load_float(rows + i * step + j)
             rounded = multiply_add(value, splat_float(factors[i]), rounder)
@@ -118,40 +125,52 @@ cdef inline void _round_rows(
         batch.error_bounds[slot + i] = <int32_t>(residue if residue < 1e8 else 0) + 1
 
 
-cdef inline void pack_rows(
-    const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count, int packing
+cdef inline void _pack_block(
+    const Search* search, const float* floats, int64_t pitch, Batch* batch, int64_t slot,
+    int64_t count, int packing,
 ) noexcept nogil:
-    """Fill `count` <= ROW_BLOCK slots, and overwrite the rest of that many from `slot` on.
-
-    Rows are measured from the origin and padded with zeros to a multiple of 16. Integers, which
-    need at least 16 columns, use up the rows but spare their padding.
-    """
-    cdef int64_t i, j, d = search.task.source.d, step = padded(d, 16), pitch = search.pitch
-    cdef double scale = search.scale
+    """Up to ROW_BLOCK rows. Four go side by side, so that their sums do not wait for each other."""
+    cdef int64_t i, j, d = search.task.source.d
     cdef float squares[2 * ROW_BLOCK * 16]
     cdef float peaks[2 * ROW_BLOCK * 16]
-    cdef float* floats = <float*>batch.words + slot * pitch
+    cdef const float* rows[4]
     cdef const float* norms
-    cdef vf value, total
-    cdef vkey largest
-    if packing > 1:
-        floats, pitch = <float*>rows, 2 * step
-    for i in range(count):
-        total, largest, j = splat_float(0), splat_key(0), 0
+    cdef vf totals[4]
+    cdef vkey largest[4]
+    cdef vf value
+    cdef int r
+    for i in range(0, count, 4):
+        for r in range(4):
+            rows[r] = floats + min(i + r, count - 1) * pitch
+            totals[r], largest[r] = splat_float(0), splat_key(0)
+        j = 0
         while j < d:
-            value = narrow(rows + i * step + j, scale)
-            store_float(floats + i * pitch + j, value)
-            total = multiply_add(value, value, total)
-            largest = most_keys(largest, as_keys(value) & INT32_MAX)
+            for r in range(4):
+                value = load_float(rows[r] + j)
+                totals[r] = multiply_add(value, value, totals[r])
+                largest[r] = most_keys(largest[r], as_keys(value) & INT32_MAX)
             j += FLOAT_WIDTH
-        store_float(&squares[i * FLOAT_WIDTH], total)
-        store_float(&peaks[i * FLOAT_WIDTH], as_floats(largest))
+        for r in range(4):
+            store_float(&squares[(i + r) * FLOAT_WIDTH], totals[r])
+            if packing == 4:
+                store_float(&peaks[(i + r) * FLOAT_WIDTH], as_floats(largest[r]))
     norms = _reduce(&squares[0], count, False)
     for i in range(ROW_BLOCK):
         batch.norms[slot + i] = norms[i]
     if packing > 1:
         norms = _reduce(&peaks[0], count, True) if packing == 4 else NULL
         _round_rows(search, floats, batch, slot, count, norms, &squares[0], packing)
+
+
+cdef inline void pack_floats(
+    const Search* search, const float* floats, int64_t pitch, Batch* batch, int64_t slot,
+    int64_t count, int packing,
+) noexcept nogil:
+    """Fill `count` slots from `slot` on, and overwrite the rest of a ROW_BLOCK of them."""
+    cdef int64_t i
+    for i in range(0, count, 16):
+        _pack_block(
+            search, floats + i * pitch, pitch, batch, slot + i, min(16, count - i), packing)
 
 
 cdef inline void place_center(

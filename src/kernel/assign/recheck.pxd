@@ -50,7 +50,7 @@ cdef inline int32_t measure_all(const Search* search, Scratch* scratch, int64_t 
     cdef Assignment* task = search.task
     cdef Best best = Best(0, INFINITY)
     cdef int64_t i
-    load_tile(task.source, Tile(&row, 1, 0, search.zeros, scratch.exact, task.stride, 1))
+    load_tile(task.source, Tile(&row, 1, 0, NULL, scratch.exact, task.stride, 1))
     for i in range(task.k):
         _challenge(task, scratch.exact, <int32_t>i, &best)
     if best.distance == INFINITY:
@@ -102,7 +102,7 @@ cdef inline int32_t recheck(
     cdef int64_t g, place, stop, count, at
     cdef int32_t center, leader = 0, mask = search.index_mask
     cdef unsigned contenders
-    load_tile(task.source, Tile(&row, 1, 0, search.zeros, scratch.exact, task.stride, 1))
+    load_tile(task.source, Tile(&row, 1, 0, NULL, scratch.exact, task.stride, 1))
     for g in range(search.groups):
         close |= <uint64_t>(key_floor(scratch.firsts[g * search.batch + s], mask) <= ceiling) << g
     left &= close

@@ -10,14 +10,16 @@ from kernel.assign.types cimport BATCH_ROWS, MOST_GROUPS, Batch, Search, Span
 cdef enum:
     SPAN_ROWS = 2048  # At most.
     DIRECT_ROWS = 64
-    DIRECT_COLUMNS = 24
+    DIRECT_COLUMNS = 24  # From so many on, products are of integers.
+    DIRECT_CENTERS = 256
 
 cdef struct Scratch:
-    double columns[DIRECT_COLUMNS * DIRECT_ROWS]  # For direct.pxd.
+    double columns[DIRECT_COLUMNS * DIRECT_ROWS]  # For direct.pxd,
+    float float_columns[DIRECT_COLUMNS * DIRECT_ROWS]  # like these.
     Span span
     int64_t* ids  # The rows in doubt.
-    double* tile  # Rows from the origin, `tile_step` apart.
-    int64_t tile_rows, tile_step
+    double* tile  # For frame.pxd.
+    int64_t tile_rows
     double* exact  # One row as it is.
     int32_t* firsts  # By group and slot: the least key.
     int32_t* seconds  # By group and slot: the second least key.
@@ -55,7 +57,7 @@ cdef inline Scratch* scratch_of(const Search* search, int worker) noexcept nogil
 cdef inline void lay_out_scratch(const Search* search, Scratch* scratch) noexcept nogil:
     """In zeroed memory of `scratch_size`."""
     cdef int64_t s, batch = search.batch, step = padded(search.task.source.d, 16)
-    scratch.tile_rows, scratch.tile_step = max(4, min(64, 2048 // step)), step
+    scratch.tile_rows = max(4, min(64, 2048 // step) & -4)
     scratch.ids = <int64_t*>(<char*>scratch + padded(sizeof(Scratch), 64))
     scratch.tile = <double*>(scratch.ids + SPAN_ROWS)
     scratch.exact = scratch.tile + _tile_size(step)

@@ -6,16 +6,17 @@ from libc.stdlib cimport calloc
 from libc.string cimport memcmp, memcpy, memset
 
 from common.lanes cimport key_floor, lane_distance
-from common.matrix cimport aligned, carve, padded
+from common.matrix cimport F64, Source, aligned, carve, padded
 from common.team cimport Crew, interrupted, run
-from kernel.assign.direct cimport is_direct
 from kernel.assign.estimate cimport members_of, root_below
 from kernel.assign.groups cimport find_origin, form_groups
 from kernel.assign.packings cimport best_packing, set_packing
 from kernel.assign.quantize cimport ROW_BLOCK, VAST, place_center
 from kernel.assign.recheck cimport root_above
-from kernel.assign.scratch cimport SPAN_ROWS, Scratch, lay_out_scratch, scratch_of, scratch_size
-from kernel.assign.types cimport BATCH_ROWS, SPARE, Assignment, Search, Span
+from kernel.assign.scratch cimport (
+    DIRECT_CENTERS, DIRECT_COLUMNS, SPAN_ROWS, Scratch, lay_out_scratch, scratch_of, scratch_size,
+)
+from kernel.assign.types cimport BATCH_ROWS, SPARE, Assignment, Listed, Search, Span
 from kernel.assign.yinyang cimport assign_span
 
 
@@ -32,7 +33,7 @@ cdef inline int64_t _lay_out(Search* s, char* base, bint bounded, int workers) n
     s.member = <int32_t*>carve(base, &used, 4 * k)
     s.group_of = <int32_t*>carve(base, &used, 4 * k)
     s.origin = <double*>carve(base, &used, 8 * task.stride)
-    s.zeros = <double*>carve(base, &used, 8 * task.stride)
+    s.float_origin = <float*>carve(base, &used, 4 * task.stride)
     s.panels = <int32_t*>carve(base, &used, 4 * places * task.source.d)
     s.lengths = <float*>carve(base, &used, 4 * k)
     s.residues = <float*>carve(base, &used, 4 * k)
@@ -64,10 +65,12 @@ cdef inline bint open_search(
     search.index_mask = 15
     while search.index_mask < search.group_size - 1:
         search.index_mask = 2 * search.index_mask + 1
-    search.direct = search.groups == 1 and is_direct(task.k, d)
+    search.direct = search.groups == 1 and d < DIRECT_COLUMNS and task.k <= DIRECT_CENTERS
     set_packing(search, min(best_packing(task.k, d), search.packing if search.packing else 4))
     # Enough rows to keep each group's product full, but no more than the second-level cache holds.
     search.batch = min(<int64_t>BATCH_ROWS, 64 * search.groups, 4096 // search.pitch * 16 + 16)
+    if search.groups == 1:  # Every row meets every centre, so the first-level cache is better.
+        search.batch = min(64, 256 // search.pitch * 16 + 16)
     task.n_spans = (n + span - 1) // span
     search.memory = <char*>calloc(_lay_out(search, NULL, search.upper != NULL, workers) + 64, 1)
     if not search.memory:
@@ -100,13 +103,15 @@ cdef inline void _pack_centers(
     const Search* search, Scratch* scratch, const int64_t* places, int64_t count
 ) noexcept nogil:
     """Put up to ROW_BLOCK centres in the first slots."""
-    cdef const double* center
-    cdef int64_t i, j
+    cdef const Assignment* task = search.task
+    cdef Source centers = Source(
+        <const char*>task.centers, F64, task.k, task.source.d, 8 * task.stride, 8, NULL, NULL, NULL,
+        NULL)
+    cdef int64_t ids[ROW_BLOCK]
+    cdef int64_t i
     for i in range(count):
-        center = search.task.centers + search.member[places[i]] * search.task.stride
-        for j in range(search.task.source.d):
-            scratch.tile[i * scratch.tile_step + j] = center[j] - search.origin[j]
-    search.pack(search, scratch.tile, &scratch.batch, 0, count)
+        ids[i] = search.member[places[i]]
+    search.pack(search, Listed(&centers, &ids[0], count, 0), scratch.tile, &scratch.batch, 0)
 
 
 cdef inline bint _note_drift(Search* search, int64_t c) noexcept nogil:

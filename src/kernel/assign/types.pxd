@@ -44,20 +44,25 @@ cdef struct Batch:  # Vectors as words, one to a slot: see quantize.pxd.
     float residues[BATCH_ROWS + 16]  # At least the length of the rounding error, in steps.
     int32_t error_bounds[BATCH_ROWS + 16]
 
+cdef struct Listed:  # Some rows. `ahead` more ids follow, which will be read next.
+    const Source* source
+    const int64_t* ids
+    int64_t count, ahead
+
 cdef struct Search:  # For rows of any width: see estimate.pxd and yinyang.pxd.
     Assignment* task
     int64_t groups, group_size  # Group g has the places from g * group_size on; k are in use.
     int32_t* member  # The centre at each place.
     int32_t* group_of
     double* origin  # Estimates are made in the frame (x - origin) * scale.
-    double* zeros
+    float* float_origin  # The same, or NULL if floats would round it.
     double scale
-    bint direct  # Rows are measured, and not estimated: see direct.pxd.
+    bint direct  # A vector holds several rows, not several centres: see direct.pxd.
     bint floats_overflow  # Floats cannot hold the centres.
     int packing  # Values to a word: a float, two shorts or four bytes.
     # Called through pointers, their loops get all the registers.
     void (*pack)(
-        const Search* search, double* rows, Batch* batch, int64_t slot, int64_t count
+        const Search* search, Listed rows, double* tile, Batch* batch, int64_t slot
     ) noexcept nogil
     void (*rank)(
         const Search* search, int64_t group, const Batch* batch, const uint16_t* slots,

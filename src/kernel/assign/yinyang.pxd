@@ -12,7 +12,6 @@ from libc.string cimport memset
 
 from common.lanes cimport as_float, float_bits_above, key_floor, look_up
 from common.platform cimport atomic_add, atomic_get, atomic_set, lowest_bit
-from common.read_rows cimport Tile, load_tile
 from common.simd cimport FLOAT_WIDTH, load_float, splat_float
 from common.team cimport Crew, interrupted
 from kernel.assign.direct cimport label_directly
@@ -20,7 +19,7 @@ from kernel.assign.estimate cimport members_of, root_below
 from kernel.assign.quantize cimport DOWN, TINY, UP, VAST
 from kernel.assign.recheck cimport measure_all, recheck
 from kernel.assign.scratch cimport DIRECT_ROWS, SPAN_ROWS, Scratch, scratch_of
-from kernel.assign.types cimport BATCH_ROWS, Assignment, Search, Span, relabel
+from kernel.assign.types cimport BATCH_ROWS, Assignment, Listed, Search, Span, relabel
 
 
 cdef inline uint64_t _all_groups(const Search* search) noexcept nogil:
@@ -245,6 +244,7 @@ cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker)
     cdef int64_t done = 0, count, size, used, step, row
     cdef Search local = search[0]  # Stores cannot alias a copy.
     cdef Scratch* scratch = scratch_of(search, worker)
+    cdef Listed rows
     scratch.span, scratch.excess = Span(span.start, span.stop, 0), 0
     if local.one_pass:
         local.upper += worker * SPAN_ROWS - span.start
@@ -253,21 +253,15 @@ cdef inline void assign_span(Search* search, Span* span, Crew* crew, int worker)
     while done < count and local.direct:
         size = min(<int64_t>DIRECT_ROWS, count - done)
         label_directly(&local, scratch, scratch.ids + done, size, count - done - size)
-        interrupted(crew, worker, size * local.words)
+        interrupted(crew, worker, size * local.words * (1 + local.task.k // 16))
         done += size
     while done < count and not atomic_get(&search.abandoned):
         size, used = min(local.batch, count - done), 0
         while used < size:
             step = min(scratch.tile_rows, size - used)
-            load_tile(local.task.source, Tile(
-                scratch.ids + done + used, step, count - done - used - step, local.origin,
-                scratch.tile, scratch.tile_step, 1,
-            ))
-            for row in range(0, step, 16):
-                search.pack(
-                    search, scratch.tile + row * scratch.tile_step, &scratch.batch, used + row,
-                    min(16, step - row),
-                )
+            rows = Listed(local.task.source, scratch.ids + done + used, step, 0)
+            rows.ahead = count - done - used - step
+            search.pack(search, rows, scratch.tile, &scratch.batch, used)
             used += step
         if local.floats_overflow:
             for used in range(done, done + size):

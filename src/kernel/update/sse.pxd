@@ -1,85 +1,144 @@
 # The weighted SSE of dense rows about given centres, summed block by block.
 
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
 
-from common.matrix cimport fit_weight
-from common.read_rows cimport Tile, load_tile
-from common.simd cimport LANES, WIDTH, dot, fold, load, splat, store, vd
+from common.matrix cimport F32, F64, Source, fit_weight, item_size
+from common.platform cimport prefetch
+from common.read_rows cimport Tile, load_tile, widen
+from common.simd cimport LANES, WIDTH, above, add_if, dot, fold_eight, load, real, splat, store, vd
 from common.team cimport Crew, interrupted, run
 from kernel.update.types cimport SSE_ROWS, TALLY_ROWS, Sse
 
 
 cdef inline void _narrow_squares(
-    const Sse* job, const int64_t* ids, int64_t count, double* zeros, double* squares
+    const Sse* job, const int64_t* ids, int64_t count, const int32_t* labels, double* squares
 ) noexcept nogil:
+    """A row to a lane. `labels` and `squares` have whole 8s."""
     cdef double columns[LANES * SSE_ROWS]
-    cdef const double* centers = job.centers
-    cdef double step
-    cdef int64_t i, j
-    load_tile(job.source, Tile(ids, count, 0, zeros, &columns[0], 1, SSE_ROWS))
-    for i in range(count):
-        squares[i] = 0
-    for j in range(job.source.d):
-        for i in range(count):
-            step = centers[job.labels[ids[i]] * LANES + j] if job.labels else centers[j]
-            step -= columns[j * SSE_ROWS + i]
-            squares[i] += step * step
-
-
-cdef inline void _four_distances(
-    const double* rows, const double** centers, int64_t stride, double* out
-) noexcept nogil:
-    """`lane_distance` for four rows at once, so that their sums do not wait for each other."""
-    cdef double lanes[4][LANES]
-    cdef vd totals[4]
+    cdef double lanes[8]
+    cdef const double* centers[8]
+    cdef vd totals[8]
     cdef vd step
-    cdef int64_t j, part
-    cdef int r
-    for part in range(LANES // WIDTH):
-        for r in range(4):
-            totals[r] = splat(0)
-        for j in range(part * WIDTH, stride, 8):
-            for r in range(4):
-                step = load(rows + r * stride + j) - load(centers[r] + j)
-                totals[r] = totals[r] + step * step
-        for r in range(4):
-            store(&lanes[r][part * WIDTH], totals[r])
+    cdef int64_t first, j
+    cdef int i, part
+    for j in range(job.source.d):
+        memset(&columns[j * SSE_ROWS + ((count - 1) & ~7)], 0, 64)
+    load_tile(job.source, Tile(ids, count, 0, NULL, &columns[0], 1, SSE_ROWS))
+    for first in range(0, count, 8):
+        for i in range(8):
+            centers[i] = job.centers + labels[first + i] * <int64_t>LANES
+        for part in range(8 // WIDTH):
+            totals[part] = splat(0)
+        for j in range(job.source.d):
+            for part in range(8 // WIDTH):
+                for i in range(WIDTH):
+                    lanes[i] = centers[part * WIDTH + i][j]
+                step = load(lanes) - load(&columns[j * SSE_ROWS + first + part * WIDTH])
+                totals[part] = totals[part] + step * step
+        for part in range(8 // WIDTH):
+            store(squares + first + part * WIDTH, totals[part])
+
+
+cdef inline void _four_rows(
+    const real** rows, const double** centers, int64_t d, int64_t ahead, double* lanes
+) noexcept nogil:
+    """LANES partial sums for each of four rows, which so do not wait for each other.
+
+    The last step overlaps the one before. `ahead` is the bytes to the rows that come next.
+    """
+    cdef double places[8]
+    cdef vd totals[4][8]
+    cdef vd step
+    cdef int64_t j = 0, at
+    cdef int r, part
     for r in range(4):
-        out[r] = fold(lanes[r])
+        for part in range(LANES // WIDTH):
+            totals[r][part] = splat(0)
+    while j + LANES <= d:
+        for r in range(4):
+            prefetch(<const char*>(rows[r] + j) + ahead)
+            for part in range(LANES // WIDTH):
+                step = widen(rows[r] + j + part * WIDTH) - load(centers[r] + j + part * WIDTH)
+                totals[r][part] = totals[r][part] + step * step
+        j += LANES
+    if j < d:
+        for r in range(8):
+            places[r] = r + 1
+        for r in range(4):
+            for part in range(LANES // WIDTH):
+                at = d - LANES + part * WIDTH
+                step = widen(rows[r] + at) - load(centers[r] + at)
+                totals[r][part] = add_if(
+                    above(load(places + part * WIDTH), splat(j + LANES - d)), totals[r][part],
+                    step * step)
+    for r in range(4):
+        for part in range(LANES // WIDTH):
+            store(lanes + r * LANES + part * WIDTH, totals[r][part])
+
+
+cdef inline void _rows_squares(
+    const Sse* job, const real* values, int64_t pitch, int64_t count, const int32_t* labels,
+    double* squares,
+) noexcept nogil:
+    """For rows that are `pitch` bytes apart. `labels` and `squares` have whole 8s."""
+    cdef double lanes[8 * LANES]
+    cdef const real* rows[4]
+    cdef const double* centers[4]
+    cdef int64_t first, row
+    cdef int half, r
+    for first in range(0, count, 8):
+        for half in range(2):
+            for r in range(4):
+                row = first + 4 * half + r
+                rows[r] = <const real*>(<const char*>values + min(row, count - 1) * pitch)
+                centers[r] = job.centers + labels[row] * job.stride
+            _four_rows(rows, centers, job.source.d, 4 * pitch, &lanes[4 * half * LANES])
+        fold_eight(lanes, squares + first)
 
 
 cdef inline void _wide_squares(
-    const Sse* job, const int64_t* ids, int64_t count, double* zeros, double* squares
+    const Sse* job, const int64_t* ids, int64_t count, const int32_t* labels, double* tile,
+    double* squares,
 ) noexcept nogil:
-    cdef int64_t i, r, size, label, done = 0, stride = job.stride
-    cdef double* tile = zeros + stride
-    cdef const double* centers[4]
-    while done < count:
-        size = min(count - done, <int64_t>(TALLY_ROWS if stride <= 64 else 4))
-        load_tile(job.source, Tile(ids + done, size, count - done - size, NULL, tile, stride, 1))
-        for i in range(0, size, 4):
-            for r in range(4):
-                label = job.labels[ids[done + min(i + r, size - 1)]] if job.labels else 0
-                centers[r] = job.centers + label * stride
-            _four_distances(tile + i * stride, centers, stride, squares + done + i)
-        done += size
+    """Plain rows of floats or doubles are read where they lie."""
+    cdef const Source* source = job.source
+    cdef const char* first = source.values + ids[0] * source.row_stride
+    cdef int64_t size, done = 0, stride = job.stride
+    cdef bint plain = source.column_stride == item_size(source.kind) and not source.scale
+    if plain and source.kind == F64:
+        _rows_squares(job, <const double*>first, source.row_stride, count, labels, squares)
+    elif plain and source.kind == F32:
+        _rows_squares(job, <const float*>first, source.row_stride, count, labels, squares)
+    else:
+        while done < count:
+            size = min(count - done, <int64_t>(TALLY_ROWS if stride <= 64 else 8))
+            load_tile(source, Tile(ids + done, size, count - done - size, NULL, tile, stride, 1))
+            _rows_squares(job, <const double*>tile, 8 * stride, size, labels + done, squares + done)
+            done += size
 
 
 cdef inline void _measure_block(void* context, int64_t block, int worker) noexcept nogil:
     cdef Sse* job = <Sse*>context
     cdef int64_t i, start = block * SSE_ROWS
     cdef int64_t count = min(<int64_t>SSE_ROWS, job.source.n - start)
-    cdef double* zeros = job.scratch + worker * (TALLY_ROWS + 1) * job.stride
+    cdef double* tile = job.scratch + worker * TALLY_ROWS * job.stride
     cdef int64_t ids[SSE_ROWS]
+    cdef int32_t labels[SSE_ROWS]
     cdef double squares[SSE_ROWS]
     cdef double weights[SSE_ROWS]
+    cdef Source source = job.source[0]  # Stores cannot alias a copy.
+    memset(labels, 0, sizeof(labels))
+    if job.labels:
+        memcpy(labels, job.labels + start, 4 * count)
     for i in range(count):
-        ids[i], weights[i] = start + i, fit_weight(job.source, start + i)
-    if job.source.d < LANES:
-        _narrow_squares(job, &ids[0], count, zeros, &squares[0])
+        ids[i] = start + i
+    for i in range(count):
+        weights[i] = fit_weight(&source, start + i)
+    if source.d < LANES:
+        _narrow_squares(job, &ids[0], count, &labels[0], &squares[0])
     else:
-        _wide_squares(job, &ids[0], count, zeros, &squares[0])
+        _wide_squares(job, &ids[0], count, &labels[0], tile, &squares[0])
     job.totals[block] = dot(&squares[0], &weights[0], count)
     if job.squares:
         memcpy(job.squares + start, &squares[0], 8 * count)

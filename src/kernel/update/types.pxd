@@ -37,7 +37,7 @@ cdef struct Sse:  # See sse.pxd.
     const int32_t* labels  # NULL if there is one centre.
     double* totals  # Out: the SSE of each block of SSE_ROWS rows.
     double* squares  # Out, unless NULL: the squared distance of each row.
-    double* scratch  # For each worker, (TALLY_ROWS + 1) * stride zeros.
+    double* scratch  # For each worker, TALLY_ROWS * stride.
     Crew* crew
 
 cdef struct Table:  # The distance from each dense row to each centre: see distance_table.pxd.
