@@ -132,10 +132,11 @@ cdef inline int64_t lay_out(Sample* sample, float* memory) noexcept nogil:
 cdef inline bint is_thorough(int64_t depth, int64_t count, int64_t d, double tol) noexcept nogil:
     """Whether a dense sample is searched from several starts, and checked more strictly.
 
-    The first splits decide most about a tree. Each level may spend the same on them: its samples
-    may have 2^19 values in all.
+    The first splits decide most about a tree, and in few columns their starts differ most. The
+    samples of one level may have 2^18 values in all.
     """
-    return tol < FINE_TOL and depth < 5 and d < MANY_COLUMNS and count * d << depth <= 1 << 19
+    cdef int levels = 4 if d < PACKED_COLUMNS else 2 if d < MANY_COLUMNS else 0
+    return tol < FINE_TOL and depth < levels and count * d << depth <= 1 << 18
 
 
 cdef inline bint misleads(double sampled, double mean_square, bint thorough) noexcept nogil:
