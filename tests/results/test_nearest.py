@@ -45,7 +45,7 @@ def test_against_every_distance(kind, k, d, form):
     for n in {1, min(k, 3), min(k, 20), k}:
         labels, squares = finder.n_nearest(Data(form(rows)), n, None)
         assert_array_equal(labels, all_labels[:, :n])
-        assert_allclose(squares, all_squares[:, :n], rtol=0 if form is np.asarray else 1e-9)
+        assert_allclose(squares, all_squares[:, :n], rtol=1e-14 if form is np.asarray else 1e-9)
 
 
 @pytest.mark.parametrize("fit", [bisectkm.bisect, bisectkm.kmeans])

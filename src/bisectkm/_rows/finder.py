@@ -22,8 +22,6 @@ from bisectkm._rows.ranking import PackedCenters
 from bisectkm._rows.sparse_ranking import rank_sparse
 from bisectkm._rows.sparse_search import IndexedCenters
 
-#: With fewer centres for each that is asked for, 8-bit estimates cost more than they save.
-_CENTERS_PER_ANSWER = 300
 _SPARSE_ENTRIES = 1 << 18  # The index is planned for so many, since it serves many calls.
 
 
@@ -32,7 +30,7 @@ class CenterFinder:
 
     def __init__(self, centers: Vectors) -> None:
         self.centers, self._k = centers, centers.shape[0]
-        self._packed: dict[bool, PackedCenters] = {}
+        self._packed: PackedCenters | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[Vectors]]:
         return type(self), (self.centers,)
@@ -88,10 +86,9 @@ class CenterFinder:
         if data.n and data.is_sparse:
             rank_sparse(data, self._index, team, labels, squares)
         elif data.n:
-            precise = n > 1 + self._k // _CENTERS_PER_ANSWER
-            if precise not in self._packed:  # Threads that meet here make equal ones.
-                self._packed[precise] = PackedCenters(dense(self.centers), team, precise)
-            if not self._packed[precise].find(data.matrix, team, labels, squares):
+            if self._packed is None:  # Threads that meet here make equal ones.
+                self._packed = PackedCenters(dense(self.centers), team)
+            if not self._packed.find(data.matrix, team, labels, squares):
                 raise FloatingPointError
         return labels, squares
 

@@ -2,7 +2,7 @@ from bisectkm._base.native import Matrix, Team
 from bisectkm._base.types import Floats, Ids, Labels
 
 class PackedCenters:
-    def __init__(self, centers: Floats, team: Team, precise: bool = False) -> None: ...
+    def __init__(self, centers: Floats, team: Team) -> None: ...
     def find(
         self,
         matrix: Matrix,

@@ -13,17 +13,14 @@ from kernel.assign.types cimport MOST_GROUPS, AssignKernels, Assignment, Query, 
 
 
 cdef class PackedCenters:
-    """Dense centres, ready to be searched. They never change, so threads may share them.
-
-    `precise` rules out 8-bit estimates, which are quicker but leave more to be measured.
-    """
+    """Dense centres, ready to be searched. They never change, so threads may share them."""
 
     cdef const AssignKernels* kernels
     cdef Assignment task
     cdef Search search
     cdef object borrowed
 
-    def __init__(self, centers, Team team, bint precise=False):
+    def __init__(self, centers, Team team):
         cdef int64_t k = len(centers), d = centers.shape[1], stride = padded(d, 8)
         rows = np.pad(centers, [(0, 0), (0, stride - d)]) if stride > d else centers
         cdef const double[:, ::1] values = np.require(rows, np.float64, ["C", "A"])
@@ -33,7 +30,6 @@ cdef class PackedCenters:
         self.kernels, self.borrowed = <const AssignKernels*>kernel_table("assign"), (matrix, labels)
         self.task.source, self.task.labels, self.task.fresh = &matrix.source, &labels[0], True
         self.task.centers, self.task.k, self.task.stride = &values[0, 0], k, stride
-        self.search.packing = 2 if precise else 0
         if not self.kernels.open_search(&self.search, &self.task, groups, team.crew.size):
             raise MemoryError
         # Labelling a few of the centres packs them all, and shows whether the packing is too

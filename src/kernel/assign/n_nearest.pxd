@@ -9,19 +9,23 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from common.lanes cimport as_float, float_bits_above, lane_distance
+from common.lanes cimport as_float, float_bits_above
 from common.matrix cimport aligned, carve, padded, scale_of
 from common.platform cimport atomic_get, atomic_set, lowest_bit
 from common.read_rows cimport Tile, load_tile
-from common.simd cimport FLOAT_WIDTH, load_float, splat_float
+from common.simd cimport (
+    FLOAT_WIDTH, LANES, WIDTH, fold, load, load_float, splat, splat_float, store, vd,
+)
 from common.team cimport Crew, interrupted, run
+from kernel.assign.heap cimport Heap, has_near_ties, offer, sort_heap
 from kernel.assign.quantize cimport ROW_BLOCK, TINY, UP, VAST
-from kernel.assign.types cimport Batch, Listed, Query, Search
+from kernel.assign.types cimport Assignment, Batch, Listed, Query, Search
 
 
 cdef enum:
     QUERY_ROWS = 64  # At most this many rows share one read of the centres.
     TOGETHER = 4  # Distances that are summed side by side, since each sum is a serial chain.
+    LITERAL_COLUMNS = 16  # With fewer, lanes save nothing, and ties are common.
 
 cdef struct Job:
     Query* query
@@ -40,87 +44,42 @@ cdef struct Scratch:
     float* lines
     int32_t* minima
 
-cdef struct Heap:  # The nearest centres so far, the farthest of them first.
-    double* squares
-    int32_t* labels
-    int64_t size, room
-
-
-cdef inline bint _farther(double a, int32_t a_label, double b, int32_t b_label) noexcept nogil:
-    return (a > b) | ((a == b) & (a_label > b_label))
-
-
-cdef inline void _replace_first(Heap* heap, double square, int32_t label) noexcept nogil:
-    cdef double* squares = heap.squares
-    cdef int32_t* labels = heap.labels
-    cdef int64_t at = 0, child = 1
-    while child < heap.size:
-        if child + 1 < heap.size:
-            child += _farther(squares[child + 1], labels[child + 1], squares[child], labels[child])
-        if _farther(square, label, squares[child], labels[child]):
-            break
-        squares[at], labels[at] = squares[child], labels[child]
-        at, child = child, 2 * child + 1
-    squares[at], labels[at] = square, label
-
-
-cdef inline void _offer(Heap* heap, double square, int32_t label) noexcept nogil:
-    cdef int64_t at = heap.size, parent
-    if heap.size == heap.room:
-        if _farther(heap.squares[0], heap.labels[0], square, label):
-            _replace_first(heap, square, label)
-        return
-    heap.size += 1
-    while at:
-        parent = (at - 1) // 2
-        if _farther(heap.squares[parent], heap.labels[parent], square, label):
-            break
-        heap.squares[at], heap.labels[at] = heap.squares[parent], heap.labels[parent]
-        at = parent
-    heap.squares[at], heap.labels[at] = square, label
-
-
-cdef inline void _sort(Heap* heap) noexcept nogil:
-    cdef double square
-    cdef int32_t label
-    while heap.size > 1:
-        heap.size -= 1
-        square, label = heap.squares[heap.size], heap.labels[heap.size]
-        heap.squares[heap.size], heap.labels[heap.size] = heap.squares[0], heap.labels[0]
-        _replace_first(heap, square, label)
-
 
 cdef inline void _measure(
-    const Query* query, const double* row, const int32_t* labels, int count, Heap* heap
+    const Query* query, const double* row, const int32_t* labels, int count, bint literal,
+    Heap* heap,
 ) noexcept nogil:
-    """Offer up to TOGETHER centres, each with its common.distance.squared_distance."""
-    cdef const Search* search = query.search
+    """Offer up to TOGETHER centres. Sums in lanes are quicker than the literal ones."""
+    cdef const Assignment* task = query.search.task
     cdef const double* centers[TOGETHER]
     cdef double totals[TOGETHER]
+    cdef double lanes[TOGETHER][LANES]
+    cdef vd sums[TOGETHER][LANES]
+    cdef vd steps
     cdef double step
     cdef int64_t j
-    cdef int i
+    cdef int i, part
     for i in range(TOGETHER):
-        centers[i] = search.task.centers + labels[i if i < count else 0] * search.task.stride
-        totals[i] = 0
-    for j in range(search.task.source.d):
+        centers[i], totals[i] = task.centers + labels[i if i < count else 0] * task.stride, 0
+        for part in range(LANES // WIDTH):
+            sums[i][part] = splat(0)
+    if literal:
+        for j in range(task.source.d):
+            for i in range(TOGETHER):
+                step = row[j] - centers[i][j]
+                totals[i] += step * step
+    else:
+        for j in range(0, task.stride, 8):
+            for i in range(TOGETHER):
+                for part in range(LANES // WIDTH):
+                    steps = load(row + j + part * WIDTH) - load(centers[i] + j + part * WIDTH)
+                    sums[i][part] = sums[i][part] + steps * steps
         for i in range(TOGETHER):
-            step = row[j] - centers[i][j]
-            totals[i] += step * step
+            for part in range(LANES // WIDTH):
+                store(&lanes[i][part * WIDTH], sums[i][part])
+            totals[i] = fold(lanes[i])
     for i in range(count):
-        _offer(heap, totals[i] + (query.prices[labels[i]] if query.prices else 0), labels[i])
-
-
-cdef inline bint _may_enter(
-    const Query* query, const double* row, int32_t label, const Heap* heap
-) noexcept nogil:
-    """A sum in lanes is quicker than the literal one, and rules out most of the contenders."""
-    if heap.size < heap.room:
-        return True
-    cdef int64_t stride = query.search.task.stride
-    cdef double square = lane_distance(row, query.search.task.centers + label * stride, stride)
-    square = square / UP - 1e-300  # That outweighs the difference between two orders of summing.
-    return square + (query.prices[label] if query.prices else 0) <= heap.squares[0]
+        offer(heap, totals[i] + (query.prices[labels[i]] if query.prices else 0), labels[i])
 
 
 cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogil:
@@ -130,7 +89,7 @@ cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogi
 
 cdef inline void _measure_between(
     const Query* query, const Scratch* scratch, const float* line, float floor, float ceiling,
-    Heap* heap,
+    bint literal, Heap* heap,
 ) noexcept nogil:
     """Offer the centres whose scores are above `floor`, and not above `ceiling`."""
     cdef const Search* search = query.search
@@ -150,15 +109,15 @@ cdef inline void _measure_between(
             within &= within - 1
             if place < k and line[place] > floor:
                 labels[count] = search.member[place]
-                count += _may_enter(query, scratch.row, labels[count], heap)
+                count += 1
             if count == TOGETHER:
-                _measure(query, scratch.row, labels, TOGETHER, heap)
+                _measure(query, scratch.row, labels, TOGETHER, literal, heap)
                 count = 0
                 if heap.size == heap.room:
                     ceiling = min(ceiling, _ceiling(search, heap))
         start += 32
     if count:
-        _measure(query, scratch.row, labels, count, heap)
+        _measure(query, scratch.row, labels, count, literal, heap)
 
 
 cdef inline float _threshold(const Job* job, const float* line, int32_t* minima) noexcept nogil:
@@ -198,10 +157,12 @@ cdef inline void _answer_row(
 ) noexcept nogil:
     cdef Query* query = job.query
     cdef const Search* search = query.search
-    cdef Heap heap = Heap(query.squares + row * query.n, query.labels + row * query.n, 0, query.n)
+    cdef Heap heap = Heap(
+        query.squares + row * query.n, query.labels + row * query.n, 0, query.n, INFINITY)
     cdef float* line = scratch.lines + slot * job.pitch
     cdef int64_t i, k = search.task.k
     cdef float threshold
+    cdef bint literal = query.source.d < LITERAL_COLUMNS
     if scale_of(query.source, row) == 0:  # It has no direction, and is as far from every centre.
         for i in range(query.n):
             heap.squares[i], heap.labels[i] = 1, <int32_t>i
@@ -215,12 +176,18 @@ cdef inline void _answer_row(
         line[i] = 1024 * VAST
     load_tile(query.source, Tile(&row, 1, 0, NULL, scratch.row, 0, 1))
     threshold = _threshold(job, line, scratch.minima)
-    _measure_between(query, scratch, line, -INFINITY, threshold, &heap)
-    if _ceiling(search, &heap) > threshold:
-        _measure_between(query, scratch, line, threshold, _ceiling(search, &heap), &heap)
-    if not heap.squares[0] < INFINITY:
-        atomic_set(&query.failed, 1)
-    _sort(&heap)
+    while True:
+        _measure_between(query, scratch, line, -INFINITY, threshold, literal, &heap)
+        if _ceiling(search, &heap) > threshold:
+            _measure_between(
+                query, scratch, line, threshold, _ceiling(search, &heap), literal, &heap)
+        if not heap.squares[0] < INFINITY:
+            atomic_set(&query.failed, 1)
+        sort_heap(&heap)
+        # Two orders of summing d squares differ by less than this share.
+        if literal or not has_near_ties(&heap, (query.source.d + 8) * 4.5e-16):
+            return
+        literal, heap.size = True, 0
 
 
 cdef inline int64_t _lay_out(const Job* job, char* base, Scratch* scratch) noexcept nogil:
