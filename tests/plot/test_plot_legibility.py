@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import scipy.spatial
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms
@@ -128,3 +129,20 @@ def test_a_map_of_the_world_ends_near_the_poles(ax, rng):
     plot.clusters(X, bisectkm.kmeans(X, 3, metric="haversine"), ax=ax)
     ax.figure.draw_without_rendering()
     assert np.abs(ax.get_ylim()).max() < 90
+
+
+@pytest.mark.parametrize("dpi", [100, 200])
+def test_stamped_dots_look_like_those_drawn_one_by_one(dpi):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    images = []
+    for stamped in True, False:
+        ax = Figure(dpi=dpi).add_subplot()
+        plot.clusters(X, X[:, 0] > 0, ax=ax).set_xlim(-1, 1)
+        rows = part(ax, "rows")
+        if not stamped:
+            rows.set_sizes(np.repeat(rows.get_sizes(), len(X)))
+        canvas = FigureCanvasAgg(ax.figure)
+        canvas.draw()
+        pixels = np.asarray(canvas.buffer_rgba(), float)
+        images.append(pixels.reshape(12, dpi * 2 // 5, 16, -1, 4).mean(axis=(1, 3)))
+    assert 0 < np.abs(images[0] - images[1]).max() < 8

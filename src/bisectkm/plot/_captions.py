@@ -16,9 +16,7 @@ from matplotlib.transforms import IdentityTransform
 from bisectkm._base.types import Floats
 
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
-_GAPS = np.array(
-    [1, 2.5, 4, 6, 8, 11, 14]
-)  # From a point to its text, in radii of the point's mark
+_GAPS = np.array([1, 2.5, 4, 6, 8, 11, 14])  # From a point to its text, in radii of its mark
 
 
 def write_beside(

@@ -11,18 +11,10 @@ from numpy.typing import NDArray
 
 from bisectkm._base.types import Floats
 from bisectkm._results.clustering import Clustering
+from bisectkm.plot import _marks
 from bisectkm.plot._colors import colors_apart
 from bisectkm.plot._plane import Plane
-from bisectkm.plot._style import (
-    MOST_NAMED,
-    axes_or_new,
-    counted,
-    draw_centers,
-    draw_rows,
-    name_centers,
-    ring_far_rows,
-    size_by_load,
-)
+from bisectkm.plot._style import axes_or_new, counted, set_title
 
 
 def clusters(
@@ -75,10 +67,8 @@ def clusters(
     given = np.asarray(result.labels if is_ours else getattr(result, "labels_", result))
     plane.check_labels(given)
     labels, titles = _numbered(given)
-    if centers is None:
-        centers = (
-            result.centers if is_ours and not model else getattr(result, "cluster_centers_", None)
-        )
+    if centers is None and model is None:
+        centers = result.centers if is_ours else getattr(result, "cluster_centers_", None)
     if model is None and centers is None:
         numbers, places = _means(plane, labels)
     else:  # A model's own vectors stay sparse if they are.
@@ -88,24 +78,21 @@ def clusters(
     ax = axes_or_new(ax)
     far, places = plane.pull_in_far_rows(places)
     shown = plane.visible()
-    rgba = colors_apart(np.concatenate([numbers, labels]), numbers, plane.evenly(places))
-    center_colors, row_colors = np.split(rgba, [len(numbers)])
-    dots = draw_rows(ax, plane.points[shown], row_colors[shown])
-    if plane.data.weights is not None:
-        size_by_load(
-            ax, dots, plane.data.weights[shown], str(getattr(weights, "name", "") or "load")
-        )
+    rgba = colors_apart(np.concatenate([numbers, labels[shown]]), numbers, plane.evenly(places))
+    dots = _marks.draw_rows(ax, plane.points[shown], rgba[len(numbers) :])
+    if (loads := plane.data.weights) is not None:
+        _marks.size_by_load(ax, dots, loads[shown], str(getattr(weights, "name", "") or "load"))
     if far.any():
-        ring_far_rows(ax, plane.points[far])
+        _marks.ring_far_rows(ax, plane.points[far])
     if len(places):
-        draw_centers(ax, places, center_colors)
-    if len(places) <= MOST_NAMED:
-        name_centers(ax, places, [titles.get(number, str(number)) for number in numbers.tolist()])
+        _marks.draw_centers(ax, places, rgba[: len(numbers)])
+    if len(places) <= _marks.MOST_NAMED:
+        _marks.name_centers(ax, places, [titles.get(n, str(n)) for n in numbers.tolist()])
     plane.name_axes(ax)
     if aspect := plane.aspect():
         keeps_limits = _shares_an_axis(ax) or plane.nears_a_pole()
         ax.set_aspect(aspect, adjustable="box" if keeps_limits else "datalim")
-    ax.set_title(f"{counted(plane.data.n, 'row')} in {counted(len(places), 'cluster')}")
+    set_title(ax, f"{counted(plane.data.n, 'row')} in {counted(len(places), 'cluster')}")
     return ax
 
 

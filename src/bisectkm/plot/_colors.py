@@ -39,11 +39,10 @@ def colors(labels: Any) -> Floats:
     (3, 4)
     """
     labels = np.asarray(labels, np.int64)
-    hue, saturation, value = np.moveaxis(labels[..., None] * _STRIDES[[1, 0, 2]] % 1, -1, 0)
-    rgba = np.ones((*labels.shape, 4))
-    rgba[..., :3] = hsv_to_rgb(np.stack([hue, 0.4 + 0.55 * saturation, 0.55 + 0.4 * value], -1))
-    early = (labels >= 0) & (labels < DISTINCT)
-    rgba[early] = _palette()[labels[early]]
+    rgba: Floats = _palette().take(labels, axis=0, mode="clip")
+    late = labels >= DISTINCT
+    hue, saturation, value = (labels[late, None] * _STRIDES[[1, 0, 2]] % 1).T
+    rgba[late, :3] = hsv_to_rgb(np.column_stack([hue, 0.4 + 0.55 * saturation, 0.55 + 0.4 * value]))
     rgba[labels < 0] = _GREY
     return rgba
 

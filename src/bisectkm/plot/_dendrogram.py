@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import LogLocator
 
 from bisectkm._api.models import Tree
 from bisectkm._base.checks import whole_number
 from bisectkm._base.types import Floats
 from bisectkm.plot._captions import write_beside
 from bisectkm.plot._colors import colors
-from bisectkm.plot._style import INK, as_tree, axes_or_new, counted, sse_title
+from bisectkm.plot._style import INK, as_tree, axes_or_new, counted, set_title, sse_title
 
 _MOST_SIZED = 7  # Splits that are labelled with the rows that they divide.
 _WIDEST_LINEAR = 20
@@ -63,14 +64,18 @@ def dendrogram(tree: Any, *, ax: Axes | None = None, max_leaves: int = 25) -> Ax
     ]
     ax.set_yticks(y[leaves], titles, fontsize="medium" if len(leaves) <= 15 else "small")
     ax.tick_params(axis="y", left=False, labelleft=False, labelright=True)
+    ax.yaxis.set_label_coords(0, 0.5)  # It has none, and need not be placed among the ticks.
     ax.spines[["left", "right", "top"]].set_visible(False)
-    ax.set_xscale("log" if logarithmic else "linear")
+    if logarithmic:  # matplotlib's own ticks, with their formulas, would double the time.
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if x.max() < 1000 * x.min() else (1,)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.minorticks_off()
     _set_limits(ax, x, len(leaves), logarithmic)
     ax.set_xlabel(sse_title(tree, "total SSE before the split"))
     shown = f", as {len(leaves):,} branches" if len(leaves) < whole.n_clusters else ""
-    ax.set_title(
-        f"{counted(nodes.size[0], 'row')} in {counted(whole.n_clusters, 'cluster')}{shown}"
-    )
+    title = f"{counted(nodes.size[0], 'row')} in {counted(whole.n_clusters, 'cluster')}{shown}"
+    set_title(ax, title)
     return ax
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bisectkm._choose.choice import Choice
-from bisectkm.plot._style import INK, as_tree, axes_or_new, sse_title
+from bisectkm.plot._style import INK, as_tree, axes_or_new, set_title, sse_title
 
 _MOST_MARKED = 50
 _WIDEST_LINEAR = 100  # If the SSE falls by more than this factor, a linear axis hides the end.
@@ -74,4 +74,4 @@ def _draw_choice(ax: Axes, choice: Choice, marked: bool) -> None:
     ax.axvline(choice.k, color=INK, linestyle="dashed", zorder=1, gid="chosen")
     right.legend(handles=[ax.lines[-2], *right.lines], loc="best", fontsize="small")
     verdict = "" if choice.clustered else ", but no more clustered than noise"
-    ax.set_title(f"Recommended: k = {choice.k}{verdict}")
+    set_title(ax, f"Recommended: k = {choice.k}{verdict}")

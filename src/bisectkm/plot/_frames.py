@@ -13,15 +13,9 @@ from matplotlib.collections import LineCollection
 from bisectkm._base.steps import Step
 from bisectkm.plot._colors import colors
 from bisectkm.plot._dividers import dividers
+from bisectkm.plot._marks import MOST_NAMED, draw_centers, draw_rows, name_centers
 from bisectkm.plot._plane import Plane
-from bisectkm.plot._style import (
-    INK,
-    MOST_NAMED,
-    NO_CLUSTER,
-    draw_centers,
-    draw_rows,
-    name_centers,
-)
+from bisectkm.plot._style import INK, set_title
 
 _FADED = 0.22  # The opacity of the clusters that wait while another is split.
 _MARGINS = 0.8  # Inches for the title, the ticks and the name of an axis.
@@ -66,12 +60,12 @@ class Frames:
     def draw(self, ax: Axes, index: int, scale: float = 1) -> list[Artist]:
         """Draw one step and set the title. Returns the artists that were added."""
         step, centers = self.steps[index], self._centers[index]
-        labels = np.full(self._plane.data.n, NO_CLUSTER) if step.labels is None else step.labels
+        labels = np.full(len(self._shown), -1) if step.labels is None else step.labels[self._shown]
         numbers = np.arange(len(centers))
         active = numbers if step.pair is None or step.kind == "split" else np.array(step.pair)
-        rgba = colors(labels[self._shown])
+        rgba = colors(labels)
         if step.pair is not None:
-            rgba[~np.isin(labels[self._shown], active), 3] = _FADED
+            rgba[~np.isin(labels, active), 3] = _FADED
         artists = [
             draw_rows(ax, self._plane.points[self._shown], rgba, scale),
             draw_centers(ax, centers[active], colors(active), scale),
@@ -80,7 +74,7 @@ class Frames:
         if step.kind != "start" and (sizes := step.sizes) is not None:
             named = active.tolist() if len(active) <= MOST_NAMED else list(step.pair or ())
             artists += name_centers(ax, centers[named], [f"{sizes[n]:,}" for n in named], scale)
-        ax.set_title(f"{index + 1}. {_caption(step)}", fontsize=None if scale == 1 else "medium")
+        set_title(ax, f"{index + 1}. {_caption(step)}", fontsize=None if scale == 1 else "medium")
         return artists
 
     def _draw_lines(self, ax: Axes, index: int) -> list[Artist]:

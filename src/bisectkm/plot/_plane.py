@@ -1,4 +1,4 @@
-"""Where rows and centres go on the page, and what the axes say."""
+"""Where rows and centres go on the page."""
 
 from __future__ import annotations
 
@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 
 from bisectkm._base.metrics import to_degrees
 from bisectkm._base.sparse import Vectors, dense
-from bisectkm._base.text import clipped, fitting
 from bisectkm._base.types import Floats
 from bisectkm._base.vector_columns import holds_vectors
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.data import Data
-from bisectkm._rows.preparation import Category, Number, Numbered, Preparation
+from bisectkm._rows.preparation import Number, Numbered, Preparation
 from bisectkm.plot._projection import Projection, reach
-from bisectkm.plot._style import counted, make_logarithmic
+from bisectkm.plot._style import make_logarithmic
+from bisectkm.plot._titles import axis_titles
 
-ALL_DRAWN = 50_000  # Beyond this many rows, those that others would hide are left out.
+_ALL_DRAWN = 50_000  # Beyond this many rows, those that others would hide are left out.
 _CELLS = 450  # Along each axis: a cell is smaller than the dot that is drawn in it.
 _HEAVIEST = 5000
-_LONGEST_NAME, _TITLE_WIDTH = 28, 64  # In characters
 
 
 class Plane:
@@ -47,13 +46,6 @@ class Plane:
         if data.n == 0:
             raise ValueError("X has no rows")
         data.check_finite()
-        width = data.n_features if model is None else model.n_features
-        if names is None:
-            names = self._preparation.columns or data.names
-            if names and len(names) != width:  # A column of vectors has one name for many.
-                names = None
-        if names is not None and (isinstance(names, str) or len(names) != width):
-            raise ValueError(f"names must have one entry for each of {width} columns")
         self.is_map = metric == "haversine"
         self.projection = Projection(data) if data.n_features > 2 else None
         self._west = _western_edge(to_degrees(dense(data.values))[:, 1]) if self.is_map else 0
@@ -61,7 +53,7 @@ class Plane:
         self.points = np.asfortranarray(self.place(data.values, data.scale))
         if data.d == 1:
             self.points[:, 1] = np.random.default_rng(0).uniform(-1, 1, data.n)
-        self._titles = self._axis_titles(names, width)
+        self._titles = axis_titles(data, self._preparation, self.projection, names)
 
     def place(self, vectors: Vectors, scale: Floats | None = None) -> Floats:
         """The x and y of vectors in the engine's space."""
@@ -122,7 +114,7 @@ class Plane:
 
     def visible(self) -> NDArray[np.intp]:
         """The rows worth drawing: a sample, on top of one from every spot that has any."""
-        if self.data.n <= ALL_DRAWN:
+        if self.data.n <= _ALL_DRAWN:
             return np.arange(self.data.n)
         shuffled = np.random.default_rng(0).permutation(self.data.n)
         if self.data.weights is not None:  # The largest dots are never hidden.
@@ -133,7 +125,7 @@ class Plane:
         x, y = (shares * (_CELLS - 1)).astype(np.intp).T
         owners = np.full(_CELLS**2, -1)
         owners[(x * _CELLS + y)[shuffled]] = np.arange(self.data.n)  # The last in a cell stays.
-        first = self.data.n - ALL_DRAWN  # Of the sample
+        first = self.data.n - _ALL_DRAWN  # Of the sample
         others = np.sort(owners[(owners >= 0) & (owners < first)])
         return np.concatenate([shuffled[others], shuffled[first:]])
 
@@ -164,41 +156,6 @@ class Plane:
             ax.set_yticks([])
         if self.is_map and self._west > -180:
             ax.xaxis.set_major_formatter(lambda x, _: f"{x - 360 if x > 180 else x:g}")
-
-    def _axis_titles(self, names: Sequence[object] | None, width: int) -> list[str]:
-        if self.projection:
-            return [self._component_title(self.projection, axis, names, width) for axis in (0, 1)]
-        if names is None and self.is_map:
-            names = ["latitude", "longitude"]
-        suffix = " (rows at unit length)" if self.data.metric == "cosine" else ""
-        titles = [self._name(column, names) + suffix for column in range(self.data.n_features)]
-        return titles[::-1] if self.is_map else [*titles, "rows, spread at random"][:2]
-
-    def _component_title(
-        self, projection: Projection, axis: int, names: Sequence[object] | None, width: int
-    ) -> str:
-        share = projection.shares[axis]
-        lines = [
-            f"projection of {counted(width, 'column')}: PC {axis + 1} ({share:.0%} of variance)"
-        ]
-        main = [
-            f"{'more' if rises else 'less'} {clipped(self._name(column, names), _LONGEST_NAME)}"
-            for column, rises in projection.main_columns(axis)
-        ]
-        if main and share > 0:
-            lines.append(fitting(main, _TITLE_WIDTH) + " →")
-        return "\n".join(lines)
-
-    def _name(self, column: int, names: Sequence[object] | None) -> str:
-        """Of a prepared column, which may be one level of a category."""
-        level, steps = "", self._preparation.steps
-        if steps:
-            spans = self._preparation.spans
-            place = next(place for place, span in enumerate(spans) if column < span.stop)
-            if isinstance(step := steps[place], Category):
-                level = " = " + repr(step.levels[column - spans[place].start])[1:-1]
-            column = place
-        return (f"column {column}" if names is None else str(names[column])) + level
 
 
 def _western_edge(longitudes: Floats) -> float:

@@ -14,7 +14,7 @@ from bisectkm._rows.data import Data
 _VALUES = 1 << 21  # Dense values in the sample,
 _BLOCK = 1 << 16  # and in a block that is projected at once, in the cache.
 _SAMPLE_ROWS = 500, 20_000
-_DIRECTIONS, _ROUNDS = 10, 10
+_DIRECTIONS, _ROUNDS = 10, 7
 _FEWEST_WITH_OUTLIERS = 20
 _OUTLIER_SHARE = 0.02  # At most
 _OUTLIER_DISTANCE = 3  # Times that of the farthest of the other rows
@@ -43,11 +43,12 @@ class Projection:
             total = (sample.data**2).sum() - sample.shape[0] * self._mean @ self._mean
         else:
             sample = data.rows(ids)
-            sample = sample[_ordinary(np.square(sample - np.median(sample, axis=0)).sum(axis=1))]
+            middle = np.median(sample[:: 1 + count // _SAMPLE_ROWS[0]], axis=0)
+            sample = sample[_ordinary(np.square(sample - middle).sum(axis=1))]
             self._mean = sample.mean(axis=0)
-            sample = sample - self._mean
+            sample -= self._mean
             sample /= np.abs(sample).max() or 1
-            total = (sample**2).sum()
+            total = np.vdot(sample, sample)
 
         # Centring the scores stands in for centring the rows, which would make sparse ones dense.
         scores = rng.standard_normal((sample.shape[0], _DIRECTIONS))
