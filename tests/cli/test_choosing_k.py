@@ -54,3 +54,9 @@ def test_the_elbow_shows_the_choice(run):
 )
 def test_refusals(run, options, phrase):
     run("fit", *options, stdin=GROUPS).refused(phrase)
+
+
+def test_the_choice_leaves_room_for_the_least_size(run):
+    outcome = run("fit", "-k", "auto", "--scale", "--min-size", 40, "--json", stdin=GROUPS)
+    sizes = [cluster["size"] for cluster in json.loads(outcome.err)["clusters"]]
+    assert len(sizes) == 2 and min(sizes) >= 40

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bisectkm.cli.tables import base
+
 TEXT = b"x,y\n1.5,2\n3.5,8\n"
 RECORDS = [
     {"id": 7, "who": "al", "x": 1.5, "size": {"y": 2}},
@@ -50,7 +52,26 @@ def test_json_lines_keep_their_form(run):
     assert run("fit", "a.jsonl", "-k", 1).out.startswith(b"id,who,x,size.y,cluster\n7,al,1.5,2,0\n")
 
 
+def test_kept_keys_stay_json(run):
+    records = [{"id": 'a"\n', "tags": ["x"], "v": [1.5, 2.0]}, {"id": None, "v": [1.5, 4.0]}]
+    Path("a.jsonl").write_text(lines(records))
+    flags = "--columns", "v", "--keep", "id,tags,v", "--distance"
+    assert run("fit", "a.jsonl", "-k", 1, *flags, "-o", "b.jsonl").code == 0
+    found = list(map(json.loads, Path("b.jsonl").read_text().splitlines()))
+    assert found == [{"tags": None, **record, "cluster": 0, "distance": 1} for record in records]
+
+
+def test_a_key_has_one_type_in_parquet(run, monkeypatch):
+    pq = pytest.importorskip("pyarrow.parquet")
+    monkeypatch.setattr(base, "_CELLS_AT_ONCE", 1)
+    records = [{"x": 1, "code": "43", "v": [0.5]}, {"x": 2.5, "code": "7", "v": [1.5]}]
+    assert run("fit", "-k", 1, "--columns", "x", "-o", "a.pq", stdin=lines(records)).code == 0
+    assert pq.read_table("a.pq").to_pylist() == [{**record, "cluster": 0} for record in records]
+
+
 def test_a_broken_line_is_named(run):
+    run("fit", "-k", 1, stdin=lines(RECORDS) + '{"x": 1}, {"x": 2}').refused("line 4", "JSON")
+    run("fit", "-k", 1, stdin=lines(RECORDS) + '{"x": 1\n"y": 2}, {}').refused("line 4", "JSON")
     run("fit", "-k", 1, stdin=lines(RECORDS) + '{"x": 1').refused("line 4", "JSON")
 
 

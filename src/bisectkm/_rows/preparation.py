@@ -226,6 +226,13 @@ class Preparation:
         """The rows that are clustered, with NaN for a missing value or a new level."""
         if not self.steps:
             return table
+        plain = [step for step in self.steps if isinstance(step, Number) and not step.log_unit]
+        if len(plain) == len(self.steps):  # As for vectors, whose columns are too many to loop over
+            means, deviations = np.array([step[:2] for step in plain]).T
+            with np.errstate(over="ignore"):
+                rows: Floats = np.subtract(table, means, dtype=np.float64, order="C")
+                rows /= deviations
+            return rows
         spans = self.spans
         rows = np.empty((len(table), spans[-1].stop))
         height = max(512, (1 << 16) // rows.shape[1])  # A block stays in the cache.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import re
 import sys
 import warnings
@@ -48,16 +49,22 @@ def choose(
     """If -k asks for a choice, make it on the prepared rows, and set -k to the result."""
     if not is_choosing(args):
         return None
+    best_of = functools.partial(
+        bisectkm.choose_k,
+        rows,
+        weights=weights,
+        metric=args.metric or "euclidean",
+        effort=args.effort or "full",
+        threads=args.threads,
+        progress=sys.stderr.isatty() and rows.size >= _LONG_WORK,
+    )
+    total = len(rows) if weights is None else weights.sum()
     with warnings.catch_warnings():
         if not args.quiet:  # The summary says it.
             warnings.filterwarnings("ignore", NOISE)
-        choice = bisectkm.choose_k(
-            rows,
-            None if args.n_clusters == "auto" else args.n_clusters,
-            weights=weights,
-            metric=args.metric or "euclidean",
-            threads=args.threads,
-            progress=sys.stderr.isatty() and rows.size >= _LONG_WORK,
-        )
+        choice = best_of(None if args.n_clusters == "auto" else args.n_clusters)
+        possible = [k for k in choice.scores if k * (args.min_size or 0) <= total]
+        if choice.k > max(possible, default=0) > 1:
+            choice = best_of(possible)
     args.n_clusters = choice.k
     return choice

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -63,11 +64,16 @@ def is_named_as_id(name: str) -> bool:
 
 
 def are_named_as_swapped(latitude: str, longitude: str) -> bool:
-    first, second = (
-        (bool(_LATITUDE.fullmatch(name)), bool(_LONGITUDE.fullmatch(name)))
-        for name in (_plain(latitude), _plain(longitude))
-    )
-    return first == (False, True) or second == (True, False)
+    return _axis(latitude) == "longitude" or _axis(longitude) == "latitude"
+
+
+def are_named_as_positions(names: Sequence[str]) -> bool:
+    return len(names) == 2 and set(map(_axis, names)) == {"latitude", "longitude"}
+
+
+def _axis(name: str) -> str | None:
+    is_latitude, is_longitude = (bool(p.fullmatch(_plain(name))) for p in (_LATITUDE, _LONGITUDE))
+    return None if is_latitude == is_longitude else "latitude" if is_latitude else "longitude"
 
 
 def why_not_numeric(table: Table, index: int, column: Column, body: Rows) -> str | None:

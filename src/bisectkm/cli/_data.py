@@ -110,9 +110,11 @@ def read_data(
         most = {index: table.n_rows for place, index in enumerate(used) if place in categories}
         found = read_texts(table, most, body, na)
     columns |= {index: Column(each.numbers) for index, each in found.items()}
+    if weight is not None and (weight in found or columns[weight].is_text):
+        raise ValueError(f"--weight needs numbers, but {quote(table.title(weight))} holds text")
     for index in columns:
         if index not in left_out:
-            _refuse_words(table, index, columns[index], body, may_exclude=named is None)
+            _refuse_words(table, index, columns[index], body, named is None and index != weight)
 
     # A format's own way of stacking takes the file's values, not the numbers of levels.
     stack = Table.stack if found else type(table).stack

@@ -111,6 +111,10 @@ def open_input(args: argparse.Namespace) -> Iterator[Table]:
     with opened as table:
         if table.is_typed and (args.skip or args.header is not None):
             raise ValueError("--header, --no-header and --skip are for text files and workbooks")
+        if args.sheet is not None and table.kind != "xlsx":
+            raise ValueError("--sheet is for workbooks")
+        if args.sep is not None and table.kind != "text":
+            raise ValueError("--sep is for text files")
         table.check_writable(kept_columns(table, args) or range(len(table.names)))
         yield table
 

@@ -14,6 +14,7 @@ from bisectkm._kmeans.incomplete import completed
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.gaps import fill_gaps
 from bisectkm._rows.preparation import Number, Preparation
+from bisectkm.cli._columns import are_named_as_positions
 from bisectkm.cli._console import count, quote
 from bisectkm.cli._data import Features
 from bisectkm.cli._names import Names
@@ -58,6 +59,8 @@ def prepare(data: Features, args: argparse.Namespace, model: Clustering | None) 
         own = own.fitted(X, scale=args.scale, logs=logs, levels=levels)
         if not args.scale and args.metric in (None, "euclidean"):
             _note_dominant_column(data, own)
+            if are_named_as_positions(list(map(data.table.title, data.columns))):
+                data.table.notes.append("distances are in degrees: --latlon gives km on the globe")
         return own
     steps, scaled = model._preparation.steps, model._preparation.scaled
     logged = [place for place, s in enumerate(steps) if isinstance(s, Number) and s.log_unit]

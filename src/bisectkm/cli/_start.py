@@ -12,7 +12,7 @@ import bisectkm
 from bisectkm._base.types import Floats
 from bisectkm._results.clustering import Clustering
 from bisectkm._rows.preparation import Preparation
-from bisectkm.cli._console import count
+from bisectkm.cli._console import count, note
 from bisectkm.cli._model import read_for
 from bisectkm.cli.tables.base import ReadOptions, nth
 from bisectkm.cli.tables.formats import open_table
@@ -38,6 +38,8 @@ def start_file(args: argparse.Namespace) -> str | None:
         raise ValueError("--init FILE starts k-means from given centres: drop --method bisect")
     if is_file and not isinstance(args.n_clusters, int | None):
         raise ValueError("--init FILE and a choice by -k both set how many clusters: drop one")
+    if is_file and args.n_init not in (None, 1):
+        raise ValueError("--init FILE is one start: drop --n-init")
     return str(args.init) if is_file else None
 
 
@@ -48,6 +50,10 @@ def start_model(path: str | None, args: argparse.Namespace) -> Clustering | None
     model: Clustering = bisectkm.load(path)
     if ("haversine" if args.latlon else args.metric) not in (None, model.metric):
         raise ValueError(f"--init {path} has the metric {model.metric}: drop --metric or --latlon")
+    if args.exclude is not None and model.columns:
+        raise ValueError(f"--init {path} sets the columns: drop --exclude")
+    if args.weight is None and (model.weights != model.sizes).any():
+        note(f"warning: {path} was fitted with weights, and this fit has none: see --weight")
     args.metric = model.metric
     if args.missing is None and model._preparation.fills_gaps:
         args.missing = "nearest"

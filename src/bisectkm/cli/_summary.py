@@ -24,6 +24,7 @@ from bisectkm.cli.tables.base import NO_LABEL, nth
 
 Summary = dict[str, Any]
 
+MOST_SHOWN = 256  # Clusters, on a terminal
 _MOST_PROFILES = 200  # More columns than this are the coordinates of vectors.
 _MOST_CELLS = 500_000  # A larger table is read again for its unused columns only for a report.
 
@@ -38,7 +39,7 @@ def summarize(result: Labelled, args: argparse.Namespace) -> Summary:
     loads = sizes if weights is None else np.bincount(shifted, weights, k + 1)[1:].tolist()
     radii = np.zeros(k + 1)
     np.fmax.at(radii, shifted, distances)
-    clusters = zip(sizes, loads, radii[1:].tolist(), _centers(model), strict=True)
+    clusters = zip(sizes, loads, radii[1:].tolist(), strict=True)
     notes = list(table.notes)
     if has_undecoded_names(table):
         notes.append("the column names are not UTF-8: to see them, add --encoding")
@@ -61,15 +62,23 @@ def summarize(result: Labelled, args: argparse.Namespace) -> Summary:
         "scaled": preparation.scaled,
         "n_clusters": k,
         "clusters": [
-            {"cluster": label, "size": size, "load": load, "radius": radius, "center": center}
-            for label, (size, load, radius, center) in enumerate(clusters)
+            {"cluster": label, "size": size, "load": load, "radius": radius}
+            for label, (size, load, radius) in enumerate(clusters)
         ],
     }
-    if args.json or args.report or not args.quiet:
+    is_full = bool(args.json or args.report)  # The terminal shows only a part.
+    if is_full or model.metric == "haversine":
+        for entry, center in zip(summary["clusters"], _centers(model), strict=True):
+            entry["center"] = center
+    if is_full or not args.quiet:
         groups = Groups(labels, k, weights)
         places = model.centers if model.metric == "haversine" else None
-        found = _profiles(data, model, groups, args)
-        _add_description(summary, Description(groups, found, distances, places), data)
+        description = Description(groups, _profiles(data, model, groups, args), distances, places)
+        for cluster, entry in enumerate(summary["clusters"][: k if is_full else MOST_SHOWN]):
+            entry["share"] = float(description.shares[cluster])
+            entry["description"] = description.phrases(cluster)
+        if is_full:
+            _add_details(summary, description, data)
         if has_breaks(model):
             spans = ranges(data.X[:, 0], labels, k)
             summary["breaks"] = breaks(model, spans)
@@ -117,15 +126,13 @@ def _profiles(
                 yield groups.mix(table.title(index), numbers, levels, used=False)
 
 
-def _add_description(summary: Summary, description: Description, data: Features) -> None:
+def _add_details(summary: Summary, description: Description, data: Features) -> None:
     measures, mixes = description.measures, description.mixes
     summary["overall"] = {
         "means": {name: _finite(each.overall) for name, each in measures.items()},
         "mix": {name: _shares(each, each.overall) for name, each in mixes.items()},
     }
     for cluster, entry in enumerate(summary["clusters"]):
-        entry["share"] = float(description.shares[cluster])
-        entry["description"] = description.phrases(cluster)
         entry["traits"] = [trait._asdict() for trait in description.traits[cluster]]
         entry["means"] = {name: _finite(each.means[cluster]) for name, each in measures.items()}
         entry["mix"] = {name: _shares(each, each.shares[cluster]) for name, each in mixes.items()}

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from bisectkm._base import text
 from bisectkm.cli._console import count, printable
-from bisectkm.cli._summary import Summary
+from bisectkm.cli._summary import MOST_SHOWN, Summary
 
-_MOST_CLUSTERS = 256
 _MOST_NAMES = 32
 
 
@@ -76,7 +75,7 @@ def _gaps(summary: Summary) -> str:
 
 
 def _cluster_table(summary: Summary) -> Iterator[str]:
-    clusters = summary["clusters"][:_MOST_CLUSTERS]
+    clusters = summary["clusters"][:MOST_SHOWN]
     columns = {key: [str(entry[key]) for entry in clusters] for key in ("cluster", "size")}
     if summary["weight"] is not None:
         columns["load"] = [text.number(entry["load"]) for entry in clusters]
@@ -98,7 +97,7 @@ def _cluster_table(summary: Summary) -> Iterator[str]:
     for start, entry in zip(starts, clusters, strict=True):
         phrases = list(map(printable, entry["description"]))
         yield f"{start}  {text.fitting(phrases, room)}".rstrip()
-    if summary["n_clusters"] > _MOST_CLUSTERS:
+    if summary["n_clusters"] > MOST_SHOWN:
         yield "... --json gives every cluster"
 
 

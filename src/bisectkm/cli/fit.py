@@ -160,7 +160,10 @@ def _check_options(args: argparse.Namespace, *, has_start: bool) -> None:
     if args.method == "kmeans":
         for option in ("select", "no_refine", "elbow", "dendrogram"):
             if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):
-                raise ValueError(f"{_flag(option)} needs --method bisect")
+                why = (
+                    ", which rules out --effort and --init FILE" if args.effort or has_start else ""
+                )
+                raise ValueError(f"{_flag(option)} needs --method bisect{why}")
     elif args.effort is not None:
         raise ValueError("--effort needs --method kmeans")
     elif args.max_iter == 0:

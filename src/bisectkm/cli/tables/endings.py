@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
+from bisectkm.cli._console import quote
 from bisectkm.cli.tables.output import Output
 
 Writer = Callable[[BinaryIO, Output], None]
@@ -96,8 +97,12 @@ def _is_gzip(path: str) -> bool:
 def _write(file: BinaryIO, output: Output, found: Format | None) -> None:
     try:
         (found or _OWN_FORMATS[output.table.kind]).writer()(file, output)
-    except UnicodeEncodeError:
-        raise ValueError("the input is not UTF-8: name its encoding with --encoding") from None
+    except UnicodeEncodeError as error:
+        place = quote(error.object[max(0, error.start - 12) : error.end + 12])
+        known = output.table.options.encoding or "UTF-8"
+        raise ValueError(
+            f"the input is not {known}, as in {place}: name its encoding with --encoding"
+        ) from None
 
 
 def _format_of(path: str) -> Format | None:
