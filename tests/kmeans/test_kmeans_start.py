@@ -9,8 +9,10 @@ from sklearn.cluster import KMeans
 import bisectkm
 from bisectkm import kmeans
 from bisectkm._base.native import Team
+from bisectkm._bisect.fit import grow_tree
 from bisectkm._kmeans import starts
 from bisectkm._kmeans.plan import Shape, make_plan
+from bisectkm._rows.data import Data
 
 
 def test_default_finds_every_true_cluster_and_ignores_the_seed():
@@ -150,3 +152,13 @@ def test_merging_ends_among_ties(d):
         into, costs = starts.ward_merges(team, points, np.ones(300), np.array([0, 300], np.int64))
     assert (into[1:] < np.arange(1, 300)).all()
     assert costs[1:].sum() == pytest.approx(300 * points.var(axis=0).sum())
+
+
+@pytest.mark.parametrize("d", [2, 10, 60])
+def test_a_summary_stops_at_separate_groups_but_keeps_small_ones_apart(d):
+    truth = np.append(np.arange(12_000) % 3, np.repeat([3, 4], 40))
+    X = 40 * np.outer(truth, np.ones(d)) + cloud(len(truth), d)
+    tree = grow_tree(Data(X), 256, Team(1), tol=1, summary_for=5)
+    assert 5 <= tree.n_clusters < 200
+    assert len(set(zip(truth, tree.labels, strict=True))) == tree.n_clusters
+    assert grow_tree(Data(cloud(9000, 10)), 256, Team(1), tol=1, summary_for=5).n_clusters == 256

@@ -41,9 +41,11 @@ def grow_tree(
     select: str = "sse",
     rows: Ids | None = None,
     tol: float = TOL,
+    summary_for: int = 0,
 ) -> Hierarchy:
     """A tree of checked data, fitted on the ascending `rows` alone if they are given."""
-    return fit_tree(data, rows, Goal(n_clusters, select), Policy(tol=tol), team)
+    goal = Goal(n_clusters, select, summary_for=summary_for)
+    return fit_tree(data, rows, goal, Policy(tol=tol), team)
 
 
 def grow_leaves(

@@ -24,6 +24,7 @@ from bisectkm._bisect.nodes import NODE, Records, Splitter
 SELECTS = ("sse", "gain", "size")
 _NEVER = -math.inf  # The priority of a node that is not to be split.
 _LEAST = -1.7e308
+_SLIGHT_GAIN = 5e-3  # Of what the last cluster gains.
 
 
 class Goal(NamedTuple):
@@ -32,6 +33,8 @@ class Goal(NamedTuple):
     max_size: float = math.inf
     max_radius: float = math.inf  # In the engine's space.
     balanced: bool = False
+    #: If the leaves are only a summary for finding so many clusters, it may have fewer of them.
+    summary_for: int = 0
 
     @property
     def limited(self) -> bool:
@@ -70,6 +73,7 @@ class Growth:
         self._bound: Floats = np.zeros(room)
         self._quota: Ids = np.zeros(room, np.int64)  # If balanced: the leaves to make of a node.
         self._waiting: Ids = np.zeros(1, np.int64)  # The leaves.
+        self._best_gains: Floats = np.zeros(max(goal.summary_for - 1, 0))  # Ascending.
         splitter.root(self.nodes)
         self._quota[0] = goal.n_clusters or 1
         self._bound[:1] = self._rank(slice(0, 1))
@@ -114,6 +118,19 @@ class Growth:
             self._bound[batch[(counts[firsts] == 0) | (counts[seconds] == 0)]] = _NEVER
         self._bound[new] = np.minimum(self._rank(new), self._bound[self.parent[new]])
         self._waiting = np.concatenate([self._waiting, ids])
+        if len(self._best_gains):
+            self._keep_whole(ids, sse[batch] - (sse[firsts] + sse[seconds]))
+
+    def _keep_whole(self, children: Ids, gains: Floats) -> None:
+        """Leave the children that a summary gains nothing by splitting.
+
+        The split that made them found no structure to compare with that of the clusters, and they
+        have too little SSE to hide a cluster.
+        """
+        self._best_gains = np.sort(np.append(self._best_gains, gains))[len(gains) :]
+        last = self._best_gains[0]
+        fine = (gains < _SLIGHT_GAIN * last).repeat(2) & (self.nodes["sse"][children] < last)
+        self._bound[children[fine]] = _NEVER
 
     def shares(self, batch: Ids) -> Floats | None:
         """The weight that each node's first child is to get, if cuts are balanced."""

@@ -101,9 +101,9 @@ def _with_capped_weights(lloyd: Lloyd, k: int) -> Data:
     return capped
 
 
-def _leaves_to_breathe(lloyd: Lloyd, plan: Plan) -> Leaves:
+def _leaves_to_breathe(lloyd: Lloyd, k: int, plan: Plan) -> Leaves:
     """Leaves about their means, under either metric."""
-    tree = grow_tree(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1)
+    tree = grow_tree(lloyd.data, plan.leaves, lloyd.team, rows=lloyd.rows, tol=1, summary_for=k)
     means = dense(tree._vectors)
     if lloyd.data.spherical:  # A leaf's centre has unit length, and its mean this much less.
         means = means * (1 - tree._node_sse[tree.leaves] / tree.weights / 2)[:, None]
@@ -115,7 +115,7 @@ def _breathe(lloyd: Lloyd, k: int, plan: Plan) -> Start | None:
     options = lloyd.team, k, lloyd.data.spherical, plan.rounds, plan.cycles
     if not plan.leaves:
         return starts.breathe(lloyd.data.matrix, lloyd.rows, *options)
-    means, weights, labels = _leaves_to_breathe(lloyd, plan)
+    means, weights, labels = _leaves_to_breathe(lloyd, k, plan)
     found = starts.breathe(Data(means, weights).matrix, None, *options)
     return found and (found[0], found[1][labels])
 

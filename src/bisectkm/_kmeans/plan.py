@@ -29,7 +29,7 @@ _FLOAT_COLUMNS, _FLOAT_LEAVES = 24, 128  # From these on, a tree in floats is mu
 # The search. Breathing costs more and gains less as k grows. So first its summary shrinks and then
 # its budget, down to those of the single merge that takes its place from the last of these on.
 _FULL_SUMMARY, _FULL_BUDGET, _NO_SEARCH = 128, 512, 640
-_ROUNDS = 24  # More rarely find anything better.
+_ROUNDS = 64  # More rarely find anything better.
 _ITERATIONS_A_ROUND = 2  # Of `max_iter`, since a round takes about so many steps before it merges.
 _FIXED_CYCLES, _CYCLES_EACH = 300_000, 30_000  # What any fit costs in Python, and each centre.
 # One pass takes so many cycles for each value. A row costs a few values more, and long rows are
