@@ -12,14 +12,15 @@ from bisectkm._api.models import Tree
 from bisectkm._base.checks import flag, warn_fewer_clusters
 from bisectkm._base.progress import progress_bar
 from bisectkm._base.types import Ids
-from bisectkm._bisect.growth import Goal, Growth
+from bisectkm._bisect.growth import Growth
 from bisectkm._bisect.options import check_room, read_goal, read_policy
 from bisectkm._bisect.splitter import TOL
 from bisectkm._bisect.to_tree import tree_fields
+from bisectkm._results.clustering import Clustering
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lazy import NO_LABELS
 from bisectkm.dask._passes import Block
-from bisectkm.dask._refusals import refuse_bisect_options
+from bisectkm.dask._refusals import refuse
 from bisectkm.dask._results import DaskTree
 from bisectkm.dask._splitter import DaskSplitter
 
@@ -65,7 +66,10 @@ def bisect(
     >>> bisect(da.from_array([[0], [1], [10]], chunks=2), 2).labels.compute().tolist()
     [0, 0, 1]
     """
-    refuse_bisect_options(init, min_size, balanced, refine, on_step)
+    if isinstance(init, Clustering):
+        raise TypeError("bisect cannot start from a model: use bisectkm.dask.kmeans(X, init=model)")
+    refuse("bisect", balanced=balanced, min_size=min_size, refine=refine, on_step=on_step)
+    refuse("bisect", init=init if callable(init) else None)
     goal = read_goal(n_clusters, metric, select, max_size, max_radius, balanced)
     policy = read_policy(goal, init, n_init, max_iter, tol, seed)
     flag("progress", progress)
@@ -73,29 +77,20 @@ def bisect(
     if policy.radii:
         blocks.give_token_weights()
     if goal.max_size < math.inf:
-        goal = _with_size_checked(goal, blocks)
+        check_room(goal, blocks.shares.sum(), *blocks.heaviest)
+        goal = goal if blocks.weighted else goal._replace(max_size=math.floor(goal.max_size))
     with progress_bar(progress, goal.n_clusters and goal.n_clusters - 1, "split") as report:
         growth = Growth(DaskSplitter(blocks, goal, policy), goal, blocks.n)
         growth.grow(report)
     fields = {**tree_fields(growth, growth.order()), "labels": NO_LABELS}
     model = Tree(metric, fields)
     if blocks.n_fitted < blocks.n:
-        sizes = model._summed_upwards(blocks.reduce(_sizes, model, _summed))
+        sizes = model._summed_upwards(blocks.reduce(_sizes, model, partial(np.sum, axis=0)))
         model = Tree(metric, {**fields, "_node_sizes": sizes})
     warn_fewer_clusters(model.n_clusters, goal.n_clusters or 0)
     labels = blocks.lazy_labels(partial(model.predict, threads=blocks.reading.threads))
-    return DaskTree(
-        metric, model._fields() | {"labels": labels, "_preparation": blocks.preparation}
-    )
-
-
-def _with_size_checked(goal: Goal, blocks: Blocks) -> Goal:
-    check_room(goal, blocks.shares.sum(), *blocks.heaviest)
-    return goal if blocks.weighted else goal._replace(max_size=math.floor(goal.max_size))
-
-
-def _summed(sizes: list[Ids]) -> Ids:
-    return sum(sizes[1:], sizes[0])
+    fields = model._fields() | {"labels": labels, "_preparation": blocks.preparation}
+    return DaskTree(metric, fields)
 
 
 def _sizes(block: Block, model: Tree) -> Ids:

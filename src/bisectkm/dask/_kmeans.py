@@ -20,7 +20,7 @@ from bisectkm._rows.data import SMALLEST_SSE, Data, given_centers
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine, total_sse
 from bisectkm.dask._reductions import WEIGHT
-from bisectkm.dask._refusals import refuse_kmeans_options
+from bisectkm.dask._refusals import refuse
 from bisectkm.dask._results import DaskKMeansResult
 from bisectkm.dask._sample import Fitter, sampled_start
 from bisectkm.dask._search import Tuner
@@ -74,7 +74,7 @@ def kmeans(
     1.0
     """
     limits = {"min_size": min_size, "max_size": max_size, "max_radius": max_radius}
-    refuse_kmeans_options(balanced, on_step, **limits)
+    refuse("kmeans", balanced=balanced, on_step=on_step, **limits)
     model, n_clusters, init = read_start(init, n_clusters, metric)
     if metric is None:
         metric = "euclidean" if model is None else model.metric

@@ -59,7 +59,9 @@ def predict(
     return Source(X, model).mapped(partial(local.predict, **options), NO_LABELS)
 
 
-def distances(model: Clustering, X: Any, labels: Any, threads: int | None) -> Array:
+def distances(
+    model: Clustering, X: Any, labels: Any = None, *, threads: int | None = None
+) -> Array:
     call = partial(in_memory(model).distances, threads=task_threads(threads))
     return _with_labels(Source(X, model), call, np.empty(0), labels)
 
@@ -69,7 +71,9 @@ def _with_labels(source: Source, call: Any, like: NDArray[Any], labels: Any) -> 
     return source.mapped(call, like, *columns)
 
 
-def nearest(model: Clustering, X: Any, n: int, threads: int | None) -> tuple[Array, Array]:
+def nearest(
+    model: Clustering, X: Any, n: int = 1, *, threads: int | None = None
+) -> tuple[Array, Array]:
     n = whole_number("n", n, 1, model.n_clusters)
     call = partial(in_memory(model).nearest, n=n, threads=task_threads(threads))
     pairs = Source(X, model).mapped(call, OBJECTS)
@@ -78,7 +82,7 @@ def nearest(model: Clustering, X: Any, n: int, threads: int | None) -> tuple[Arr
 
 
 def exemplars(
-    model: Clustering, X: Any, n: int, labels: Any, threads: int | None
+    model: Clustering, X: Any, n: int = 1, labels: Any = None, *, threads: int | None = None
 ) -> list[NDArray[np.intp]]:
     """One pass, in which each block and each merge keeps n rows of each cluster."""
     n, k = whole_number("n", n, 1), model.n_clusters

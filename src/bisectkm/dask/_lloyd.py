@@ -14,7 +14,7 @@ from bisectkm._kmeans.lloyd import farthest_first
 from bisectkm.dask import _blockwise
 from bisectkm.dask._assignment import Assignment, assign
 from bisectkm.dask._blocks import Blocks
-from bisectkm.dask._passes import Block
+from bisectkm.dask._passes import Block, joined_columns
 from bisectkm.dask._reductions import COUNT, VECTOR, WEIGHT
 from bisectkm.dask._search import BlockSearch, Grouping, Tuner
 
@@ -157,6 +157,6 @@ def _far_in_block(block: Block, plan: tuple[BlockSearch, int]) -> _FarRows:
 
 
 def _far_of(most: int, parts: list[_FarRows]) -> _FarRows:
-    far = _FarRows(*map(np.concatenate, zip(*parts, strict=True)))
+    far = joined_columns(parts)
     kept = farthest_first(far.squares, far.labels, most)
-    return _FarRows(*(column[kept] for column in far))  # type: ignore[arg-type]
+    return _FarRows(*(column[kept] for column in far))

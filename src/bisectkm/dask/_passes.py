@@ -138,6 +138,11 @@ def joined(lists: list[list[Part]]) -> list[Part]:
     return [item for items in lists for item in items]
 
 
+def joined_columns(parts: list[Any]) -> Any:
+    """Named tuples of arrays, as one."""
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def task_threads(threads: int | None) -> int:
     return 1 if threads is None else whole_number("threads", threads, 1)
 

@@ -17,7 +17,7 @@ from bisectkm._results.clustering import user_centers
 from bisectkm.dask import _blockwise, _steps
 from bisectkm.dask._blocks import Blocks
 from bisectkm.dask._lloyd import BlockEngine
-from bisectkm.dask._passes import Block, Reading, joined
+from bisectkm.dask._passes import Block, Reading, joined, joined_columns
 from bisectkm.dask._reductions import WEIGHT, locate
 from bisectkm.dask._search import BlockSearch, Tuner
 
@@ -59,7 +59,7 @@ class Fitter(NamedTuple):
     def fit_all(self, blocks: Blocks) -> Fit:
         """For data that is no larger than a task may gather."""
         fit = self._replace(weighted=blocks.weighted).fit
-        return blocks.reduce(_all_rows, None, _joined, fit)  # type: ignore[no-any-return]
+        return blocks.reduce(_all_rows, None, joined_columns, fit)  # type: ignore[no-any-return]
 
 
 class _Sensitivity(NamedTuple):
@@ -102,7 +102,7 @@ def sampled_start(blocks: Blocks, fitter: Fitter, tuner: Tuner | None) -> BlockE
             shares = np.array(blocks.reduce(_total_chance, sensitivity, joined))
         total = shares.sum()
         draw = _SamplePlan(*locate(stream.targets(size, total), shares), total / size, sensitivity)
-        fit: Fit = blocks.reduce(_drawn_rows, draw, _joined, fitter.fit)
+        fit: Fit = blocks.reduce(_drawn_rows, draw, joined_columns, fitter.fit)
         engine = BlockEngine(blocks, fit.centers, tuner)
         best = min(best or engine, engine, key=_sse)
         if _sse(engine) == 0 or fit.sse / _AGREEMENT <= _sse(engine) <= fit.sse * slack:
@@ -128,7 +128,7 @@ def _from_finer(blocks: Blocks, draw: _SamplePlan, fitter: Fitter, tuner: Tuner 
     So it is asked for more than k clusters. All the rows measure these, and k are fitted to them.
     """
     finer = fitter._replace(options=fitter.options._replace(k=_FINER * fitter.options.k))
-    centers = blocks.reduce(_drawn_rows, draw, _joined, finer.fit).centers
+    centers = blocks.reduce(_drawn_rows, draw, joined_columns, finer.fit).centers
     engine = BlockEngine(blocks, centers, tuner)
     engine.assign()
     weights = engine.assignment.sums[:, WEIGHT]
@@ -153,14 +153,12 @@ def _sensitivity(engine: BlockEngine) -> _Sensitivity:
 
 
 def _chances(block: Block, sensitivity: _Sensitivity | None) -> Floats:
+    """They are 0 for the rows that take no part."""
     data = block.data
-    chances = np.ones(data.n) if data.weights is None else data.weights.copy()
-    if data.scale is not None:
-        chances *= data.scale > 0
+    chances: Floats = (block.one_group() == 0) * (1.0 if data.weights is None else data.weights)
     if sensitivity:
         labels = sensitivity.search.labels(data, block.threads)
-        squares = block.squares(labels, sensitivity.search.centers)
-        chances *= squares + sensitivity.floors[labels]
+        chances *= block.squares(labels, sensitivity.search.centers) + sensitivity.floors[labels]
     return chances
 
 
@@ -177,7 +175,3 @@ def _drawn_rows(block: Block, draw: _SamplePlan) -> _Sample:
     expected = chances[ids] / draw.step
     factors = np.where(expected < 2, times / expected, 1)
     return _Sample(block.rows[ids], block.weights(ids) * factors)
-
-
-def _joined(parts: list[_Sample]) -> _Sample:
-    return _Sample(*map(np.concatenate, zip(*parts, strict=True)))
