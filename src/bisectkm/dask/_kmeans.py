@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _BLOCK_ROWS_EACH = 16
 # A pass costs far more than a step in memory, and a fitted sample leaves little to gain. So a run
 # ends once an update lowers the SSE by this share at quick effort, or by so many times `tol`.
-_QUICK_GAIN, _GAIN_FOR_TOL = 0.01, 10
+_QUICK_GAIN, _GAIN_FOR_TOL = 0.025, 10
 
 
 def kmeans(
