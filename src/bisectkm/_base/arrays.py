@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.types import Ids
+
 Array = TypeVar("Array", bound=NDArray[Any])
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -39,3 +41,12 @@ def by_cluster(labels: NDArray[Any], n_clusters: int) -> list[NDArray[np.intp]]:
     narrow = labels.astype(np.int16) if n_clusters < 2**15 else labels  # NumPy sorts these faster.
     ends = np.bincount(labels + 1, minlength=n_clusters + 1).cumsum()
     return np.split(np.argsort(narrow, kind="stable"), ends[:-1])[1:]
+
+
+def sample_of(n: int, count: int) -> Ids:
+    """Up to `count` ascending numbers below n: one at random from each of as many equal runs."""
+    count = min(count, n)
+    edges = np.arange(count + 1, dtype=np.int64) * n // count
+    chance = (np.random.PCG64(count).random_raw(count) >> np.uint64(1)).astype(np.int64)
+    sample: Ids = edges[:-1] + chance % np.diff(edges)
+    return sample

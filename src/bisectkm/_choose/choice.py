@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bisectkm._base.text import html_table
+from bisectkm._base.text import aligned_right, html_table
 from bisectkm._choose.scores import Scores
 from bisectkm._results.kmeans import FlatClustering
 
@@ -99,6 +99,6 @@ def choice_cells(summary: Mapping[str, Any]) -> list[list[str]]:
 
 def choice_lines(summary: Mapping[str, Any]) -> list[str]:
     rows = choice_cells(summary)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in rows]
+    numbers = aligned_right([row[:-1] for row in rows])
+    lines = [f"{line}  {row[-1]}".rstrip() for line, row in zip(numbers, rows, strict=True)]
     return [*summary["notes"], *lines]

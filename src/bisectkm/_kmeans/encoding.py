@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from bisectkm._base.arrays import sample_of
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans.center_groups import CenterGroups
 from bisectkm._rows.data import Data
@@ -15,15 +16,6 @@ MOST_AT_TOP = 128  #: More groups than this are grouped in turn.
 _WIDEST_COARSE = 4096  # With more columns, most values of a coarse code would be 0.
 MOST_RECHECKS = 0.15  #: If coarse codes leave more rows than this in doubt, fine ones are quicker.
 _FRAME_VECTORS = 31
-
-
-def sample_of(n: int, count: int) -> Ids:
-    """Up to `count` ascending numbers below n: one at random from each of as many equal runs."""
-    count = min(count, n)
-    edges = np.arange(count + 1, dtype=np.int64) * n // count
-    chance = (np.random.PCG64(count).random_raw(count) >> np.uint64(1)).astype(np.int64)
-    sample: Ids = edges[:-1] + chance % np.diff(edges)
-    return sample
 
 
 def sampled_rows(data: Data, rows: Ids | None, count: int) -> Ids:

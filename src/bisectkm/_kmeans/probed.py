@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from bisectkm._base.arrays import sample_of
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.types import Floats, Ids, Labels
@@ -136,7 +137,7 @@ class _Trial:
         self, groups: CenterGroups, data: Data, guesses: Labels | None, count: int
     ) -> None:
         self._groups, self._data, self._guesses = groups, data, guesses
-        self._rows = encoding.sample_of(data.n, count)
+        self._rows = sample_of(data.n, count)
         self.work = 0.0  #: The vectors that a row was compared with, in the last search.
 
     def find_truth(self, centers: Floats, team: Team, roughly: bool) -> None:

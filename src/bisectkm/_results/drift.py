@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bisectkm._base.arrays import sample_of
 from bisectkm._base.checks import warn
 from bisectkm._base.sparse import dense, take
 from bisectkm._base.types import Labels
@@ -21,13 +22,9 @@ _FEW_ROWS, _FAR_FOR_FEW = 10, 10  # A few rows may well be outliers.
 
 
 def warn_if_far(model: Any, data: Data, labels: Labels) -> None:
-    if not (
-        data.n and model._sse > 0 and model.sizes.sum() >= _ROWS_PER_CLUSTER * model.n_clusters
-    ):
+    if not data.n or model._sse == 0 or model.sizes.sum() < _ROWS_PER_CLUSTER * model.n_clusters:
         return
-    ids = np.arange(data.n)
-    if data.n > _SAMPLE:
-        ids = np.random.default_rng(0).integers(data.n, size=_SAMPLE)
+    ids = sample_of(data.n, _SAMPLE)
     with np.errstate(over="ignore"):
         squares = np.square(data.rows(ids) - dense(take(model._vectors, labels[ids])))
         totals = squares.sum(axis=1)

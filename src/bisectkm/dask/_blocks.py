@@ -143,18 +143,12 @@ class Blocks(PassRunner):
         if not sse <= LARGEST_SSE:
             raise ValueError(TOO_LARGE)
         tiny = sse < SMALLEST_SSE and not self.spherical
-        if tiny and len(self.reduce(_two_rows, None, _two_of)) > 1:
+        if tiny and self.reduce(_differs, self.first_row, any):
             raise ValueError("X or weights are too small: squared distances underflow; rescale")
 
 
-def _two_rows(block: Block, plan: None) -> NDArray[Any]:
-    return _two_of([block.rows[block.one_group() == 0]])
-
-
-def _two_of(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """The first row, and the first that differs from it."""
-    rows = np.concatenate(parts)
-    return np.concatenate([rows[:1], rows[(rows != rows[:1]).any(axis=1)][:1]])
+def _differs(block: Block, row: Floats) -> bool:
+    return bool((block.rows[block.one_group() == 0] != row).any())
 
 
 def _survey(

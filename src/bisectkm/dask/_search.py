@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bisectkm._base.arrays import sample_of
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import encoding, probed
 from bisectkm._kmeans.center_groups import CenterGroups
@@ -72,7 +73,7 @@ class Tuner(NamedTuple):
     @classmethod
     def of(cls, blocks: Blocks, misses: float) -> Tuner | None:
         """It takes one pass, for about a thousand rows. None if most have no direction."""
-        numbers = encoding.sample_of(blocks.n, probed.tuning_rows(probed.MISSES_AT_END))
+        numbers = sample_of(blocks.n, probed.tuning_rows(probed.MISSES_AT_END))
         rows = blocks.reduce(_numbered_rows, numbers, np.concatenate)
         return cls(Data(rows), misses) if 2 * len(rows) > len(numbers) else None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.arrays import sample_of
 from bisectkm._base.sparse import SparseRows, Vectors
 from bisectkm._base.types import Floats
 from bisectkm._rows.data import Data
@@ -30,9 +31,8 @@ class Projection:
     shares: Floats  #: Of the sample's variance, along each of the two axes.
 
     def __init__(self, data: Data) -> None:
-        rng = np.random.default_rng(0)
         count = min(data.n, int(np.clip(_VALUES * data.n // data.size, *_SAMPLE_ROWS)))
-        ids = np.sort(rng.choice(data.n, count, replace=False))
+        ids = sample_of(data.n, count)
         sample: Any
         if isinstance(data.values, SparseRows):
             sample = _scipy_rows(data.values.take(ids)).astype(np.float64)
@@ -51,7 +51,7 @@ class Projection:
             total = np.vdot(sample, sample)
 
         # Centring the scores stands in for centring the rows, which would make sparse ones dense.
-        scores = rng.standard_normal((sample.shape[0], _DIRECTIONS))
+        scores = np.random.default_rng(0).standard_normal((sample.shape[0], _DIRECTIONS))
         for _ in range(_ROUNDS):
             scores = sample @ (sample.T @ _centered(scores))
             scores = np.linalg.qr(_centered(scores))[0]
