@@ -241,3 +241,25 @@ def test_steps_end_at_the_result_and_threads_change_nothing():
     assert (steps[-1].labels == fit.labels).all()
     assert (steps[-1].centers == fit.centers).all()
     assert (kmeans(X, threads=3, **options).centers == fit.centers).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("d", [2, 9])
+@pytest.mark.parametrize("weights", [LOADS[:400] % 2, LOADS[:400] // 9 * 0.7])
+def test_rows_without_weight_act_as_if_absent(metric, d, weights):
+    rows, kept, steps = blobs(400, d), weights > 0, []
+    options = {"metric": metric, "max_size": weights.sum() / 8.8}
+    fit = kmeans(rows, weights=weights, on_step=steps.append, **options)
+    without = kmeans(rows[kept], weights=weights[kept], **options)
+    assert (fit.centers == without.centers).all()
+    assert (fit.labels[kept] == without.labels).all()
+    assert (fit.labels[~kept] == fit.predict(rows[~kept])).all()
+    assert (steps[-1].labels == fit.labels).all()
+
+
+@pytest.mark.parametrize("unit", [0.1, 0.25])
+def test_sums_that_round_at_the_limit_cost_few_zones(unit):
+    weights = np.round((1 + LOADS[:800]) * unit, 2)
+    fit = kmeans(X[:800], weights=weights, max_size=300 * unit)
+    assert_within(fit, X[:800], weights, max_size=300 * unit)
+    assert fit.n_clusters <= math.ceil(weights.sum() / (300 * unit)) + 1

@@ -9,14 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from bisectkm._base.native import Team
-from bisectkm._base.sparse import SparseRows
+from bisectkm._base.sparse import SparseRows, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
-from bisectkm._rows.priced_boxes import MOST_ANSWERS, MOST_COLUMNS, Boxes
+from bisectkm._rows.priced_boxes import (
+    MOST_ANSWERS,
+    MOST_COLUMNS,
+    MOST_DIRECT_COLUMNS,
+    Boxes,
+    find_cheapest,
+)
 from bisectkm._rows.ranking import PackedCenters
 
 _BLOCK = 1 << 21  # Values that are copied or returned at a time.
+_DIRECT_WORK = 800  # Centres times columns, and some more for each: beyond, estimates pay.
 _CENTERS_FOR_BOXES = 128  # With fewer, one pass does not repay sorting the rows.
 
 
@@ -28,7 +35,7 @@ class Subset(Data):
         if isinstance(data.values, SparseRows):
             super().__init__(data.rows(rows), weights)
         else:
-            super().__init__(data.values[rows], weights)
+            super().__init__(take(data.values, rows), weights)
             if data.scale is not None:
                 self.scale = data.scale[rows]
                 self.matrix = self.view(self.values)
@@ -38,8 +45,7 @@ class Subset(Data):
 
     def boxes(self, team: Team) -> Boxes:
         if self._boxes is None:
-            rows = np.ascontiguousarray(self.values, np.float64)
-            self._boxes = Boxes(rows if self.scale is None else rows * self.scale[:, None], team)
+            self._boxes = Boxes(np.ascontiguousarray(self.rows(np.arange(self.n))), team)
         return self._boxes
 
 
@@ -58,9 +64,11 @@ class PricedCenters:
         shape = data.n, min(n, len(self.centers))
         labels, squares = np.empty(shape, np.int32), np.empty(shape)
         added = np.zeros(len(self.centers)) if prices is None else prices - prices.min()
-        if isinstance(data, Subset) and _fits_boxes(data) and shape[1] <= MOST_ANSWERS:
+        boxes = data.boxes(self._team) if isinstance(data, Subset) and _fits_boxes(data) else None
+        is_small = data.d <= MOST_DIRECT_COLUMNS and len(added) * (data.d + 6) <= _DIRECT_WORK
+        if (boxes or is_small) and shape[1] <= MOST_ANSWERS:
             centers = np.ascontiguousarray(self.centers)
-            data.boxes(self._team).find(centers, added, self._team, labels, squares)
+            find_cheapest(data.matrix, boxes, centers, added, self._team, labels, squares)
             is_finite = squares.max() < np.inf
         elif is_finite := self._packed.find(data.matrix, self._team, labels, squares, added):
             squares -= added[labels]
@@ -114,7 +122,7 @@ def order_by_place(data: Data, rows: Ids, team: Team) -> Ids | None:
     """An order of some finite rows in which neighbours lie together, if they have few columns."""
     if not _fits_boxes(data):
         return None
-    return np.array(Boxes(data.rows(rows), team).ids, np.int64)
+    return np.array(Boxes(np.ascontiguousarray(data.rows(rows)), team).ids, np.int64)
 
 
 def _fits_boxes(data: Data) -> bool:

@@ -2,6 +2,7 @@
 
 That is the method of Kanungo and others (2002), for n answers and with prices. Two centres' costs
 differ by a linear function of the row, so one corner shows whether either wins in a whole box.
+Wider rows are compared with every centre, which for a few centres is quicker than any estimate.
 """
 
 import numpy as np
@@ -9,27 +10,31 @@ import numpy as np
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 
-from bisectkm._base.native cimport Team
+from bisectkm._base.native cimport Matrix, Team
 from common.distance cimport squared_distance
+from common.matrix cimport Source
+from common.read_rows cimport Tile, load_tile
 from common.team cimport Crew, interrupted, run
 
 
 cdef enum:
-    COLUMNS = 4
+    COLUMNS = 4  # The most for boxes,
+    DIRECT_COLUMNS = 64  # and without them.
+    DIRECT_ROWS = 1024  # In an item of work.
     ANSWERS = 32
     LEAF_ROWS = 32  # At most. A leaf has at least a quarter of this, unless it is the only one.
 
-MOST_COLUMNS, MOST_ANSWERS = COLUMNS, ANSWERS
+MOST_COLUMNS, MOST_DIRECT_COLUMNS, MOST_ANSWERS = COLUMNS, DIRECT_COLUMNS, ANSWERS
 
 cdef struct Box:
     double middle[COLUMNS]
     double half[COLUMNS]  # Of each side.
-    int32_t start, stop  # In `ids`.
-    int32_t second  # The first inner box follows this one. A leaf has 0.
+    int64_t start, stop  # In `ids`.
+    int64_t second  # The first inner box follows this one. A leaf has 0.
 
 cdef struct Query:
-    const double* rows
-    const int32_t* ids
+    const Source* source
+    const int64_t* ids
     const Box* boxes
     const int32_t* tops  # The boxes that are items of work.
     const double* centers
@@ -80,51 +85,54 @@ cdef inline int64_t keep_candidates(
     return n_kept
 
 
-cdef inline void answer_leaf(
-    const Query* query, const Box* box, const int32_t* candidates, int64_t count, int64_t d
+cdef inline void answer_rows(
+    const Query* query, const int64_t* ids, int64_t size, const int32_t* candidates, int64_t count,
+    int64_t d,
 ) noexcept nogil:
     """The inner loops run over the rows without a branch, so labels are held as doubles."""
-    cdef double columns[COLUMNS][LEAF_ROWS]
+    cdef double columns[DIRECT_COLUMNS][LEAF_ROWS]
     cdef double least[ANSWERS][LEAF_ROWS]
     cdef double labels[ANSWERS][LEAF_ROWS]
     cdef double costs[LEAF_ROWS]
-    cdef double center[COLUMNS]
+    cdef double sums[4]
+    cdef const double* center
     cdef double label, price, cost, step, held, held_label
-    cdef const int32_t* ids = query.ids + box.start
-    cdef int64_t c, i, j, place, at, size = box.stop - box.start, n = query.n
-    cdef int64_t even = size + size % 2
-    for i in range(even):
-        for j in range(d):
-            columns[j][i] = query.rows[ids[min(i, size - 1)] * d + j]
-        for place in range(n):
+    cdef int64_t c, i, j, lane, place, n = query.n, lanes = (size + 3) // 4 * 4
+    load_tile(query.source, Tile(ids, size, 0, NULL, &columns[0][0], 1, LEAF_ROWS))
+    for j in range(d):
+        for i in range(size, lanes):
+            columns[j][i] = 0
+    for place in range(n):
+        for i in range(lanes):
             least[place][i], labels[place][i] = INFINITY, -1
     for c in range(count):
         label, price = candidates[c], query.prices[candidates[c]]
-        for j in range(d):
-            center[j] = query.centers[candidates[c] * d + j]
-        for i in range(even):
-            cost = 0
+        center = query.centers + candidates[c] * d
+        for i in range(0, lanes, 4):
+            for lane in range(4):
+                sums[lane] = 0
             for j in range(d):
-                step = columns[j][i] - center[j]
-                cost += step * step
-            costs[i] = cost + price
+                for lane in range(4):
+                    step = columns[j][i + lane] - center[j]
+                    sums[lane] += step * step
+            for lane in range(4):
+                costs[i + lane] = sums[lane] + price
         for place in range(n - 1, 0, -1):
-            for i in range(even):
+            for i in range(lanes):
                 cost, held, held_label = costs[i], least[place - 1][i], labels[place - 1][i]
                 step = labels[place][i]
                 step = label if cost < least[place][i] else step
                 labels[place][i] = held_label if cost < held else step
                 least[place][i] = max(min(cost, least[place][i]), held)
-        for i in range(even):
+        for i in range(lanes):
             cost, held, held_label = costs[i], least[0][i], labels[0][i]
             labels[0][i] = label if cost < held else held_label
             least[0][i] = min(cost, held)
     for i in range(size):
         for place in range(n):
-            at, c = ids[i] * n + place, <int64_t>labels[place][i]
-            query.labels[at] = <int32_t>c
-            query.squares[at] = INFINITY if c < 0 else squared_distance(
-                query.rows + ids[i] * d, query.centers + c * d, d)
+            c = <int64_t>labels[place][i]
+            query.labels[ids[i] * n + place] = <int32_t>c
+            query.squares[ids[i] * n + place] = least[place][i] - query.prices[max(c, 0)]
 
 
 cdef inline int64_t visit(
@@ -133,7 +141,7 @@ cdef inline int64_t visit(
     """List the box's candidates after the `given` ones, and return their count."""
     cdef int64_t n_kept = keep_candidates(query, box, given, count, given + count, d)
     if not box.second:
-        answer_leaf(query, box, given + count, n_kept, d)
+        answer_rows(query, query.ids + box.start, box.stop - box.start, given + count, n_kept, d)
     return n_kept
 
 
@@ -154,20 +162,31 @@ cdef void descend(
         descend(query, query.boxes + box.second, given + count, n_kept, worker)
 
 
-cdef void answer_top(void* context, int64_t item, int worker) noexcept nogil:
+cdef void answer_item(void* context, int64_t item, int worker) noexcept nogil:
     cdef const Query* query = <const Query*>context
     cdef int32_t* everyone = query.lists + worker * query.room
-    cdef int64_t center
-    for center in range(query.k):
-        everyone[center] = <int32_t>center
-    descend(query, query.boxes + query.tops[item], everyone, query.k, worker)
+    cdef int64_t ids[LEAF_ROWS]
+    cdef int64_t i, start, size, stop = min((item + 1) * DIRECT_ROWS, query.source.n)
+    for i in range(query.k):
+        everyone[i] = <int32_t>i
+    if query.boxes:
+        descend(query, query.boxes + query.tops[item], everyone, query.k, worker)
+        return
+    start = item * DIRECT_ROWS
+    while start < stop:
+        size = min(<int64_t>LEAF_ROWS, stop - start)
+        for i in range(size):
+            ids[i] = start + i
+        answer_rows(query, ids, size, everyone, query.k, query.d)
+        start += size
+    interrupted(query.crew, worker, DIRECT_ROWS * query.k * (query.d + query.n))
 
 
 cdef class Boxes:
     """Nested boxes around some finite rows. In `ids`, the rows of each box are neighbours."""
 
     cdef const double[:, ::1] rows
-    cdef readonly int32_t[::1] ids
+    cdef readonly int64_t[::1] ids
     cdef int32_t[::1] tops
     cdef double[::1] memory
     cdef Box* boxes
@@ -175,11 +194,12 @@ cdef class Boxes:
 
     def __init__(self, const double[:, ::1] rows, Team team not None):
         cdef int64_t n = rows.shape[0], most_boxes = 8 * n // LEAF_ROWS + 1
-        self.rows, self.ids = rows, np.arange(n, dtype=np.int32)
+        self.rows, self.ids = rows, np.arange(n, dtype=np.int64)
         self.memory, self.tops = np.empty(most_boxes * sizeof(Box) // 8), np.empty(1024, np.int32)
         self.boxes, self.top_rows = <Box*>&self.memory[0], max(n // 64, 2048)
         with nogil:
             self.add_box(0, n, 1, False, &team.crew)
+        self.rows = None
         team.check()
 
     cdef void add_box(
@@ -187,9 +207,8 @@ cdef class Boxes:
     ) noexcept nogil:
         """Add the box of some rows and its inner ones, parted at the mean of the widest column."""
         cdef Box* box = &self.boxes[self.n_boxes]
-        cdef int32_t* ids = &self.ids[0]
-        cdef int32_t row
-        cdef int64_t i, j, middle = start, widest = 0, least = (stop - start) // 8 + 4
+        cdef int64_t* ids = &self.ids[0]
+        cdef int64_t row, i, j, middle = start, widest = 0, least = (stop - start) // 8 + 4
         cdef double low, high, total, mean = 0
         for j in range(self.rows.shape[1]):
             low, high, total = INFINITY, -INFINITY, 0
@@ -200,7 +219,7 @@ cdef class Boxes:
             box.half[j] = max(high - box.middle[j], box.middle[j] - low)
             if box.half[j] >= box.half[widest]:
                 widest, mean = j, total / (stop - start)
-        box.start, box.stop, box.second = <int32_t>start, <int32_t>stop, 0
+        box.start, box.stop, box.second = start, stop, 0
         if not is_in_top and stop - start <= self.top_rows:
             self.tops[self.n_tops], is_in_top = <int32_t>self.n_boxes, True
             self.n_tops += 1
@@ -213,24 +232,31 @@ cdef class Boxes:
             middle += self.rows[row, widest] < mean
         middle = min(max(middle, start + least), stop - least)
         self.add_box(start, middle, depth + 1, is_in_top, crew)
-        box.second = <int32_t>self.n_boxes
+        box.second = self.n_boxes
         self.add_box(middle, stop, depth + 1, is_in_top, crew)
 
-    def find(
-        self, const double[:, ::1] centers, const double[::1] prices, Team team not None,
-        int32_t[:, ::1] labels, double[:, ::1] squares,
-    ):
-        """Fill in each row's cheapest centres, the first among equals, and its squared distances.
 
-        No price may be negative. A distance that overflows is given as infinite.
-        """
-        cdef int64_t k = centers.shape[0], room = (self.depth + 1) * k + 16
-        cdef int32_t[::1] lists = np.empty(team.crew.size * room, np.int32)
-        cdef Query query = Query(
-            &self.rows[0, 0], &self.ids[0], self.boxes, &self.tops[0], &centers[0, 0], &prices[0],
-            self.rows.shape[1], k, labels.shape[1], &labels[0, 0], &squares[0, 0], &lists[0], room,
-            &team.crew,
-        )
-        with nogil:
-            run(&team.crew, answer_top, &query, self.n_tops)
-        team.check()
+def find_cheapest(
+    Matrix matrix, Boxes boxes, const double[:, ::1] centers, const double[::1] prices,
+    Team team not None, int32_t[:, ::1] labels, double[:, ::1] squares,
+):
+    """Fill in each row's cheapest centres, the first among equals, and its squared distances.
+
+    `boxes` are those of these rows, or None. No price may be negative. A distance that is not
+    finite is given as infinite.
+    """
+    cdef int64_t k = centers.shape[0], room = k + 16
+    cdef int64_t items = (matrix.source.n + DIRECT_ROWS - 1) // DIRECT_ROWS
+    cdef Query query
+    query.source, query.boxes, query.crew = &matrix.source, NULL, &team.crew
+    query.centers, query.prices = &centers[0, 0], &prices[0]
+    query.d, query.k, query.n = matrix.source.d, k, labels.shape[1]
+    query.labels, query.squares = &labels[0, 0], &squares[0, 0]
+    if boxes is not None:
+        query.ids, query.boxes, query.tops = &boxes.ids[0], boxes.boxes, &boxes.tops[0]
+        room, items = room + boxes.depth * k, boxes.n_tops
+    cdef int32_t[::1] lists = np.empty(team.crew.size * room, np.int32)
+    query.lists, query.room = &lists[0], room
+    with nogil:
+        run(&team.crew, answer_item, &query, items)
+    team.check()

@@ -21,6 +21,8 @@ from bisectkm._rows.priced import PricedCenters, blocks
 OFFERED = 3  # Centres for each row, besides its own.
 _WORK = 100  # Edges for each row that a solve may look at: about the time of some searches.
 _ROUGH_WORK = 8  # Times as much, where a full search is to be avoided.
+_SLACK = 1 / 4  # Of the mean row: how far loads may be off while the centres still move.
+_CROWD = 2  # Times a mean cluster's rows: the most that one round of offers may bring to a centre.
 _PENALTY = 30  # While the centres move, squared distance beyond the radius costs this much more.
 _SWEEPS = 24  # Each frees the tied rows of at least one more link in a chain of centres.
 _PINNINGS = 6  # Halvings of the greatest size that may still be split.
@@ -38,6 +40,7 @@ class Assignment:
     def __init__(self, data: Data, rules: Rules, k: int, team: Team, fixed: bool = False) -> None:
         self._data, self._rules, self._k, self._team, self._fixed = data, rules, k, team, fixed
         self.targets = rules.targets(k, may_be_empty=fixed)
+        self.slack = 0 if self.targets.sizes is None else _SLACK * self.targets.sizes.mean()
         self.prices: Floats = np.zeros(k)
         self._flow = Transport(data.n, k, self.targets.sizes, team)
         self._rows, self._work = np.arange(data.n, dtype=np.int64), _WORK * data.n
@@ -55,33 +58,42 @@ class Assignment:
         """
         rules, flow = self._rules, self._flow
         self._centers, self._is_rough = PricedCenters(centers, self._team), near is not None
+        self._prices_are_wild = known is None  # They may be far from suiting the other centres.
         flow.reset(self.prices)
+        if known is not None:  # First, so that a tie moves no row.
+            self._offer_all(known[0][:, None], known[1][:, None])
         if near is not None:
             self._offer_all(*near)
         elif rules.has_radius:  # The cheapest centres may all be too far.
             self._offer_all(*self._centers.cheapest(self._data, 2 * OFFERED, None))
+        elif known is None:
+            self._offer_all(*self._cheapest())
         else:
             self._offer_cheapest()
-        if known is not None:
-            self._offer_all(known[0][:, None], known[1][:, None])
         if self._fixed and rules.has_radius:
             self._check_reach()
 
-    def solve(self, exact: bool) -> None:
+    def solve(self, exact: bool, has_slack: bool = False) -> None:
         """With rows that may be split. `exact` asks for the optimum among all the centres."""
         rules, flow = self._rules, self._flow
         work = self._work * (_ROUGH_WORK if self._is_rough else 1)
         while True:
-            outcome = flow.solve(*self.targets.aimed, work)
+            outcome = flow.solve(*self.targets.aimed, self.slack if has_slack else 0, work)
             self.prices = flow.prices()
             if outcome == PAUSED:  # The prices have moved far, and other centres are now cheap.
                 self._offer_cheapest()
             elif outcome == STUCK:
+                self._prices_are_wild = True
                 self._open_way(1 if flow.stuck(1).any() else -1)
             elif rules.has_radius:
                 if not (self._fixed and self._offer_cheapest()):
                     return
-            elif self._is_rough or not (exact and self._offer_to_doubtful()):
+            elif self._is_rough:
+                return
+            elif self._prices_are_wild:
+                if not self._offer_cheapest():
+                    return
+            elif not (exact and self._offer_to_doubtful()):
                 return
 
     def rounded(self) -> tuple[Labels, Floats]:
@@ -91,6 +103,7 @@ class Assignment:
     def mended(self) -> tuple[Labels, Floats]:
         """As `rounded`, with the loads as near to their limits as mending brings them."""
         rules, flow, (sizes, aimed, wanted) = self._rules, self._flow, self.targets
+        wanted, limits = rules.inside(wanted), rules.inside(rules.band)
         labels, costs = self.rounded()
         if sizes is None or not self.miss(labels):
             return labels, costs
@@ -101,7 +114,7 @@ class Assignment:
             if not least or (sizes <= heaviest).sum() < 4 * self._k:
                 break
             flow.pin(heaviest)
-            flow.solve(*aimed, self._work, persist=True)
+            flow.solve(*aimed, 0, self._work, persist=True)
             labels = self.rounded()[0]
             if (miss := self.miss(labels)) < least:
                 best, least = labels, miss
@@ -117,15 +130,15 @@ class Assignment:
         if rules.limits.balanced and self.miss(labels):
             # The worst loads come first, and the limits before balance.
             spare = _LOOSER * (wanted.high - wanted.low)
-            low, high = rules.band
-            for band in (max(wanted.low - spare, low), min(wanted.high + spare, high)), rules.band:
+            low, high = limits
+            for band in (max(wanted.low - spare, low), min(wanted.high + spare, high)), limits:
                 flow.mend(*band, width, most_settled, factor * toll)
         return self.rounded()
 
     def polished(self, labels: Labels) -> tuple[Labels, Floats]:
         """As `rounded`, for labels known to `pose`, after moves and swaps that improve them."""
         self._flow.place(labels, self.prices)
-        self._flow.polish(*self.targets.wanted, _POLISHED)
+        self._flow.polish(*self._rules.inside(self.targets.wanted), _POLISHED)
         return self.rounded()
 
     def miss(self, labels: Labels) -> float:
@@ -162,13 +175,17 @@ class Assignment:
     def _offer_all(self, centers: Labels, squares: Floats, may_move: bool = True) -> int:
         return self._flow.offer(self._rows, centers, self.costs(squares), may_move)
 
+    def _cheapest(self) -> tuple[Labels, Floats]:
+        found, squares = self._centers.cheapest(self._data, OFFERED, self.prices)
+        self._dearest = found[:, -1].copy(), squares[:, -1].copy(), self.prices
+        return found, squares
+
     def _offer_cheapest(self) -> int:
         """Offer each row its cheapest centre of all. If no row takes it, the flow is optimal."""
         data, centers = self._data, self._centers
         if not self._rules.has_radius:
-            found, squares = centers.cheapest(data, OFFERED, self.prices)
-            self._dearest = found[:, -1].copy(), squares[:, -1].copy(), self.prices
-            return self._offer_all(found, squares)
+            self._prices_are_wild = False
+            return self._offer_gradually(self._rows, *self._cheapest())
         labels = centers.cheapest_within(data, self.prices, self._rules.reach)
         squares = distances_to(data, centers.centers, labels, self._team)
         return self._offer_all(labels[:, None], squares[:, None])
@@ -180,21 +197,42 @@ class Assignment:
         labels, costs = self.rounded()
         doubtful = costs + self.prices[labels] > least_of_others
         return sum(
-            self._flow.offer(rows, *self._centers.cheapest(block, OFFERED, self.prices))
+            self._offer_gradually(rows, *self._centers.cheapest(block, OFFERED, self.prices))
             for rows, block in blocks(self._data, np.flatnonzero(doubtful), OFFERED)
         )
+
+    def _offer_gradually(self, rows: Ids, found: Labels, squares: Floats) -> int:
+        """Offer some rows their cheapest centres, but of a crowd only those that gain most.
+
+        A price that suits the arcs offered so far may draw nearly all other rows. A few of them are
+        enough to correct it. The rest are offered their nearest centres for now.
+        """
+        most, best = _CROWD * len(self._rows) // self._k + 8, found[:, 0]
+        is_crowded = np.bincount(best, minlength=self._k) > 2 * most
+        if is_crowded[best].sum() > len(self._rows) / 8:
+            labels, costs = self.rounded()
+            labels, costs = labels[rows], costs[rows]
+            crowd = np.flatnonzero(is_crowded[best] & (best != labels))
+            losses = squares[crowd, 0] - costs[crowd] - self.prices[labels[crowd]]
+            crowd = crowd[np.lexsort((losses, best[crowd]))]
+            waiting = np.sort(crowd[most:][best[crowd[most:]] == best[crowd[:-most]]])
+            for ids, block in blocks(self._data, rows[waiting], OFFERED):
+                places = rows.searchsorted(ids)
+                found[places], squares[places] = self._centers.cheapest(block, OFFERED, None)
+                self._prices_are_wild = True
+        return self._flow.offer(rows, found, squares)
 
     def _check_reach(self) -> None:
         rules = self._rules
         lost = rules.rows[self.rounded()[0] < 0]
         if len(lost):
             raise ValueError(
-                f"max_radius={rules.limits.max_radius:g} cannot be met: row {lost.min()} is farther "
-                "than that from every centre"
+                f"max_radius={rules.limits.max_radius:g} cannot be met: row {lost.min()} is "
+                "farther than that from every centre"
             )
 
     def _open_way(self, sign: int) -> None:
-        """Offer a way out of the centres with too much (1), or into those with too little."""
+        """Offer a way out of the centres with too much (1), or into those that lack load."""
         rules, flow = self._rules, self._flow
         group = flow.stuck(sign)
         giving = group if sign > 0 else ~group

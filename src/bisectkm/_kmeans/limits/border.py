@@ -55,9 +55,9 @@ class Border:
         old, ids = labels[self._rows], np.arange(data.n, dtype=np.int64)
         squares = distances_to(data, centers, old, self._team)
         flow.reset(full.prices, self._others)
-        flow.offer(ids, *PricedCenters(centers, self._team).cheapest(data, OFFERED, full.prices))
         flow.offer(ids, old[:, None], squares[:, None])
-        flow.solve(*full.targets.aimed, sys.maxsize, persist=True)
+        flow.offer(ids, *PricedCenters(centers, self._team).cheapest(data, OFFERED, full.prices))
+        flow.solve(*full.targets.aimed, full.slack, sys.maxsize, persist=True)
         new, costs = flow.assignment()
         if (new == old).all() or (full.targets.sizes is None and costs.sum() >= squares.sum()):
             return False

@@ -99,20 +99,21 @@ def _own_rows(data: Data, rules: Rules, team: Team) -> tuple[Data, Rules]:
     return data, rules
 
 
-def _all_labels(data: Data, engine: LimitedLloyd, territories: dict[str, Any]) -> Labels:
+def _all_labels(data: Data, engine: LimitedLloyd) -> Labels:
     """In the user's order. A row that takes no part gets the label of its territory."""
     labels = np.full(data.n, -1, np.int32)
     labels[engine.rules.rows] = engine.labels()
-    others, known = np.flatnonzero(labels < 0), Territories.of(territories)
-    assert known is not None
-    for rows, block in blocks(data, others, 1):
-        labels[rows] = known.owners_of(block, engine.team.size)
+    if engine.data.n < data.n:
+        territories = Territories.of(engine.search.territories())
+        assert territories is not None
+        for rows, block in blocks(data, np.flatnonzero(labels < 0), 1):
+            labels[rows] = territories.owners_of(block, engine.team.size)
     return labels
 
 
 def _show(on_step: Callable[[Step], object], data: Data, engine: LimitedLloyd, step: Step) -> None:
     if step.labels is not None:
-        step = step._replace(labels=frozen(_all_labels(data, engine, engine.search.territories())))
+        step = step._replace(labels=frozen(_all_labels(data, engine)))
     on_step(step)
 
 
@@ -251,6 +252,5 @@ def _fields(data: Data, engine: LimitedLloyd, n_iter: int) -> dict[str, Any]:
     sse = sse_about(own, centers, labels, engine.team)
     own.check_sse(max(sse, 1))
     weights = rules.loads(labels, len(centers)) * rules.unit  # The sums that kept the limits.
-    territories = engine.search.territories()
-    run = Run(centers, _all_labels(data, engine, territories), weights, sse, n_iter)
-    return run.fields(data, rules.rows) | territories
+    run = Run(centers, _all_labels(data, engine), weights, sse, n_iter)
+    return run.fields(data, rules.rows) | engine.search.territories()

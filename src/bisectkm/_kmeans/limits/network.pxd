@@ -7,6 +7,7 @@
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memset
 
 from common.team cimport Crew
 
@@ -42,6 +43,7 @@ cdef struct Node:  # A centre.
 cdef struct Network:
     int64_t n, k
     const double* sizes  # By row; NULL if each is 1.
+    double mean_size
     int32_t* first_arc  # By row, or -1.
     Arc* arcs
     int64_t n_arcs, arc_room
@@ -57,10 +59,12 @@ cdef struct Network:
     int64_t n_reached
     Move* path  # Room for k.
     double chunk  # What a path carries at a time; 0 for only its cheapest moves.
-    double least_chunk
     bint upset  # Many rows have moved since the chunk was chosen.
     int64_t chunks_left  # Before the chunk is made smaller in any case.
-    int64_t work  # Edges that searches have looked at.
+    double slack  # A surplus of this much may be left.
+    int64_t searches, work  # The work is the edges that they have looked at.
+    int newtons_left  # Tries of Newton's method, until the next reset.
+    int64_t newton_work  # The work before the next one is considered.
     Crew* crew
     bint out_of_memory
 
@@ -166,6 +170,16 @@ cdef inline void clear_moves(Network* net) noexcept nogil:
         net.edges[edge].moves.size, net.edges[edge].least = 0, INFINITY
 
 
+cdef inline void drop_edges(Network* net) noexcept nogil:
+    cdef int64_t i
+    for i in range(net.n_edges):
+        free(net.edges[i].moves.items)
+    for i in range(net.k):
+        net.nodes[i].first_edge = -1
+    memset(net.table, 0, 2 * net.edge_room * sizeof(int32_t))
+    net.n_edges = 0
+
+
 cdef inline double cheapest(Network* net, Edge* edge) noexcept nogil:
     """Bring a move that can be made to the front of the edge, and return its cost."""
     cdef const Arc* source
@@ -200,6 +214,22 @@ cdef inline void set_flow(Network* net, int32_t arc, double flow) noexcept nogil
 cdef inline void make_move(Network* net, Move move, double amount) noexcept nogil:
     set_flow(net, move.source, net.arcs[move.source].flow - amount)
     set_flow(net, move.target, net.arcs[move.target].flow + amount)
+
+
+cdef inline void return_to_cheapest(Network* net) noexcept nogil:
+    """Make every move that lowers a row's cost plus price."""
+    cdef bint moved = True
+    cdef int64_t e
+    cdef Move move
+    while moved and not net.out_of_memory:
+        moved = False
+        for e in range(net.n_edges):
+            while cheapest(net, &net.edges[e]) < INFINITY:
+                move = net.edges[e].moves.items[0]
+                if not is_cheaper(net, move.target, move.source):
+                    break
+                make_move(net, move, net.arcs[move.source].flow)
+                moved = True
 
 
 cdef inline void place_row(Network* net, int32_t chosen) noexcept nogil:

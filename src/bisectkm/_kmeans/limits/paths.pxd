@@ -14,8 +14,10 @@ from libc.math cimport INFINITY, fabs, floor
 from libc.stdint cimport int32_t, int64_t
 
 from bisectkm._kmeans.limits.network cimport (
-    Edge, Move, Network, Node, begin_search, cheapest, is_cheaper, make_move, reach, settle_next,
+    Edge, Move, Network, Node, begin_search, cheapest, is_cheaper, make_move, reach,
+    return_to_cheapest, settle_next,
 )
+from bisectkm._kmeans.limits.newton cimport take_newton_steps
 from common.team cimport interrupted
 
 
@@ -52,6 +54,9 @@ cdef inline int32_t _search(Network* net, int32_t start, int sign) noexcept nogi
     cdef Node* node
     cdef Node* other
     cdef Edge* edge
+    node = &net.nodes[start]
+    if sign * node.price < 0 and room(net, node, sign, 0) >= -net.rounding:
+        limit, end, at_zero = fabs(node.price), start, True  # There its surplus is gone.
     begin_search(net, start)
     while True:
         center = settle_next(net, limit)
@@ -73,7 +78,7 @@ cdef inline int32_t _search(Network* net, int32_t start, int sign) noexcept nogi
                         limit, end, at_zero = distance, center, False
             e = net.edges[e].next
             work += 1
-    net.work += work
+    net.work, net.searches = net.work + work, net.searches + 1
     interrupted(net.crew, 0, 16 * work)
     if end < 0:
         return -1
@@ -89,10 +94,10 @@ cdef inline int32_t _search(Network* net, int32_t start, int sign) noexcept nogi
     return end
 
 
-cdef inline void _send_cheapest(
+cdef inline double _send_cheapest(
     Network* net, int32_t start, int32_t end, int sign, double amount
 ) noexcept nogil:
-    """Along the path of the last search, by the first move of each edge."""
+    """Along the path of the last search, by the first move of each edge. Return how much."""
     cdef int32_t center = end
     cdef int64_t i, count = 0
     cdef Move move
@@ -114,6 +119,20 @@ cdef inline void _send_cheapest(
         # What no load feels is not split off other rows.
         if amount > net.rounding or net.arcs[net.path[i].source].flow == amount:
             make_move(net, net.path[i], amount)
+    return amount
+
+
+cdef inline bint _is_free(Network* net, int32_t start, int32_t end, int sign) noexcept nogil:
+    """Whether the path of the last search still costs nothing, as it does for copies of a row."""
+    cdef Edge* edge
+    while end != start:
+        edge = &net.edges[net.nodes[end].via ^ (sign < 0)]
+        if cheapest(net, edge) == INFINITY:
+            return False
+        if is_cheaper(net, edge.moves.items[0].source, edge.moves.items[0].target):
+            return False
+        end = net.edges[net.nodes[end].via ^ 1].head
+    return True
 
 
 cdef inline void _send_chunk(
@@ -132,32 +151,32 @@ cdef inline void _send_chunk(
         center = net.edges[net.nodes[center].via ^ 1].head
 
 
-cdef inline void _return_to_cheapest(Network* net) noexcept nogil:
-    cdef bint moved = True
-    cdef int64_t e
-    cdef Move move
-    while moved and not net.out_of_memory:
-        moved = False
-        for e in range(net.n_edges):
-            while cheapest(net, &net.edges[e]) < INFINITY:
-                move = net.edges[e].moves.items[0]
-                if not is_cheaper(net, move.target, move.source):
-                    break
-                make_move(net, move, net.arcs[move.source].flow)
-                moved = True
-
-
-cdef inline void _choose_chunk(Network* net, double most) noexcept nogil:
-    """From the surpluses that are left."""
-    cdef double total = 0, chunk
+cdef inline double _imbalance(const Network* net) noexcept nogil:
+    """What all the centres have too much or too little."""
+    cdef double total = 0
     cdef const Node* node
     cdef int64_t center
     for center in range(net.k):
         node = &net.nodes[center]
         total += max(-room(net, node, 1, node.price), -room(net, node, -1, node.price), 0)
+    return total
+
+
+cdef inline bint _needs_newton(const Network* net) noexcept nogil:
+    """Whether the searches have taken as long as its steps would, and will take as long again."""
+    cdef int64_t cost = 10 * net.n_edges + net.n // 2
+    if net.newtons_left <= 0 or net.work < net.newton_work + cost:
+        return False
+    if net.searches % (net.k // 8 + 1):  # The next test looks at every centre.
+        return False
+    return _imbalance(net) / net.mean_size * net.work / net.searches > cost
+
+
+cdef inline void _choose_chunk(Network* net, double most) noexcept nogil:
+    cdef double total = _imbalance(net), least = net.mean_size / 8 if net.sizes else 2, chunk
     chunk = min(most, total / net.k / 2)
-    net.chunk = 0 if chunk < net.least_chunk else chunk if net.sizes else floor(chunk)
-    net.chunks_left = 8 * net.k + <int64_t>(total / max(chunk, net.least_chunk))
+    net.chunk = 0 if chunk < least else chunk if net.sizes else floor(chunk)
+    net.chunks_left = 8 * net.k + <int64_t>(total / max(chunk, least))
 
 
 cdef inline Outcome _pass(Network* net, int64_t most_work) noexcept nogil:
@@ -173,7 +192,7 @@ cdef inline Outcome _pass(Network* net, int64_t most_work) noexcept nogil:
     for center in range(net.k):
         node = &net.nodes[center]
         for sign in range(1, -2, -2):
-            while -room(net, node, sign, node.price) > net.chunk + net.rounding:
+            while -room(net, node, sign, node.price) > max(net.chunk, net.slack) + net.rounding:
                 if node.stuck[sign < 0]:
                     break
                 if net.out_of_memory or interrupted(net.crew, 0, 100):
@@ -182,6 +201,11 @@ cdef inline Outcome _pass(Network* net, int64_t most_work) noexcept nogil:
                     return DONE
                 if net.work > most_work:
                     return PAUSED
+                if _needs_newton(net):
+                    net.newtons_left = net.newtons_left - 1 if take_newton_steps(net) else 0
+                    net.newton_work = 2 * net.work
+                    _choose_chunk(net, INFINITY)
+                    return MOVED
                 end = _search(net, center, sign)
                 if end < 0:
                     for i in range(net.n_reached):
@@ -196,58 +220,27 @@ cdef inline Outcome _pass(Network* net, int64_t most_work) noexcept nogil:
                     _send_chunk(net, center, end, sign, min(amount, net.chunk))
                     net.chunks_left -= 1
                     break  # The centres take turns, so that their prices move together.
-                elif amount > net.rounding:
-                    _send_cheapest(net, center, end, sign, amount)
+                while amount > net.rounding:
+                    amount -= _send_cheapest(net, center, end, sign, amount)
+                    if not _is_free(net, center, end, sign):
+                        break
     return STUCK if stuck else MOVED if moved else DONE
 
 
 cdef inline Outcome balance(Network* net, int64_t most_work, bint persist) noexcept nogil:
-    """With `persist`, make do with one pass for each size of chunk, even if centres are stuck."""
+    """With `persist`, centres that are stuck stay as they are."""
     cdef Outcome outcome
-    net.work = 0
+    net.work = net.searches = net.newton_work = 0
     if net.upset:
-        _return_to_cheapest(net)
+        return_to_cheapest(net)
         _choose_chunk(net, INFINITY)
         net.upset = False
     while True:
         outcome = _pass(net, most_work)
-        if persist and outcome != PAUSED:
+        if persist and outcome == STUCK:
             outcome = DONE
         if outcome == DONE and net.chunk:
-            _return_to_cheapest(net)
+            return_to_cheapest(net)
             _choose_chunk(net, net.chunk / 2)
         elif outcome != MOVED:
             return outcome
-
-
-cdef inline double _least_cost(const Network* net, const Edge* edge) noexcept nogil:
-    """As `cheapest`, but it changes nothing."""
-    cdef const Move* moves = edge.moves.items
-    cdef double least = INFINITY
-    cdef int64_t i
-    if edge.moves.size and net.arcs[moves[0].source].flow > 0:
-        return moves[0].cost
-    for i in range(edge.moves.size):
-        if moves[i].cost < least and net.arcs[moves[i].source].flow > 0:
-            least = moves[i].cost
-    return least
-
-
-cdef inline void center_prices(const Network* net, double* prices, int sweeps) noexcept nogil:
-    """Move each price to the middle of the range in which no row would change its centre.
-
-    The paths leave a row exactly on most boundaries. After this, its centre wins outright.
-    """
-    cdef double lowest, highest, other
-    cdef int32_t center, e
-    cdef int _
-    for _ in range(sweeps):
-        for center in range(net.k):
-            lowest, highest, e = -INFINITY, INFINITY, net.nodes[center].first_edge
-            while e >= 0:
-                other = prices[net.edges[e].head]
-                highest = min(highest, other + _least_cost(net, &net.edges[e]))
-                lowest = max(lowest, other - _least_cost(net, &net.edges[e ^ 1]))
-                e = net.edges[e].next
-            if -INFINITY < lowest < highest < INFINITY:
-                prices[center] = (lowest + highest) / 2

@@ -14,6 +14,7 @@ from bisectkm._base.metrics import engine_distance
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import TOKEN_SHARE, Data
 
+_MARGIN = 1e-9  # Of a limit: more than a sum's rounding, in any order.
 _BALANCE = 0.01  # Unequal weights count as balanced within this share of the mean load.
 
 
@@ -86,13 +87,15 @@ class Rules:
         self.reach *= self.reach  #: The greatest squared distance from a centre.
         self.sizes = None if data.weights is None else data.weights[self.rows]
         self.band, self.total = Band(limits.min_size, limits.max_size), float(self.n)
-        self.unit, self._is_whole = 1.0, True  # Whole loads make for tighter bounds.
+        self.unit, self._sums_round = 1.0, False
+        self._is_whole = True  # Whole loads make for tighter bounds.
         if self.sizes is None or np.ptp(self.sizes) == 0:
             self.unit, self.sizes = 1.0 if self.sizes is None else float(self.sizes[0]), None
             self.band = Band(self.band.low / self.unit, self.band.high / self.unit)
         else:
             self.total, heaviest = math.fsum(self.sizes.tolist()), self.sizes.max()
             self._is_whole = heaviest >= 1 and (self.sizes % 1).max() <= TOKEN_SHARE * heaviest
+            self._sums_round = (self.sizes % math.ulp(self.total)).max() > TOKEN_SHARE * heaviest
         if self._is_whole:
             self.band = Band(float(np.ceil(self.band.low)), float(np.floor(self.band.high)))
 
@@ -183,13 +186,19 @@ class Rules:
             least, most = min(least, math.floor(share)), max(most, math.ceil(share))
         return Targets(np.minimum(self.sizes, share), aimed, Band(max(least, low), min(most, high)))
 
+    def inside(self, band: Band) -> Band:
+        """Where to aim, so that no sum's rounding takes a load outside the band."""
+        if not self._sums_round:
+            return band
+        return Band(band.low * (1 + _MARGIN), band.high * (1 - _MARGIN))
+
     def loads(self, labels: Labels, k: int, sizes: Floats | None = None) -> Floats:
         """Each cluster's load, by the rows' true sizes unless others are given.
 
         Sums that round are taken in the user's order, so that they are those that the user finds.
         """
         sizes = self.sizes if sizes is None else sizes
-        if sizes is not None and not self._is_whole:
+        if sizes is not None and self._sums_round:
             labels, sizes = labels[self.as_given], sizes[self.as_given]
         return np.bincount(labels, sizes, k).astype(np.float64)
 

@@ -115,15 +115,17 @@ class LimitedSearch(DenseSearch):
         if self._labelled and not near:
             known = old, distances_to(data, self._sites, old, self._team)
         assignment.pose(self._sites, known, near)
-        assignment.solve(exact)
+        assignment.solve(exact, has_slack=not self._strict)
         labels, costs = assignment.rounded()
-        if not exact and np.array_equal(labels, old):  # The run may end here.
+        if self._strict and not exact and np.array_equal(labels, old):  # The run may end here.
             assignment.solve(exact=True)
             labels, costs = assignment.rounded()
         if not self._strict:
             before, self._relaxed_cost = self._relaxed_cost, assignment.relaxed_cost(labels, costs)
             self._strict = self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
             self._strict |= np.array_equal(labels, old)
+            if self._strict:
+                assignment.solve(exact)
         if self._strict and rules.sizes is not None:
             is_hopeless = known is not None and self._failures >= _MOST_FAILURES
             labels, costs = assignment.polished(old) if is_hopeless else assignment.mended()

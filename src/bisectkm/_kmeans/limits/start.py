@@ -44,10 +44,11 @@ def default_seed(
         return Seed(centers, free.labels)
     surplus, lack = np.maximum(loads - aimed.high, 0).sum(), np.maximum(aimed.low - loads, 0).sum()
     displaced = max(surplus, lack) / loads.sum()
-    counts = _sample_sizes(data.n, k, displaced > _TIGHT)
+    is_tight = displaced > _TIGHT
+    counts = _sample_sizes(data.n, k, is_tight)
     engines = (LimitedLloyd(*_sample(data, rules, k, n, free.labels), team) for n in counts)
     seed = Seed(centers, None if counts else free.labels)
-    if displaced > _TIGHT:
+    if is_tight:
         engine = next(engines, None) or LimitedLloyd(data, rules, team)
         seeds = _rivals(engine, seed, displaced)
         seed = _best(engine, seeds, max_iter, tol) if counts or len(seeds) > 1 else seeds[0]
@@ -86,15 +87,21 @@ def _sample(
     rows = np.arange(data.n)
     if strata is not None:
         rows = strata.astype(np.min_scalar_type(k)).argsort(kind="stable")
+    total = data.n if sizes is None else sizes.sum()
+    # The tighter limit is to be a whole number of rows, or its rounding would loosen it.
+    if high * k - total <= total - low * k:
+        count = math.floor(math.ceil(high * count / total) * total / high)
+    elif low * count >= total:
+        count = math.ceil(math.floor(low * count / total) * total / low)
     steps = np.arange(count)
     places = (steps + steps * _GOLDEN % 1) / count
     if sizes is None:
-        total, drawn = len(rows), (places * len(rows)).astype(np.int64)
+        drawn = (places * data.n).astype(np.int64)
     else:
         ends = sizes[rows].cumsum()
-        total, drawn = ends[-1], ends.searchsorted(places * ends[-1])
+        drawn = ends.searchsorted(places * ends[-1])
     sample = Subset(data, np.sort(rows[drawn]))
-    limits = Limits(math.floor(low * count / total), float(np.ceil(high * count / total)))
+    limits = Limits(math.floor(low * count / total + 1e-9), np.ceil(high * count / total - 1e-9))
     return sample, Rules(sample, None, limits)
 
 

@@ -9,10 +9,11 @@ from libc.stdlib cimport calloc, free, realloc
 from bisectkm._base.native cimport Team
 from bisectkm._kmeans.limits.mend cimport WIDEST, Link, Mending, mend, polish
 from bisectkm._kmeans.limits.network cimport (
-    Arc, Move, Network, Node, clear_moves, grow_edges, is_cheaper, list_move, list_moves_from,
-    main_arc, place_row, priced, size_of,
+    Arc, Move, Network, Node, clear_moves, drop_edges, grow_edges, is_cheaper, list_move,
+    list_moves_from, main_arc, place_row, priced, size_of,
 )
-from bisectkm._kmeans.limits.paths cimport Outcome, balance, center_prices
+from bisectkm._kmeans.limits.paths cimport Outcome, balance
+from bisectkm._kmeans.limits.separate cimport center_prices
 from common.team cimport interrupted
 
 PAUSED, STUCK = Outcome.PAUSED, Outcome.STUCK
@@ -64,9 +65,9 @@ cdef class Transport:
         cdef int64_t center
         self.team, self.sizes = team, sizes
         net.n, net.k, net.crew = n, k, &team.crew
-        net.least_chunk = 2
+        net.mean_size = 1
         if sizes is not None:
-            net.sizes, net.least_chunk = &sizes[0], np.mean(sizes) / 8
+            net.sizes, net.mean_size = &sizes[0], np.mean(sizes)
             net.rounding = 1e-11 * np.sum(sizes) / k
         net.first_arc = <int32_t*>calloc(n, sizeof(int32_t))
         net.nodes = <Node*>calloc(k, sizeof(Node))
@@ -98,9 +99,13 @@ cdef class Transport:
 
     def reset(self, const double[::1] prices, const double[::1] loads=None):
         """Forget all arcs. Prices near the final ones save time. `loads` are of other rows."""
-        cdef int64_t i
+        cdef int64_t i, idle = 0
+        for i in range(0, self.net.n_edges, 2):
+            idle += self.net.edges[i].moves.size + self.net.edges[i + 1].moves.size == 0
+        if 8 * idle > self.net.n_edges:  # Edges keep their memory, unless a quarter are unused.
+            drop_edges(&self.net)
         clear_moves(&self.net)
-        self.net.n_arcs, self.net.heaviest = 0, INFINITY
+        self.net.n_arcs, self.net.heaviest, self.net.newtons_left = 0, INFINITY, 4
         for i in range(self.net.n):
             self.net.first_arc[i] = -1
         for i in range(self.net.k):
@@ -136,14 +141,14 @@ cdef class Transport:
         self.check()
         return moved
 
-    def solve(self, double low, double high, int64_t most_work, bint persist=False):
-        """Bring each load within the limits, splitting rows if need be. Return 0 if that worked.
+    def solve(self, double low, double high, double slack, int64_t most_work, bint persist=False):
+        """Bring each load within `slack` of the limits, splitting rows if need be, and return 0.
 
         Otherwise some centres are STUCK, which with `persist` they stay. Or it has PAUSED, having
         looked at `most_work` edges.
         """
         cdef int outcome
-        self.net.low, self.net.high = low, high
+        self.net.low, self.net.high, self.net.slack = low, high, slack
         with nogil:
             outcome = balance(&self.net, most_work, persist)
         self.check()
@@ -190,7 +195,8 @@ cdef class Transport:
         if not job.links:
             raise MemoryError
         job.width, job.most_settled, job.toll = min(width, WIDEST), most_settled, toll
-        job.fee, job.work_left = toll * self.net.least_chunk, WORK_PER_CENTER * (self.net.k + 200)
+        job.fee = toll * self.net.mean_size / 8
+        job.work_left = WORK_PER_CENTER * (self.net.k + 200)
         self.net.low, self.net.high = low, high
         with nogil:
             mend(&self.net, &job)
