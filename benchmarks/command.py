@@ -214,7 +214,7 @@ def inputs(root, share, args):
 
 
 def ours(case, folder):
-    return min(run([*BISECTKM, *CASES[case][0].split()], folder) for _ in range(1))
+    return min(run([*BISECTKM, *CASES[case][0].split()], folder) for _ in range(2))
 
 
 def time_cases(root, args):

@@ -53,9 +53,11 @@ def test_undecoded_text_is_shown(run):
     run("fit", "-k", 1, *flags, stdin=content).refused("K\\xf6ln", "--encoding")
 
 
-def test_the_program_reads_parquet_without_importing_pandas(run, model):
+def test_the_program_reads_parquet_without_importing_pandas(run, model, tmp_path, request):
     script = (
         "import sys, bisectkm.cli as c; print(c.main(), 'pandas' in sys.modules); import pandas"
     )
-    command = [sys.executable, "-c", script, "fit", "sites.parquet", "-k", "1", "-o", "b.parquet"]
-    assert subprocess.check_output(command).split() == [b"0", b"False"]
+    files = tmp_path / "sites.parquet", "-o", tmp_path / "b.parquet"
+    command = [sys.executable, "-c", script, "fit", "-k", "1", *files]
+    said = subprocess.check_output(command, cwd=request.config.invocation_params.dir)
+    assert said.split() == [b"0", b"False"]

@@ -1,5 +1,6 @@
 """No output loses or changes data: endings, arrays, Parquet's types, and failed runs."""
 
+import csv
 import datetime
 import errno
 import gzip
@@ -99,6 +100,16 @@ def test_int96_timestamps_stay(run, cells):
 def test_int96_timestamps_that_no_unit_holds_are_refused(run):
     write_int96(far=FAR, fine=FINE)
     run("fit", "a.parquet", "-k", 1, "-o", "b.parquet").refused("'fine'", "--keep")
+
+
+@pytest.mark.parametrize("kind", ["string", "large_string"])
+def test_any_text_of_parquet_reaches_csv(run, kind):
+    texts = {"empty": ["", "", ""], "gaps": [None, "é", ""], "marks": ['a "b"', "c,d", "e\r\nf"]}
+    columns = {name: pa.array(cells, kind) for name, cells in texts.items()}
+    pq.write_table(pa.table({"x": X, **columns}), "a.parquet", row_group_size=2)
+    rows = csv.DictReader(io.StringIO(run("fit", "a.parquet", "-k", 1).out.decode(), newline=""))
+    found = [[row[name] for name in texts] for row in rows]
+    assert found == [[cell or "" for cell in row] for row in zip(*texts.values(), strict=True)]
 
 
 def test_times_that_python_lacks_are_written_as_text(run):

@@ -97,6 +97,7 @@ def test_a_misfit_in_one_of_several_files_is_named(run):
         (json.dumps({"x": [1, 2], "y": [3, 4]}), "JSON"),
         ("[[1, 2],\n[3, 4]]\n", "JSON"),
         ("[1, 2, 3]\n", "JSON"),
+        ("# A comment\n" + lines(RECORDS), "JSON"),
         ("1 1:0.5 7:2\n-1 2:0.25\n", "LIBSVM"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 0.5\n", "Matrix Market"),
         ("<?xml version='1.0'?>\n<a>1 2</a>", "XML"),

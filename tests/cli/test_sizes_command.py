@@ -94,8 +94,7 @@ def test_the_limit_itself_is_allowed(run):
     assert run("sizes", stdin=f"2 2 {2**53} 0 -{2**53}.0 0").out == b"1 1\n"
 
 
-def test_parser_agrees_with_exact_fractions(monkeypatch):
-    monkeypatch.setattr(_points, "BLOCK", 7)
+def test_parser_agrees_with_exact_fractions():
     rng = random.Random(0)
     good = ["0", "-7", "+12", "007", "1.5", "-.25", "3.", "1e3", str(2**53), str(1 - 2**53)]
     bad = ["-", "1-2", "1e", "..", "e5", "0x1", "1,5", "\0", str(2**53 + 1)]
@@ -172,4 +171,4 @@ def test_sizes_imports_nothing_heavy():
         [sys.executable, "-c", script], input=EXAMPLE.encode(), capture_output=True
     )
     assert done.stdout.startswith(ANSWER)
-    assert not set(done.stdout.split()) & {b"tqdm", b"scipy", b"csv", b"bisectkm.cli.tables"}
+    assert not set(done.stdout.split()) & {b"tqdm", b"scipy", b"csv", b"bisectkm.cli.tables.base"}

@@ -37,12 +37,6 @@ def is_choosing(args: argparse.Namespace) -> bool:
     return isinstance(args.n_clusters, range | str)
 
 
-def check_choosing(args: argparse.Namespace) -> None:
-    for option, value in [("--max-size", args.max_size), ("--max-radius", args.max_radius)]:
-        if value is not None and is_choosing(args):
-            raise ValueError(f"{option} and a choice by -k both set how many clusters: drop one")
-
-
 def choose(
     args: argparse.Namespace, rows: NDArray[Any], weights: Floats | None
 ) -> bisectkm.Choice | None:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 STDIN = "-"
 MAX_BYTES = 8 << 30
-BLOCK = 1 << 18  # Text is parsed in pieces of about this length, which stay in the cache.
+_PIECE = 1 << 18
 
 
 @contextlib.contextmanager
@@ -25,9 +25,13 @@ def open_bytes(path: str) -> Iterator[BinaryIO]:
             yield file if os.path.isfile(path) else _copy(file)
 
 
+def is_gzip(file: BinaryIO) -> bool:
+    return first_bytes(file, 2) == b"\x1f\x8b"
+
+
 def unpacked(file: BinaryIO) -> BinaryIO:
     """Return the content of a gzip file, and any other file as it is."""
-    if first_bytes(file, 2) != b"\x1f\x8b":
+    if not is_gzip(file):
         return file
     import gzip
     import zlib
@@ -41,10 +45,10 @@ def unpacked(file: BinaryIO) -> BinaryIO:
 def _copy(stream: BinaryIO | io.BufferedIOBase) -> BinaryIO:
     copy = io.BytesIO()
     while True:
-        piece = stream.read(BLOCK)
+        piece = stream.read(_PIECE)
         copy.write(piece)
         _check_size(copy.tell())
-        if len(piece) < BLOCK:  # Asking again would make a terminal wait for a second Ctrl-D.
+        if len(piece) < _PIECE:  # Asking again would make a terminal wait for a second Ctrl-D.
             copy.seek(0)
             return copy
 

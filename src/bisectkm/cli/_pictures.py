@@ -16,60 +16,73 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._rows.preparation import Numbered
 from bisectkm.cli._console import printable
 from bisectkm.cli._data import Features
+from bisectkm.cli._summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
+_IMAGES = ("png", "svg", "pdf", "jpg", "jpeg", "webp")
+_ENDINGS = {
+    "--report": ("html", "htm"),
+    "--plot": _IMAGES,
+    "--elbow": _IMAGES,
+    "--dendrogram": _IMAGES,
+}
 
 
 def picture_paths(args: argparse.Namespace) -> dict[str, str]:
-    """Return the files by option. Fails now, not after the work, if they can't be drawn."""
-    options = {"--plot": args.plot, "--elbow": args.elbow, "--dendrogram": args.dendrogram}
-    paths = {option: path for option, path in options.items() if path is not None}
-    for option, path in paths.items():
-        if format_of(path) not in _FORMATS:
-            raise ValueError(f"{option} {path}: the name must end in .{', .'.join(_FORMATS)}")
+    """Return the files by option. Fails now, not after the work, if they can't be made."""
+    paths = {}
+    for option, endings in _ENDINGS.items():
+        if (path := getattr(args, option.removeprefix("--"))) is None:
+            continue
+        if _format(path) not in endings:
+            raise ValueError(f"{option} {path}: the name must end in .{', .'.join(endings)}")
         with needs_extra("plot"):
-            import matplotlib  # noqa: F401
+            importlib.import_module("bisectkm.cli.report" if option == "--report" else "matplotlib")
+        paths[option] = path
     return paths
 
 
-def report_writer(path: str | None) -> Callable[..., None] | None:
-    """Return what writes the report, if one is asked for. This too fails before the work."""
-    if path is None:
-        return None
-    if format_of(path) not in ("html", "htm"):
-        raise ValueError(f"--report {path}: the name must end in .html")
-    return importlib.import_module("bisectkm.cli.report").write_report  # type: ignore[no-any-return]
-
-
-def drawings(
-    data: Features, model: Clustering, choice: Choice | None
-) -> dict[str, Callable[..., object]]:
-    """Return a function that draws on an `ax` for each option. The complete rows were fitted."""
+def picture_writers(
+    args: argparse.Namespace,
+    data: Features,
+    fitted: Features,
+    model: Clustering,
+    choice: Choice | None,
+    summary: Summary,
+) -> dict[str, Callable[[BinaryIO], object]]:
+    """Return a function for each file that writes it."""
     from bisectkm import plot
 
     def draw_clusters(ax: Axes) -> None:
         names = [printable(data.table.title(index)) for index in data.columns]
         plot.clusters(
-            Numbered(data.of_complete_rows(data.X)),
+            Numbered(fitted.of_complete_rows(fitted.X)),
             model,
             ax=ax,
             names=names if len(names) == model.n_features else None,
-            weights=data.complete_weights,
+            weights=fitted.complete_weights,
         )
         if data.weight_column is not None and (key := ax.get_legend()):
             key.set_title(clipped(printable(data.table.title(data.weight_column)), 20))
 
-    return {
+    drawings: dict[str, Callable[..., object]] = {
         "--plot": draw_clusters,
         "--elbow": functools.partial(plot.elbow, choice or model),
         "--dendrogram": functools.partial(plot.dendrogram, model),
     }
+    writers: dict[str, Callable[[BinaryIO], object]] = {}
+    for option, path in picture_paths(args).items():
+        if option == "--report":
+            write_report = importlib.import_module("bisectkm.cli.report").write_report
+            writers[path] = functools.partial(write_report, args.files, data, summary, drawings)
+        else:
+            writers[path] = functools.partial(write_picture, drawings[option], _format(path))
+    return writers
 
 
-def format_of(path: str) -> str:
+def _format(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import math
 import re
 import sys
@@ -16,7 +15,7 @@ import bisectkm
 from bisectkm._base.metrics import METRICS
 from bisectkm._results.clustering import Clustering
 from bisectkm.cli._breaks import has_breaks, in_rising_order
-from bisectkm.cli._choosing import check_choosing, choose, cluster_counts, is_choosing
+from bisectkm.cli._choosing import choose, cluster_counts, is_choosing
 from bisectkm.cli._console import note, quote, whole_number
 from bisectkm.cli._data import Features, check_positions, read_data
 from bisectkm.cli._labels import by_fit
@@ -24,7 +23,7 @@ from bisectkm.cli._model import read_for
 from bisectkm.cli._names import Names
 from bisectkm.cli._options import add_table_arguments, open_input
 from bisectkm.cli._outputs import check_outputs, write_outputs
-from bisectkm.cli._pictures import drawings, format_of, picture_paths, report_writer, write_picture
+from bisectkm.cli._pictures import picture_paths, picture_writers
 from bisectkm.cli._prepare import prepare, prepared_rows, rows_to_fit
 from bisectkm.cli._start import STARTS, set_start, start_file, start_model
 from bisectkm.cli._summary import add_fill, summarize
@@ -105,10 +104,8 @@ def run(args: argparse.Namespace) -> None:
     earlier = start_model(start, args)
     _check_options(args, has_start=start is not None)
     renews = earlier is not None and args.save == start  # A refit may replace its model.
-    write_report = report_writer(args.report)
-    files = {"--save": None if renews else args.save, "--report": args.report}
     pictures = picture_paths(args)
-    check_outputs(args, files | pictures, start)
+    check_outputs(args, {"--save": None if renews else args.save, **pictures}, start)
     with open_input(args) as table:
         data = _read(table, args, earlier)
 
@@ -132,13 +129,7 @@ def run(args: argparse.Namespace) -> None:
     if is_limited and summary["rows"] - summary["unlabelled"] > len(rows):
         note("warning: rows labelled by --missing nearest may take a cluster past its limits")
     del rows
-    draw = drawings(fitted, model, choice) if pictures or write_report else {}
-    writers = {
-        path: functools.partial(write_picture, draw[option], format_of(path))
-        for option, path in pictures.items()
-    }
-    if write_report:
-        writers[args.report] = functools.partial(write_report, args.files, data, summary, draw)
+    writers = picture_writers(args, data, fitted, model, choice, summary) if pictures else {}
     write_outputs(args, result, summary, writers)
 
 
@@ -156,7 +147,10 @@ def _flag(option: str) -> str:
 
 
 def _check_options(args: argparse.Namespace, *, has_start: bool) -> None:
-    check_choosing(args)
+    for option in ("max_size", "max_radius"):
+        if is_choosing(args) and getattr(args, option) is not None:
+            flag = _flag(option)
+            raise ValueError(f"{flag} and a choice by -k both set how many clusters: drop one")
     if args.method == "kmeans":
         for option in ("select", "no_refine", "elbow", "dendrogram"):
             if getattr(args, option) is not None and not (option == "elbow" and is_choosing(args)):

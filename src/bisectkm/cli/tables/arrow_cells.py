@@ -69,7 +69,9 @@ def to_texts(cells: Any) -> Cells:
         cells = cells.cast(pa.large_string()).fill_null("")
     _, offsets, data = cells.buffers()
     offsets = np.frombuffer(offsets, _OFFSETS[cells.type], len(cells) + cells.offset + 1)
-    return Cells.packed(np.frombuffer(data, np.uint8), offsets[cells.offset :].astype(np.int64))
+    return Cells.packed(
+        np.frombuffer(data or b"", np.uint8), offsets[cells.offset :].astype(np.int64)
+    )
 
 
 def to_values(cells: Any) -> Values:

@@ -63,7 +63,7 @@ class Cells:
     def spelled(cls, values: NDArray[Any], mark: str = ".", blank: str = "") -> Cells:
         """Any array as text. Floats get this decimal mark, and masked values become `blank`."""
         plain = np.asarray(values)
-        if plain.dtype.kind == "f":
+        if plain.dtype.kind == "f" and plain.itemsize <= 8:
             data, offsets = cell_numbers.write_floats(plain.astype(np.float64))
             cells = cls.packed(data.tobytes().replace(b".", mark.encode()), offsets)
         elif plain.dtype.kind != "b" and np.can_cast(plain.dtype, np.int64):

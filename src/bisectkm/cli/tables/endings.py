@@ -2,52 +2,31 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import io
 import os
-from collections.abc import Callable
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from bisectkm.cli._console import quote
+from bisectkm.cli._input import is_gzip
 from bisectkm.cli.tables.output import Output
 
-Writer = Callable[[BinaryIO, Output], None]
-
-
-class Format(NamedTuple):
-    module: str  # It has `write(file, output, **options)`, and is imported only when it is used.
-    options: dict[str, Any] = {}  # noqa: RUF012 (it is never changed)
-
-    def writer(self) -> Writer:
-        module = importlib.import_module(f"bisectkm.cli.tables.{self.module}")
-        return functools.partial(module.write, **self.options)
-
-
-TEXT = Format("new_text")
-ENDINGS = {
-    ".csv": TEXT,
-    ".tsv": Format("new_text", {"separator": "\t"}),
-    ".txt": TEXT,
-    ".npy": Format("new_array"),
-    ".parquet": Format("new_parquet"),
-    ".xlsx": Format("new_workbook"),
-    ".geojson": Format("new_geojson"),
+#: For each kind of table, the module that writes it. It is imported only when it is used.
+_WRITERS = {
+    "text": "new_text",
+    "jsonl": "new_json_lines",
+    "npy": "new_array",
+    "parquet": "new_parquet",
+    "xlsx": "new_workbook",
+    "geojson": "new_geojson",
 }
-#: Other endings in use for those formats, which messages don't list.
-_SYNONYMS = {
-    ".csv": ["", ".asc", ".dat", ".data", ".labels", ".log", ".out", ".text", ".tmp", ".xyz"],
-    ".tsv": [".tab"],
-    ".parquet": [".parq", ".pq"],
+_TEXT = ".csv .tsv .txt .tab .asc .dat .data .labels .log .out .text .tmp .xyz"
+_KINDS = {
+    **dict.fromkeys(["", *_TEXT.split()], "text"),
+    **dict.fromkeys([".parquet", ".parq", ".pq"], "parquet"),
+    **{f".{kind}": kind for kind in ("npy", "xlsx", "geojson")},
 }
-#: The format that each kind of table came in.
-_OWN_FORMATS = {
-    "text": TEXT,
-    "jsonl": Format("new_json_lines"),
-    "npy": ENDINGS[".npy"],
-    "parquet": ENDINGS[".parquet"],
-    "xlsx": Format("new_workbook", {"as_it_came": True}),
-}
+_USUAL = ".csv, .tsv, .txt, .npy, .parquet, .xlsx, .geojson"
 
 
 def ending_of(path: str) -> str:
@@ -56,20 +35,21 @@ def ending_of(path: str) -> str:
     return "" if ending[1:].isdecimal() else ending
 
 
+def _inner_ending(path: str) -> str:
+    return ending_of(path[:-3] if ending_of(path) == ".gz" else path)
+
+
 def check_ending(path: str, source: str | None) -> None:
     """Fail now, not after the work, if `path` cannot be written from the input `source`."""
-    if ending_of(path) == ".gz" == ending_of(source or ""):
-        path = path[:-3]
-    if source and ending_of(source) == ".gz":
-        source = source[:-3]
-    if found := _format_of(path):
-        found.writer()
-    elif source is None or ending_of(source) != ending_of(path):
-        raise ValueError(f"cannot write {ending_of(path)}: use one of {', '.join(ENDINGS)}")
+    ending = _inner_ending(path) if ending_of(source or "") == ".gz" else ending_of(path)
+    if ending in _KINDS:
+        _writer(_KINDS[ending])
+    elif source is None or _inner_ending(source) != ending:
+        raise ValueError(f"cannot write {ending}: use one of {_USUAL}")
 
 
 def check_places(path: str | None, metric: str | None) -> None:
-    if ending_of(path or "") == ".geojson" and metric != "haversine":
+    if _inner_ending(path or "") == ".geojson" and metric != "haversine":
         raise ValueError("a .geojson file holds places: cluster them with --latlon LAT,LON")
 
 
@@ -78,34 +58,31 @@ def write_table(file: BinaryIO, output: Output, path: str | None, in_place: bool
 
     The input's own format is kept in place, and under an ending that only the input has.
     """
-    if path and (_is_gzip(path) if in_place else ending_of(path) == ".gz"):
-        import gzip
-
-        content = io.BytesIO()
-        _write(content, output, None if in_place else _format_of(path[:-3]))
-        file.write(gzip.compress(content.getbuffer(), 6, mtime=0))
-    else:
-        _write(file, output, None if in_place else _format_of(path or ""))
-
-
-def _is_gzip(path: str) -> bool:
-    """Not by its ending: a name such as a.parquet.gz often means compression inside the file."""
-    with open(path, "rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def _write(file: BinaryIO, output: Output, found: Format | None) -> None:
+    ending, is_packed = _inner_ending(path or ""), ending_of(path or "") == ".gz"
+    if path and in_place:  # A name such as a.parquet.gz often means compression inside the file.
+        with open(path, "rb") as old:
+            is_packed = is_gzip(old)
+    is_own = in_place or ending not in _KINDS
+    kind = output.table.kind if is_own else _KINDS[ending]
+    options: dict[str, Any] = {}
+    if kind == "xlsx":
+        options["as_it_came"] = is_own
+    elif not is_own and ending in (".tsv", ".tab"):
+        options["separator"] = "\t"
+    content = io.BytesIO()
     try:
-        (found or _OWN_FORMATS[output.table.kind]).writer()(file, output)
+        _writer(kind)(content if is_packed else file, output, **options)
     except UnicodeEncodeError as error:
         place = quote(error.object[max(0, error.start - 12) : error.end + 12])
         known = output.table.options.encoding or "UTF-8"
         raise ValueError(
             f"the input is not {known}, as in {place}: name its encoding with --encoding"
         ) from None
+    if is_packed:
+        import gzip
+
+        file.write(gzip.compress(content.getbuffer(), 6, mtime=0))
 
 
-def _format_of(path: str) -> Format | None:
-    ending = ending_of(path)
-    usual = next((usual for usual, others in _SYNONYMS.items() if ending in others), ending)
-    return ENDINGS.get(usual)
+def _writer(kind: str) -> Any:
+    return importlib.import_module(f"bisectkm.cli.tables.{_WRITERS[kind]}").write

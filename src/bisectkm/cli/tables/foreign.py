@@ -21,7 +21,7 @@ _SIGNATURES = {
     rb"\$FL[23]@|<stata_dta>": f"a binary SPSS or Stata file: {_CONVERT}",
 }
 _TEXTS = {
-    r"""\s*(\{\s*["'}]|\[\s*[\[{]|\[\s*[-\d"][^\]]*\]?\s*$)""": (
+    r"""([#/`].*\n)*+\s*(\{\s*["'}]|\[\s*[\[{]|\[\s*[-\d"][^\]]*\]?\s*$)""": (
         "JSON, but not JSON Lines: put one object or array on each line, or save it as CSV"
     ),
     r"(?i)\s*<(\?xml|!doctype|html|table|kml|gpx)\b": f"XML or HTML: {_CONVERT}",

@@ -21,6 +21,7 @@ _LINES_AT_ONCE = 1000
 _DEEPEST = 100  # Objects inside more objects than this are cells.
 
 Record = dict[Any, Any]
+Path = tuple[str | int, ...]  # The keys that lead to a cell
 
 
 class JsonLinesTable(Table):
@@ -34,18 +35,23 @@ class JsonLinesTable(Table):
         self.options = options
         numbered = {line: text for line, text in enumerate(lines, 1) if not text.isspace()}
         self._lines, self.texts = list(numbered), list(numbered.values())
-        records: list[Record] = []
-        for start in range(0, len(numbered), _LINES_AT_ONCE):
+        n = len(numbered)
+        columns: dict[Path, list[Any]] = {}
+        for start in range(0, n, _LINES_AT_ONCE):
             some = slice(start, start + _LINES_AT_ONCE)
-            records += _parse(self._lines[some], self.texts[some])
-        columns = []
-        for column in _columns(records):
-            columns.append(column)
-            if len(columns) * len(records) > MAX_CELLS:
-                raise ValueError(f"the table has more than the limit of {MAX_CELLS:,} cells")
-        keys, self._cells = [key for key, _ in columns], [cells for _, cells in columns]
-        super().__init__(keys if self.texts[0].lstrip()[0] == "{" else None, len(keys))
-        self.n_rows = len(records)
+            for path, cells in _columns(_parse(self._lines[some], self.texts[some]), ()):
+                if path not in columns:
+                    if (len(columns) + 1) * n > MAX_CELLS:
+                        raise ValueError(f"the table is over the limit of {MAX_CELLS:,} cells")
+                    columns[path] = [None] * n
+                columns[path][some] = cells
+        # A key that holds an object or else nothing is no column of its own.
+        for path in {path[:-1] for path in columns}.intersection(columns):
+            if all(cell is None for cell in columns[path]):
+                del columns[path]
+        names = [".".join(map(str, path)) for path in columns]
+        super().__init__(names if self.texts[0].lstrip()[0] == "{" else None, len(names))
+        self._cells, self.n_rows = list(columns.values()), n
 
     def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
         lists = list(filter(self._first_length, candidates))
@@ -129,12 +135,7 @@ def _parse(lines: Sequence[int], texts: Sequence[str]) -> list[Record]:
             text = quote(texts[0].strip())
             raise ValueError(f"line {lines[0]} is no JSON object or array: {text}")
         return [_parse([line], [text])[0] for line, text in zip(lines, texts, strict=True)]
-    records = [each if type(each) is dict else dict(enumerate(each)) for each in found]
-    for key in [key for key, cell in records[0].items() if type(cell) is list]:
-        for record in records:
-            if key in record:
-                record[key] = _packed(record[key])
-    return records
+    return [each if type(each) is dict else dict(enumerate(each)) for each in found]
 
 
 def _packed(cell: Any) -> Any:
@@ -146,13 +147,11 @@ def _unpacked(cell: Any) -> Any:
     return cell.tolist() if isinstance(cell, np.ndarray) else cell
 
 
-def _columns(records: list[Record], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+def _columns(records: list[Record], above: Path) -> Iterator[tuple[Path, list[Any]]]:
     for key in dict.fromkeys(itertools.chain.from_iterable(records)):
-        cells = list(map(dict.get, records, itertools.repeat(key)))
+        path, cells = (*above, key), list(map(dict.get, records, itertools.repeat(key)))
         kinds = set(map(type, cells))
-        if dict in kinds and prefix.count(".") < _DEEPEST:
-            yield from _columns([c if type(c) is dict else {} for c in cells], f"{prefix}{key}.")
-            if kinds <= {dict, type(None)}:
-                continue
+        if dict in kinds and len(path) < _DEEPEST:
+            yield from _columns([cell if type(cell) is dict else {} for cell in cells], path)
             cells = [None if type(cell) is dict else cell for cell in cells]
-        yield f"{prefix}{key}", cells
+        yield path, list(map(_packed, cells)) if list in kinds else cells

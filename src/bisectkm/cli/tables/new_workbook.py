@@ -106,7 +106,7 @@ def _of_text(text: str, spelling: Spelling, style: Style) -> str:
 
 def _content(value: Any, style: Style) -> str:
     """What follows a cell's place in its XML. Text is never a formula, whatever it starts with."""
-    if value is None:
+    if value is None or value == "":
         return ">"
     if type(value) is bool:
         return f' t="b"><v>{value:d}</v>'

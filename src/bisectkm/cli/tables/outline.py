@@ -40,10 +40,15 @@ def outline(places: Floats) -> list[Floats]:
 
 def _hull(points: Floats) -> list[int]:
     """The corners of the convex hull in a plane, anticlockwise, by Andrew's monotone chain."""
-    x, y = points.T.tolist()
-    order = np.lexsort(points.T[::-1]).tolist()
+    order = np.lexsort(points.T[::-1])
+    # A corner is higher or lower than all the points on one side of it.
+    heights, is_outer = points[order, 1], np.zeros(len(points), np.bool_)
+    for extreme, step in itertools.product((np.maximum, np.minimum), (1, -1)):
+        is_outer |= heights == extreme.accumulate(heights[::step])[::step]
+    outer = order[is_outer]
+    x, y = points[outer].T.tolist()
     corners: list[int] = []
-    for sweep in (order, order[::-1]):
+    for sweep in (range(len(x)), range(len(x))[::-1]):
         chain: list[int] = []
         for c in sweep:
             while len(chain) > 1:
@@ -53,7 +58,7 @@ def _hull(points: Floats) -> list[int]:
                 chain.pop()
             chain.append(c)
         corners += chain[:-1]
-    return corners or order
+    return list(outer[corners or [0]])
 
 
 def _hull_on_globe(vectors: Floats, middle: Floats) -> Floats:

@@ -238,7 +238,8 @@ class TextTable(Table):
         words = {form(text) for text in texts for form in (str.lower, str.title, str.upper)}
         pattern = re.compile(f"(?:{'|'.join(map(re.escape, texts))})(?![a-z])")
         for block in self.blocks:
-            if not Cells.packed(block.data, np.array([0, len(block.data)])).containing(words)[0]:
+            whole = Cells.packed(block.data, np.array([0, len(block.data)], np.int64))
+            if not whole.containing(words)[0]:
                 continue
             rows = np.arange(block.first_row, block.first_row + block.n_rows)
             if block.is_regular:
