@@ -1,6 +1,7 @@
 """What `bisect` computes, on dense Euclidean data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from makers import blobs
 from oracles import assert_consistent, bisect_labels, extremes
@@ -116,6 +117,16 @@ def test_a_callable_start_gets_each_node():
     assert (bisect(X, 5, init=start, tol=0).labels == bisect_labels(X, 5)).all()
     assert seen[0] == (400, 2, np.random.Generator)
     assert_consistent(bisect(X, 5, init=lambda rows, k, rng: np.full((2, 3), 1e6)), X)
+
+
+def test_a_callable_start_gets_the_numbers_of_a_table():
+    def start(rows, count, rng):
+        assert (rows.dtype, rows.shape) == (np.float64, (4, 2))
+        return rows[:2]
+
+    X = np.array([[0.0, 0], [9, 9], [1, 0], [9, 8]])
+    for table in pd.DataFrame(X).astype({0: "Int64"}), pd.DataFrame({"vector": list(X)}):
+        assert bisect(table, 2, init=start).labels.tolist() == [0, 1, 0, 1]
 
 
 def test_progress_goes_to_standard_error(capsys):

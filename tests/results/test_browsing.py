@@ -83,6 +83,13 @@ def test_results_of_dask_go_on_in_memory():
     assert type(fit.update(X)) is bisectkm.KMeansResult
 
 
+@pytest.mark.parametrize("offset", [1e9, 1e15])
+def test_rows_far_from_zero_are_known_as_the_fitted_ones(offset):
+    rows = np.random.default_rng(0).normal(size=(2500, 7)) + offset
+    tree = bisectkm.bisect(rows, 17)
+    assert [tree.split(rows, label).n_clusters for label in range(17)] == [18] * 17
+
+
 def test_too_few_distinct_rows():
     rows = [[0], [0], [1], [50]]
     tree = bisectkm.bisect(rows, 2)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisectkm._api.models import Tree
-from bisectkm._base.checks import callback, flag, warn_fewer_clusters
-from bisectkm._base.sparse import SparseRows, Vectors, stack
+from bisectkm._base.checks import callback, flag, numeric_array, warn_fewer_clusters
+from bisectkm._base.sparse import Vectors, stack
 from bisectkm._base.types import Ids
 from bisectkm._bisect.fit import fit_tree, tree_team
 from bisectkm._bisect.growth import Goal
@@ -154,8 +154,7 @@ def bisect(
 
 def _refines(refine: Any, limits: Limits, data: Data) -> bool:
     if refine is None:
-        is_dense = not isinstance(data.values, SparseRows)
-        return limits.min_size > 0 or (limits.balanced and is_dense)
+        return limits.min_size > 0 or (limits.balanced and not data.is_sparse)
     if not flag("refine", refine) and limits.min_size > 0:
         raise ValueError("min_size needs a refined tree: drop refine=False")
     return bool(refine)
@@ -178,7 +177,7 @@ def _with_size_checked(goal: Goal, data: Data, rows: Ids | None) -> Goal:
 
 def _start_maker(X: Any, data: Data, init: Callable[..., Any], trials: int) -> StartMaker:
     """Call the user's `init` once for each node and trial, on rows of the user's own kind."""
-    source = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    source = X.tocsr() if data.is_sparse else numeric_array("X", X)
     made: dict[tuple[int, int], Vectors] = {}  # A replay for `on_step` must get the same starts.
 
     def make(ids: Ids, seed: int) -> Vectors:

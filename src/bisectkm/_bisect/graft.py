@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bisectkm._base.sparse import stack, take
+from bisectkm._base.sparse import stack, stored, take
 from bisectkm._base.types import Labels
 from bisectkm._bisect.fit import grow_tree, tree_team
 from bisectkm._results.tree import Hierarchy
@@ -68,13 +68,12 @@ def _check_weight(tree: Hierarchy, label: int, weight: float) -> None:
 def _check_place(tree: Hierarchy, leaf: int, branch: Hierarchy) -> None:
     """Refuse a branch whose rows do not have the leaf's SSE about the leaf's centre."""
     weight, sse = branch._node_weights[0], branch._node_sse[0]
-    root = Data(take(branch._node_centers, np.array([0])))
-    square = distances_to(
-        root, take(tree._node_centers, np.array([leaf])), np.zeros(1, np.int32), 1
-    )
-    is_spherical = tree.metric != "euclidean"
+    root = take(branch._node_centers, np.array([0]))
+    center = take(tree._node_centers, np.array([leaf]))
     # Unit vectors of weight w sum to a length of w - SSE / 2.
-    sse += (weight - sse / 2 if is_spherical else weight) * square[0]
-    rounding = 1e-12 * tree._node_sse[0] + 1e-24 * weight * is_spherical
+    pull = weight if tree.metric == "euclidean" else weight - sse / 2
+    sse += pull * distances_to(Data(root), center, np.zeros(1, np.int32), 1)[0]
+    error = 1e-12 * float(np.abs(stored(center)).max(initial=0))  # Of either centre.
+    rounding = 1e-12 * tree._node_sse[0] + float(weight) * error * error
     if not math.isclose(sse, tree._node_sse[leaf], rel_tol=_SAME, abs_tol=rounding):
         raise ValueError(_OTHER_ROWS)
