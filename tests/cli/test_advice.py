@@ -22,7 +22,7 @@ def model(run):
     [
         ("sites.csv -k 2 --sheet one", "--sheet is for workbooks"),
         ("sites.parquet -k 2 --sep ;", "--sep is for text"),
-        ("sites.csv -k 2 --weight name", "'name' holds text"),
+        ("sites.csv -k 2 --weight name", "'name' is no column of numbers"),
         ("sites.csv --init m.npz --exclude lat", "drop --exclude"),
         ("sites.csv --init m.npz --n-init 3", "drop --n-init"),
         ("sites.csv -k 2 --effort quick --no-refine", "rules out --effort"),

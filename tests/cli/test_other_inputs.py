@@ -44,6 +44,16 @@ def test_arrays_and_vectors(run):
     run("fit", "-k", 1, "--columns", "v", stdin=uneven).refused("line 3", "3 numbers")
 
 
+def test_vectors_are_the_data_as_in_parquet(run):
+    records = [{"a": "x", "b": "y", "c": "z", "n": n, "v": [n, 0.5]} for n in (1, 4, 7)]
+    assert summary(run, lines(records))[0] == ["v[0]", "v[1]"]
+    run("fit", "-k", 1, stdin=lines([*records, {"n": 2, "v": [1]}])).refused("line 4", "2 numbers")
+    two = lines({"u": [n, 1], "v": [n, 0.5]} for n in (1, 4))
+    run("fit", "-k", 1, stdin=two).refused("'u' and 'v'", "--columns")
+    tags = lines({"x": n, "y": 0.5, "tags": [7] * n} for n in (1, 2, 3))
+    assert summary(run, tags)[0] == ["x", "y"]
+
+
 def test_json_lines_keep_their_form(run):
     Path("a.jsonl").write_text(lines(RECORDS))
     assert run("fit", "a.jsonl", "-k", 1, "-o", "b.jsonl").code == 0

@@ -111,7 +111,7 @@ def read_data(
         found = read_texts(table, most, body, na)
     columns |= {index: Column(each.numbers) for index, each in found.items()}
     if weight is not None and (weight in found or columns[weight].is_text):
-        raise ValueError(f"--weight needs numbers, but {quote(table.title(weight))} holds text")
+        raise ValueError(f"--weight: {quote(table.title(weight))} is no column of numbers")
     for index in columns:
         if index not in left_out:
             _refuse_words(table, index, columns[index], body, named is None and index != weight)

@@ -98,6 +98,23 @@ class Table(ABC):
         """The columns that the format itself sets apart from the data, each with the reason."""
         return {}
 
+    def beside_vectors(
+        self, sizes: dict[int, float], n_plain: int, rest: Sequence[int]
+    ) -> dict[int, str]:
+        """Leave the rest out for one column of vectors, or ask if it may not be the data.
+
+        `sizes` are the numbers in a cell of each such column, and `n_plain` those in the rest.
+        """
+        [(chosen, size), *others] = sizes.items()
+        if others or size < n_plain or not self.vector_width(chosen):
+            names = " and ".join(quote(self.title(index)) for index in sizes)
+            raise ValueError(
+                f"there are lists or records of numbers in {names}: "
+                "name what to cluster with --columns, or leave those out with --exclude"
+            )
+        reason = f"beside the vectors in {quote(self.title(chosen))}"
+        return {index: reason for index in rest if index != chosen}
+
     def vector_width(self, column: int) -> int:
         """The length of a column's vectors, or 0 if it holds none."""
         return 0

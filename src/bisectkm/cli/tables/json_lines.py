@@ -18,6 +18,7 @@ from bisectkm.cli.tables.column import Column, without_sentinels
 
 MAX_CELLS = 100_000_000
 _LINES_AT_ONCE = 1000
+_LISTS = list, np.ndarray
 _DEEPEST = 100  # Objects inside more objects than this are cells.
 
 Record = dict[Any, Any]
@@ -54,29 +55,36 @@ class JsonLinesTable(Table):
         self._cells, self.n_rows = list(columns.values()), n
 
     def not_measures(self, candidates: Sequence[int]) -> dict[int, str]:
-        lists = list(filter(self._first_length, candidates))
-        even = [i for i in lists if self._first_uneven(i) is None]
-        if len(even) == 1 and self._first_length(even[0]) >= len(candidates):
-            reason = f"beside the vectors in {quote(self.title(even[0]))}"
-            return {index: reason for index in candidates if index != even[0]}
-        return {index: "uneven lists" for index in lists if index not in even}
+        n_plain = sum(type(self._first(index)) in (int, float) for index in candidates)
+        lists, sizes = list(filter(self._first_length, candidates)), {}
+        for index in lists:
+            lengths = self._lengths(index)
+            lengths = lengths[lengths >= 0]
+            size = float(lengths.mean())
+            if size > n_plain or 2 * np.mean(lengths == self._first_length(index)) > 1:
+                sizes[index] = size
+        if sizes:
+            return self.beside_vectors(sizes, n_plain, candidates)
+        return dict.fromkeys(lists, "uneven lists")
+
+    def _first(self, index: int) -> Any:
+        return _unpacked(next((cell for cell in self._cells[index] if cell is not None), None))
 
     def _first_length(self, index: int) -> int:
         """The length of a column's first value if that is a vector, and else 0."""
-        first = _unpacked(next((cell for cell in self._cells[index] if cell is not None), None))
+        first = self._first(index)
         return len(first) if type(first) is list and set(map(type, first)) <= {int, float} else 0
 
-    def _first_uneven(self, index: int) -> int | None:
-        width = self._first_length(index)
-        for row, cell in enumerate(self._cells[index]):
-            if not (cell is None or (isinstance(cell, list | np.ndarray) and len(cell) == width)):
-                return row
-        return None
+    def _lengths(self, index: int) -> NDArray[Any]:
+        """The length of each list; -1 for a null, and 0 for anything else."""
+        cells = self._cells[index]
+        return np.array([-1 if c is None else len(c) if type(c) in _LISTS else 0 for c in cells])
 
     def vector_width(self, column: int) -> int:
         width = self._first_length(column)
-        if width and (row := self._first_uneven(column)) is not None:
-            raise ValueError(f"{self.describe_cell(row, column)} is no list of {width} numbers")
+        if width and (is_odd := ~np.isin(self._lengths(column), (-1, width))).any():
+            place = self.describe_cell(int(is_odd.argmax()), column)
+            raise ValueError(f"{place} is no list of {width} numbers")
         return width
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:

@@ -19,7 +19,7 @@ from bisectkm.cli.tables.base import Part, ReadOptions, Row, Table, column_reade
 from bisectkm.cli.tables.cells import as_text
 from bisectkm.cli.tables.column import Column, without_sentinels
 from bisectkm.cli.tables.parquet_files import ParquetFiles, RowGroup
-from bisectkm.cli.tables.parquet_vectors import VectorColumn, default_vectors, holds_vectors
+from bisectkm.cli.tables.parquet_vectors import VectorColumn, holds_vectors, nested_sizes
 from bisectkm.cli.tables.shards import Shard
 
 with needs_extra("tables"):
@@ -50,17 +50,16 @@ class ParquetTable(Table):
         }
         reasons |= {i: "from the folders' names" for i in candidates if i >= self.files.n_stored}
         rest = [index for index in candidates if index not in reasons]
-        if (chosen := default_vectors(self.files, rest)) is not None:
-            reason = f"beside the vectors in {quote(self.names[chosen])}"
-            reasons |= {index: reason for index in rest if index != chosen}
-        else:
-            reasons |= {i: "uneven or empty lists" for i in rest if holds_vectors(self._types[i])}
-        return reasons
+        n_plain = sum(is_number(self._types[index]) for index in rest)
+        if sizes := nested_sizes(self.files, rest, n_plain):
+            return reasons | self.beside_vectors(sizes, n_plain, rest)
+        return reasons | {i: "uneven or empty lists" for i in rest if holds_vectors(self._types[i])}
 
     def vector_width(self, column: int) -> int:
         if not holds_vectors(self._types[column]):
             return 0
-        self._vectors[column] = VectorColumn(self.files, column, self.options.missing_vectors)
+        if column not in self._vectors:
+            self._vectors[column] = VectorColumn(self.files, column, self.options.missing_vectors)
         return self._vectors[column].width
 
     def read(self, wanted: Sequence[int]) -> dict[int, Column]:

@@ -79,12 +79,11 @@ def holds_vectors(kind: Any) -> bool:
     return _is_numeric(kind)
 
 
-def default_vectors(files: ParquetFiles, candidates: Sequence[int]) -> int | None:
-    """The column of vectors to cluster if the user names no columns. Asks if that is in doubt."""
-    types = {index: files.schema.field(index).type for index in candidates}
-    n_plain = sum(map(is_number, types.values()))
-    sizes = {}  # How many numbers a row has in each nested column that may be the data
-    for index, kind in types.items():
+def nested_sizes(files: ParquetFiles, candidates: Sequence[int], n_plain: int) -> dict[int, float]:
+    """How many numbers a row has in each nested column that may be the data."""
+    sizes = {}
+    for index in candidates:
+        kind = files.schema.field(index).type
         if _is_numeric(kind) or not any(map(_is_numeric, leaf_types(kind))):
             continue
         if (cells := _first_filled(files, index)) is None:
@@ -93,16 +92,7 @@ def default_vectors(files: ParquetFiles, candidates: Sequence[int]) -> int | Non
         size = numbers / (len(cells) - cells.null_count)
         if size > n_plain or (holds_vectors(kind) and _is_mostly_even(cells)):
             sizes[index] = size
-    if not sizes:
-        return None
-    [(index, size), *others] = sizes.items()
-    if not others and holds_vectors(types[index]) and size >= n_plain:
-        return index
-    names = " and ".join(quote(files.schema.names[index]) for index in sizes)
-    raise ValueError(
-        f"there are lists or records of numbers in {names}: "
-        "name what to cluster with --columns, or leave those out with --exclude"
-    )
+    return sizes
 
 
 def _is_numeric(kind: Any) -> bool:
