@@ -78,7 +78,7 @@ class Growth:
         self._quota[0] = goal.n_clusters or 1
         self._bound[:1] = self._rank(slice(0, 1))
 
-    def grow(self, report: Callable[[int], object] = bool) -> None:
+    def grow(self, report: Callable[[int], object] = lambda splits: None) -> None:
         """Split until the goal's splits are all among those made."""
         patience = 0 if self.goal.limited or self.goal.balanced else self.splitter.patience
         while len(self._waiting):

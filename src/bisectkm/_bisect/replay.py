@@ -2,7 +2,7 @@
 
 Growth splits many nodes at once, and some that the result does not use. So once the true order is
 known, the engine makes those same splits again, one at a time and observed. Splits depend only on
-their rows and seeds, so they come out the same.
+their nodes, so they come out the same.
 """
 
 from __future__ import annotations
