@@ -7,6 +7,7 @@
 FOLDER has points/*.npz and tables/*.csv. The peers need polars, fastexcel, xlsxwriter, superkmeans
 and faiss-cpu. PYTHON runs the reference program of `sizes`, which needs 3.12, and the case of
 k-means-constrained, which pins its dependencies. --growth compares a tenth of the rows with all.
+Where k is chosen, the two sides may choose differently, and their SSEs then say nothing.
 """
 
 import argparse

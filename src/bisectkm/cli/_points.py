@@ -24,10 +24,7 @@ class Problem(NamedTuple):
 
 def parse_problem(text: str, max_clusters: int) -> Problem:
     """Read a problem, or raise a ValueError that names the cause and the place."""
-    data = to_bytes(text if text.isascii() else re.sub(r"[^\S \r\n]", " ", text))
-    is_space = np.frombuffer(data.translate(_IS_SPACE), np.bool_)
-    edges = np.flatnonzero(np.diff(is_space, prepend=True, append=True))
-    tokens = Cells(data, edges[::2], edges[1::2])
+    tokens = _tokens(text)
     if not tokens:
         raise ValueError("the input is empty: expected N, M, then M pairs 'x y'")
     n_clusters = _read_count(tokens[:1], "N, the number of clusters", 1, max_clusters)
@@ -37,7 +34,7 @@ def parse_problem(text: str, max_clusters: int) -> Problem:
 
     coordinates = tokens[2 : 2 + 2 * n_points]
     values = coordinates.numbers(".")[0]
-    doubtful = np.flatnonzero(~(np.abs(values) < LARGEST))
+    doubtful = np.flatnonzero(~((values > -LARGEST) & (values < LARGEST)))
     for index, token in zip(doubtful.tolist(), coordinates[doubtful].tolist(), strict=True):
         try:
             values[index] = _read_number(token)
@@ -51,6 +48,13 @@ def parse_problem(text: str, max_clusters: int) -> Problem:
         )
     points = values.astype(np.int64) if (values == np.rint(values)).all() else values
     return Problem(n_clusters, points.reshape(-1, 2), len(tokens) > 2 + len(values))
+
+
+def _tokens(text: str) -> Cells:
+    data = to_bytes(text if text.isascii() else re.sub(r"[^\S \r\n]", " ", text))
+    is_space = np.frombuffer(b"\1" + data.translate(_IS_SPACE) + b"\1", np.bool_)
+    edges = np.flatnonzero(is_space[1:] != is_space[:-1])
+    return Cells(data, edges[::2], edges[1::2])
 
 
 def _read_number(token: str) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,13 +34,11 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-@dataclass(frozen=True, slots=True)
 class Cells:
     """Cell i is data[starts[i]:ends[i]]."""
 
-    data: Any
-    starts: Ids
-    ends: Ids
+    def __init__(self, data: Any, starts: Ids, ends: Ids) -> None:
+        self.data, self.starts, self.ends = data, starts, ends
 
     @classmethod
     def packed(cls, data: Any, offsets: Ids) -> Cells:

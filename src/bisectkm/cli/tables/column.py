@@ -154,7 +154,7 @@ class ColumnReader:
 def _shapes(cells: Cells) -> Cells:
     """The cells with 1 for each digit but 0."""
     own = joined([cells])
-    return replace(own, data=bytes(own.data).translate(_TO_SHAPE))
+    return Cells(bytes(own.data).translate(_TO_SHAPE), own.starts, own.ends)
 
 
 def _undressed(texts: Sequence[str], spelling: Spelling) -> NDArray[np.float64]:

@@ -47,7 +47,7 @@ def _write_blocks(file: BinaryIO, blocks: Iterable[NDArray[Any]], n_rows: int) -
             np.lib.format.write_array_header_1_0(file, header)
         if block.shape[1] != shape[1]:
             raise ValueError(_UNEVEN)
-        file.write(block.tobytes())
+        file.write(np.ascontiguousarray(block).data)
 
 
 def _extended(array: NDArray[Any], output: Output) -> Iterable[NDArray[Any]]:
@@ -67,7 +67,7 @@ def _extended(array: NDArray[Any], output: Output) -> Iterable[NDArray[Any]]:
             note(f"warning: rows without a label have {gap}, since floats would round the others")
     for rows in row_slices(*array.shape):
         added = [np.ma.filled(values[rows].astype(dtype), gap) for values in output.added.values()]
-        yield np.column_stack([array[rows][:, kept].astype(dtype), *added])
+        yield np.column_stack([array[rows][:, kept].astype(dtype, copy=False), *added])
 
 
 def _largest_whole_number(array: NDArray[Any], kept: Any) -> int:
