@@ -162,3 +162,13 @@ def test_a_summary_stops_at_separate_groups_but_keeps_small_ones_apart(d):
     assert 5 <= tree.n_clusters < 200
     assert len(set(zip(truth, tree.labels, strict=True))) == tree.n_clusters
     assert grow_tree(Data(cloud(9000, 10)), 256, Team(1), tol=1, summary_for=5).n_clusters == 256
+
+
+@pytest.mark.parametrize(("effort", "most"), [("full", 1.0), ("quick", 1.1)])
+def test_a_long_thin_group_does_not_starve_the_others_of_leaves(effort, most):
+    # Its SSE is vast, but a few leaves take nearly all of it away.
+    X = cloud(12_000, 24) * 0.01
+    X[:4000, 0] = 1000 + 300 * (np.arange(4000) % 9)
+    X[4000:, :3] = cloud(8000, 3, 1)
+    drawn = kmeans(X, 260, init="k-means++", seed=0)
+    assert kmeans(X, 260, effort=effort).sse < most * drawn.sse

@@ -7,6 +7,7 @@ once and bisected in the cache.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _ROWS_FOR_A_CELL = 256
 _MOST_CELL_ROWS, _MOST_LEAF_ROWS = 8192, 16  # A cell with more rows than both allow is sampled.
 _ROUTING_MARGIN = 0.2
 _LEAST_SQUARE = 1e-3  # In the frame. Codes cannot measure rows that are nearer to their cells.
+_MOST_MISSED = 0.035  # Of the SSE, through leaves that went to the wrong cells.
 _WEIGHT_RANGE = 1e5  # Between the heaviest row and the lightest quarter.
 
 
@@ -40,7 +42,11 @@ class Leaves(NamedTuple):
 def float_leaves(
     data: Data, rows: Ids | None, count: int, team: Team, *, by_weight: bool = False
 ) -> Leaves:
-    """Up to `count` leaves. Raises OverflowError where floats are not enough for the rows."""
+    """Up to `count` leaves.
+
+    Raises OverflowError where floats are not enough for the rows, or where the cells' SSEs were a
+    poor guide to the leaves that they need.
+    """
     n = data.n if rows is None else len(rows)
     weights = _near_one(data, rows)
     origin, scale = encoding.find_frame(data, rows)
@@ -67,7 +73,7 @@ def float_leaves(
         weights = weights[places]
     listed = places if rows is None else rows[places]
     cell_rows = listed, row_starts, weights
-    means, totals = bisect_cells(
+    means, (totals, sse, gains) = bisect_cells(
         data.matrix,
         team,
         origins,
@@ -77,6 +83,8 @@ def float_leaves(
         by_weight,
         labels,
     )
+    if len(origins) > 1 and not by_weight and _missed_gain(sse, gains) > _MOST_MISSED:
+        raise OverflowError
     if totals.all():
         return Leaves(means, totals, labels)
     numbers = np.maximum(np.cumsum(totals > 0, dtype=np.int32) - 1, 0)
@@ -137,6 +145,19 @@ def _quotas(cell_of: Labels, sizes: Ids, shares: Floats, count: int) -> Ids:
         more = np.diff(np.rint(running / running[-1] * left), prepend=0)
         quotas = np.minimum(quotas + more.astype(np.int64), sizes)
     return quotas.astype(np.int64)
+
+
+def _missed_gain(sse: Floats, gains: Floats) -> float:
+    """About the share of the SSE that splitting the neediest leaves further would gain.
+
+    Each level of splits gains about as much as the last, and halves what one split gains. That
+    pays until a split gains about as much as those elsewhere, which it would replace.
+    """
+    usual = 2 * math.fsum(gains) / len(gains)
+    needy = gains[gains > usual]
+    return (
+        math.fsum(needy * (np.frexp(needy / usual)[1] - 0.5)) / math.fsum(sse) if usual > 0 else 0
+    )
 
 
 def _thinned(

@@ -82,6 +82,7 @@ cdef inline bint _copy_rows(const Cells* cells, int64_t c, Grower* g) noexcept n
 
 cdef inline void _push(const Cells* cells, Grower* g, int64_t* length, Leaf* leaf) noexcept nogil:
     if leaf.count < 2:
+        leaf.sse = 0
         return
     measure(&g.cell, leaf)
     cdef Ranked item = Ranked(leaf.weight if cells.by_weight else leaf.sse, leaf)
@@ -110,7 +111,9 @@ cdef inline int _by_start(const void* a, const void* b) noexcept nogil:
     return 1 if (<const Leaf*>a).start > (<const Leaf*>b).start else -1
 
 
-cdef inline void _report(Cells* cells, int64_t c, Grower* g, int64_t count) noexcept nogil:
+cdef inline void _report(
+    Cells* cells, int64_t c, Grower* g, int64_t count, double gained
+) noexcept nogil:
     cdef const int64_t* rows = cells.rows + cells.row_starts[c]
     cdef int64_t number, i, label, d = cells.source.d
     cdef const Leaf* leaf
@@ -119,6 +122,7 @@ cdef inline void _report(Cells* cells, int64_t c, Grower* g, int64_t count) noex
     for number in range(count):
         leaf, label = &g.leaves[number], cells.leaf_starts[c] + number
         cells.leaf_weights[label] = leaf.weight
+        cells.leaf_sse[label], cells.leaf_gains[label] = leaf.sse, gained * leaf.sse
         for i in range(d):
             cells.means[label * d + i] = cells.origins[c * d + i] + leaf.mean[i] * by
         for i in range(leaf.start, leaf.start + leaf.count):
@@ -132,6 +136,7 @@ cdef inline void _grow_cell(void* context, int64_t item, int worker) noexcept no
     cdef int64_t c = cells.order[item], rows = cells.row_starts[c + 1] - cells.row_starts[c]
     cdef int64_t wanted = cells.leaf_starts[c + 1] - cells.leaf_starts[c], count = 1, waiting = 0
     cdef Leaf* leaf
+    cdef double before, gained = 0.5  # The share of their leaves' SSE that the last splits gained.
     if rows == 0:
         return
     g.cell.size = padded(cells.source.d, 16)
@@ -152,14 +157,16 @@ cdef inline void _grow_cell(void* context, int64_t item, int worker) noexcept no
         leaf = _pop(g.heap, &waiting)
         if interrupted(job.crew, worker, leaf.count * g.cell.size):
             return
-        g.leaves[count].mean = g.means + count * g.cell.size
+        g.leaves[count].mean, before = g.means + count * g.cell.size, leaf.sse
         if split(&g.cell, leaf, &g.leaves[count]):
             if leaf.sse < 1e-10 * leaf.squares:  # Floats have blurred its rows.
                 cells.out_of_range = True
             _push(cells, g, &waiting, leaf)
             _push(cells, g, &waiting, &g.leaves[count])
+            if before > 0:
+                gained += (1 - (leaf.sse + g.leaves[count].sse) / before - gained) / min(count, 4)
             count += 1
-    _report(cells, c, g, count)
+    _report(cells, c, g, count, gained)
 
 
 cdef inline void bisect_cells(Cells* cells, Crew* crew) noexcept nogil:

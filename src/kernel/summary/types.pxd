@@ -19,6 +19,8 @@ cdef struct Cells:  # Sets of near rows. Each is copied, and bisected by one wor
     bint by_weight  # Split the heaviest leaf, and not the one of the largest SSE.
     double* means  # Out: d values for each leaf, from left to right.
     double* leaf_weights  # Out; untouched for the leaves that a cell has no rows for.
+    double* leaf_sse  # Likewise, in the frame,
+    double* leaf_gains  # and what a split may gain, to judge by the last ones in the cell.
     int32_t* labels  # Out, for those rows of the source that are in a cell.
     int64_t out_of_range, out_of_memory
 
