@@ -105,8 +105,44 @@ cdef inline void _load_across(
             store(tile.out + j * tile.column_step + first + part * WIDTH, value)
 
 
+cdef inline bint _are_consecutive(const int64_t* ids, int64_t count) noexcept nogil:
+    cdef int64_t i, gaps = 0
+    for i in range(count):
+        gaps |= ids[i] - i - ids[0]
+    return gaps == 0
+
+
+cdef inline void _load_columns(
+    const stored* values, const Source* source, Tile tile, int64_t count
+) noexcept nogil:
+    """Whole 8s of consecutive rows of a column-major matrix."""
+    cdef const double* scale = source.scale + tile.ids[0] if source.scale else NULL
+    cdef const stored* column
+    cdef double lanes[8]
+    cdef double* out
+    cdef int64_t first, j, d = source.d, stride = source.column_stride
+    cdef int i, part
+    cdef vd value, origin
+    for j in range(d):
+        column = <const stored*>(<const char*>(values + tile.ids[0]) + j * stride)
+        origin = splat(tile.origin[j] if tile.origin else 0)
+        for first in range(0, count, 8):
+            prefetch(column + first + max(count, 32))  # The processor cannot follow many columns.
+            out = tile.out + j * tile.column_step + first * tile.row_step
+            for part in range(8 // WIDTH):
+                value = widen(column + first + part * WIDTH)
+                if scale:
+                    value = value * load(scale + first + part * WIDTH)
+                if tile.row_step == 1:
+                    store(out + part * WIDTH, value - origin)
+                else:
+                    store(lanes, value - origin)
+                    for i in range(WIDTH):
+                        out[(part * WIDTH + i) * tile.row_step] = lanes[i]
+
+
 cdef inline void _load(const stored* values, const Source* source, Tile tile) noexcept nogil:
-    cdef int64_t i, j, d = source.d, stride = source.row_stride
+    cdef int64_t i, j, first = 0, d = source.d, stride = source.row_stride
     cdef const char* base = <const char*>values
     cdef const stored* row
     cdef const stored* later
@@ -134,7 +170,10 @@ cdef inline void _load(const stored* values, const Source* source, Tile tile) no
             for j in range(0, d * <int>sizeof(stored), 64):
                 prefetch(<const char*>later + j)
             prefetch(later + d - 1)
-    for i in range(0, done, 8):
+    if done and stride == sizeof(stored) and _are_consecutive(tile.ids, done):
+        _load_columns(values, source, tile, done)
+        first = done
+    for i in range(first, done, 8):
         if strided:
             _load_strided(values, source, tile, i)
         elif scale:

@@ -188,3 +188,20 @@ def test_any_type_or_layout_of_the_same_values_gives_the_same_bits(d):
         np.testing.assert_array_equal(fit.labels, expected.labels)
         np.testing.assert_array_equal(fit.centers, expected.centers)
         assert fit.sse == expected.sse
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_one_pass_is_literal_for_any_layout_and_scale(seed):
+    rng = np.random.default_rng(seed)
+    d, k = rng.choice([1, 2, 3, 7, 8, 15, 23, 24, 31, 70]), rng.choice([1, 2, 5, 9, 17, 100, 256])
+    X = rng.integers(-3, 4, (333, d)) + rng.choice([0, 1e-7, 0.3]) * rng.normal(size=(333, d))
+    X[::3] += rng.choice([0, 1e3, 1e7])
+    X[5] *= rng.choice([1, 1e15])
+    X = (X * rng.choice([1e-30, 1, 1e12])).astype(rng.choice(["f4", "f8"]))
+    centers = (X[rng.integers(333, size=k)].astype(float) + X[rng.integers(333, size=k)]) / 2
+    expected = squares(X, centers)
+    for rows in X, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X[::-1].copy()[::-1]:
+        fit = kmeans(rows, init=centers, max_iter=0)
+        for labels in fit.labels, fit.predict(rows):
+            np.testing.assert_array_equal(labels, expected.argmin(axis=1))
+        assert fit.sse == pytest.approx(expected.min(axis=1).sum(), rel=1e-13, abs=0)

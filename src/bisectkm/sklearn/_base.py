@@ -246,26 +246,28 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """No copy and no pass over the values: the library reports any that are not finite."""
-        if not reset and self._needs_no_check(X):
-            return X
+        rows = _plain_rows(X)
+        if rows is not None and not reset and self._has_fitted_columns(X):
+            return rows  # scikit-learn's checks would take longer than a small prediction.
         if not reset:
             check_is_fitted(self)
-        if _is_read_here(X):
-            X = numeric_array("X", X)
-        X = validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
-        )
+        if rows is None:
+            X = numeric_array("X", X) if _is_read_here(X) else X
+            X = validate_data(
+                self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
+            )
+        else:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            X = rows
         if not reset and (shape := np.shape(self.cluster_centers_))[1:] != X.shape[1:]:
             raise ValueError(f"X has {X.shape[1]} columns, but cluster_centers_ has shape {shape}")
         return X
 
-    def _needs_no_check(self, X: Any) -> bool:
-        """scikit-learn's checks take longer than a small prediction, and would pass this X."""
-        plain = type(X) is np.ndarray or is_from(X, "scipy.sparse", "csr_matrix", "csr_array")
-        if not plain or X.ndim != 2 or X.dtype not in DTYPES or hasattr(self, "feature_names_in_"):
-            return False
+    def _has_fitted_columns(self, X: Any) -> bool:
+        names = X.columns.tolist() if hasattr(X, "columns") else []
         width = np.shape(getattr(self, "cluster_centers_", ()))[1:]
-        return X.shape[0] > 0 and X.shape[1:] == width == (getattr(self, "n_features_in_", 0),)
+        same_width = X.shape[1:] == width == (getattr(self, "n_features_in_", 0),)
+        return same_width and names == list(getattr(self, "feature_names_in_", []))
 
     def _data(self, X: Any, sample_weight: Any = None) -> Data:
         X = self._checked(X, reset=False)
@@ -285,6 +287,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 def float_type(X: Any) -> type:
     """The dtype that scikit-learn gives results in."""
     return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _plain_rows(X: Any) -> Any:
+    """X as scikit-learn would pass it on, if that is plain to see; else None."""
+    if is_from(X, "pandas", "DataFrame") and all(
+        isinstance(dtype, np.dtype) and dtype in DTYPES for dtype in X.dtypes
+    ):
+        X = X.to_numpy()
+    plain = type(X) is np.ndarray or is_from(X, "scipy.sparse", "csr_matrix", "csr_array")
+    return X if plain and X.ndim == 2 and X.dtype in DTYPES and min(X.shape) else None
 
 
 def _is_read_here(X: Any) -> bool:
