@@ -7,8 +7,8 @@ from libc.string cimport memcpy, memset
 from common.matrix cimport padded
 from common.random cimport uniform
 from kernel.split.types cimport (
-    COLUMN_SCRATCH, FINAL, FINE_TOL, MANY_COLUMNS, NOTHING, PACKED_COLUMNS, ROW_SCRATCH, START,
-    Found, Quad, Rows, Sample, sampled_row, weight_at,
+    COLUMN_SCRATCH, FINAL, FINE_TOL, MANY_COLUMNS, NOTHING, PACKED_COLUMNS, ROUGH_TOL, ROW_SCRATCH,
+    START, Found, Quad, Rows, Sample, sampled_row, weight_at,
 )
 from two_means.measures cimport distances, extremes, farthest
 from two_means.passes cimport cancelled, chunk_of, post, run_posted
@@ -92,7 +92,7 @@ cdef inline void far_apart_rows(Split* s) noexcept nogil:
         &s.rows, farthest(s, &s.rows, s.pivots, row_values(s)), s.pivots + s.span)
 
 
-cdef inline int64_t sample_size(int64_t n, int64_t d) noexcept nogil:
+cdef inline int64_t sample_size(int64_t n, int64_t d, double tol) noexcept nogil:
     """How many of a node's n rows the search sees.
 
     A gap shows only if each cluster has several rows in the sample, and a plane in many columns
@@ -100,6 +100,8 @@ cdef inline int64_t sample_size(int64_t n, int64_t d) noexcept nogil:
     """
     cdef int64_t wanted = max(
         512 if d >= PACKED_COLUMNS else 1024, min(4096 if d < 8 else 16384, n // 4))
+    if tol >= ROUGH_TOL:
+        wanted = max(256, min(2048, n // 8))
     cdef int64_t room = max(12 * n, <int64_t>1 << 21) // (2 * d)
     cdef int64_t size = max(128, min(wanted, room))
     return n if 2 * n <= 3 * size else size
@@ -241,7 +243,7 @@ cdef inline Found _principal(Split* s) noexcept nogil:
     if s.rows.source.indptr:
         _sparse_sample(s, &sample)
     else:
-        count = sample_size(s.rows.count, s.d)
+        count = sample_size(s.rows.count, s.d, tol)
         thorough = is_thorough(depth, count, s.d, tol)
         _dense_sample(s, &sample, count, thorough)
     if cancelled(s):

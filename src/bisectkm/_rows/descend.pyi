@@ -1,6 +1,8 @@
 from bisectkm._base.native import Matrix, Team
 from bisectkm._base.types import Floats, Ids, Labels
 
+SMALL_TREE: int
+
 def planes(pivots: Floats, offsets: Floats, origin: Floats) -> Floats: ...
 def descend_dense(
     matrix: Matrix,

@@ -5,13 +5,15 @@ from libc.stdint cimport int32_t, int64_t
 from bisectkm._base.native cimport Matrix, Team, kernel_table
 from common.matrix cimport Source, aligned
 from common.team cimport Crew, interrupted, run
-from kernel.split.types cimport FlatTree, Plane, SplitKernels, span_of, work_size
+from kernel.split.types cimport FEW_SPLITS, FlatTree, Plane, SplitKernels, span_of, work_size
 
 import numpy as np
 
+SMALL_TREE = FEW_SPLITS
+
 
 def planes(const double[:, ::1] pivots, const double[::1] offsets, const double[::1] origin):
-    """The fast form of each split's side test, for `descend_dense` on 8 or more columns."""
+    """The fast form of each split's side test, for `descend_dense`."""
     cdef const SplitKernels* kernels = <const SplitKernels*>kernel_table("split")
     cdef int64_t i, d = pivots.shape[1], span = span_of(d)
     cdef double[::1] memory = np.zeros(offsets.shape[0] * (span + 8) + 8), work = np.empty(span)
@@ -53,12 +55,13 @@ def descend_dense(
 ):
     """Fill `labels`, and return whether every distance was finite. There must be a split."""
     cdef double[::1] work = np.empty(team.crew.size * work_size(matrix.source.d, False) + 8)
-    cdef FlatTree tree = FlatTree(&onward[0], &pivots[0, 0], &offsets[0], &origin[0], NULL)
+    cdef FlatTree tree = FlatTree(
+        &onward[0], &pivots[0, 0], &offsets[0], &origin[0], NULL, offsets.shape[0])
     if planes is not None:
         tree.planes = <double*>aligned(&planes[0])
     cdef Descent descent = Descent(
         <const SplitKernels*>kernel_table("split"), &team.crew, &matrix.source,
-        tree, &labels[0], <double*>aligned(&work[0]), 64 * (1 + 256 // matrix.source.d), True)
+        tree, &labels[0], <double*>aligned(&work[0]), 64 * (1 + 512 // matrix.source.d), True)
     cdef int64_t chunks = (descent.source.n + descent.chunk - 1) // descent.chunk
     with nogil:
         run(descent.crew, run_chunk, &descent, chunks)

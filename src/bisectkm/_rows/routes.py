@@ -11,12 +11,15 @@ from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._rows.data import NARROW, Data
-from bisectkm._rows.descend import descend_dense, planes
+from bisectkm._rows.descend import SMALL_TREE, descend_dense, planes
 from bisectkm._rows.descend_sparse import descend_sparse
 
 
 class Routes:
-    """Side s of split i has pivots[2 i + s], and leads to split onward[2 i + s] or label ~that."""
+    """Side s of split i has pivots[2 i + s], and leads to split onward[2 i + s] or label ~that.
+
+    A split comes after its parent.
+    """
 
     def __init__(self, onward: Ids, pivots: Vectors, offsets: Floats) -> None:
         self._onward, self._pivots, self._offsets = onward, pivots, offsets
@@ -51,6 +54,6 @@ class Routes:
     def _planes(self) -> tuple[Floats, Floats | None]:
         assert not isinstance(self._pivots, SparseRows)
         origin = self._pivots[0]
-        if len(origin) <= NARROW:
+        if len(origin) <= NARROW and len(self._offsets) > SMALL_TREE:
             return origin, None
         return origin, planes(self._pivots, self._offsets, origin)

@@ -117,7 +117,7 @@ class DaskSplitter:
         blocks, k = self._blocks, self._goal.n_clusters
         fits = blocks.gathered_bytes(node.count) <= blocks.cluster.room
         if STARTS[self._policy.start] == "principal":
-            sample = rows_to_sample(node.count, blocks.d)
+            sample = rows_to_sample(node.count, blocks.d, self._policy.tol)
             if sample == node.count or (fits and node.count // 4 <= sample):
                 return True  # Drawing its sample would move much of it anyway.
         if not fits:

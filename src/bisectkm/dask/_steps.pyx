@@ -111,8 +111,8 @@ def seed_of_child(uint64_t seed, int side):
     return child_seed(seed, side)
 
 
-def rows_to_sample(int64_t n, int64_t d):
-    return sample_size(n, d)
+def rows_to_sample(int64_t n, int64_t d, double tol):
+    return sample_size(n, d, tol)
 
 
 def sse_cancels(double sse, double squares):

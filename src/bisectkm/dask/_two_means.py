@@ -181,7 +181,7 @@ class SplitByPasses:
     def _start_from_sample(self) -> Asking[None]:
         center, mean, pivots = self._node.center, self._mean_square, None
         if mean > 0:
-            count = _steps.rows_to_sample(self._node.count, len(center))
+            count = _steps.rows_to_sample(self._node.count, len(center), self._policy.tol)
             search = partial(_principal, center, mean, self._policy.tol, self._node.depth)
             found = yield from self._draw(count, None, partial(search, False))
             if found is None:

@@ -4,18 +4,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from common.distance cimport goes_second
 from common.matrix cimport Source
 from common.read_rows cimport Tile, load_tile
 from common.simd cimport LANES, WIDTH, dot, fold_eight, load, splat, store, vd
-from kernel.split.types cimport NARROW_TILE, TILE, FlatTree, span_of
-
-
-cdef inline int64_t _follow(
-    const FlatTree* tree, int64_t split, const double* row, int64_t d
-) noexcept nogil:
-    cdef const double* first = tree.pivots + 2 * split * d
-    return tree.next[2 * split + goes_second(row, first, first + d, tree.offsets[split], d)]
+from kernel.split.small_tree cimport descend_in_lanes, follow
+from kernel.split.types cimport FEW_COLUMNS, FEW_SPLITS, NARROW_TILE, TILE, FlatTree, span_of
 
 
 cdef inline void _descend_narrow(
@@ -28,7 +21,7 @@ cdef inline void _descend_narrow(
     while count:
         for i in range(count):
             row = descending[i]
-            labels[row] = _follow(tree, labels[row], tile + row * d, d)
+            labels[row] = follow(tree, labels[row], tile + row * d, d)
         left = 0
         for i in range(count):  # In the loop above, these stores would hold up the next row.
             row = descending[i]
@@ -41,7 +34,10 @@ cdef inline void _margins(
     const FlatTree* tree, const double* tile, int64_t span, const int* descending, int64_t count,
     const int32_t* labels, double* margins,
 ) noexcept nogil:
-    """The product of up to TILE rows, each with the normal of the split that it has reached."""
+    """The product of up to TILE rows, each with the normal of the split that it has reached.
+
+    Without labels, it is that of each row with itself.
+    """
     cdef double lanes[TILE * LANES]
     cdef const double* planes[TILE]
     cdef const double* rows[TILE]
@@ -50,7 +46,9 @@ cdef inline void _margins(
     cdef int i, part, row
     for i in range(TILE):
         row = descending[i if i < count else 0]
-        rows[i], planes[i] = tile + row * span, tree.planes + (span + 8) * labels[row]
+        rows[i] = planes[i] = tile + row * span
+        if labels:
+            planes[i] = tree.planes + (span + 8) * labels[row]
     for part in range(LANES // WIDTH):
         for i in range(TILE):
             totals[i] = splat(0)
@@ -64,7 +62,7 @@ cdef inline void _margins(
 
 cdef inline void _descend_wide(
     const Source* source, const FlatTree* tree, const int64_t* ids, int64_t count, double* tile,
-    const double* squares, double* exact, int32_t* labels,
+    double* squares, double* exact, int32_t* labels,
 ) noexcept nogil:
     cdef int descending[NARROW_TILE]
     cdef double margins[NARROW_TILE]
@@ -73,6 +71,8 @@ cdef inline void _descend_wide(
     cdef double margin
     for i in range(count):
         descending[i], labels[i] = i, 0
+    for i in range(0, count, 8):
+        _margins(tree, tile, span, &descending[i], count - i, NULL, squares + i)
     while count:
         for i in range(0, count, 8):
             _margins(tree, tile, span, &descending[i], count - i, labels, &margins[i])
@@ -85,7 +85,7 @@ cdef inline void _descend_wide(
                 labels[row] = tree.next[2 * labels[row] + (margin > 0)]
             else:
                 load_tile(source, Tile(ids + row, 1, 0, NULL, exact, 0, 1))
-                labels[row] = _follow(tree, labels[row], exact, source.d)
+                labels[row] = follow(tree, labels[row], exact, source.d)
             descending[left] = row
             left += labels[row] >= 0
         count = left
@@ -100,21 +100,22 @@ cdef inline bint descend(
     cdef double squares[NARROW_TILE]
     cdef int64_t i, n, d = source.d, span = span_of(source.d), end = start + count
     cdef double total = 0
-    cdef int64_t most = max(<int64_t>TILE, 2048 // span & ~7) if tree.planes else NARROW_TILE
-    if tree.planes:
+    cdef int64_t most = max(<int64_t>TILE, 2048 // span & ~7) if d >= LANES else NARROW_TILE
+    if tree.splits <= min(<int64_t>FEW_SPLITS, 16 * WIDTH) and d <= FEW_COLUMNS:
+        return descend_in_lanes(source, tree, start, count, labels, work)
+    if d >= LANES:
         memset(work, 0, most * span * sizeof(double))
     while start < end:
         n = min(end - start, most)
         for i in range(n):
             ids[i] = start + i
-        if tree.planes:
+        if d >= LANES:
             for i in range(n, 2 * n):  # The rows to prefetch.
                 ids[i] = start + i
             load_tile(source, Tile(&ids[0], n, end - start - n, tree.origin, work, span, 1))
-            for i in range(n):
-                squares[i] = dot(work + i * span, work + i * span, span)
-                total += squares[i]
             _descend_wide(source, tree, ids, n, work, squares, work + most * span, labels)
+            for i in range(n):
+                total += squares[i]
         else:
             load_tile(source, Tile(&ids[0], n, 0, NULL, work, d, 1))
             total += dot(work, work, n * d)

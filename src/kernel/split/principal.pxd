@@ -9,11 +9,15 @@ from kernel.split.axes cimport best_threshold, deviations, find_axis, find_cross
 from kernel.split.gap cimport seek_gap
 from kernel.split.sample cimport float_dot, project
 from kernel.split.sample_cut cimport Cut, cut_at, has_long_rows, open_cut
-from kernel.split.types cimport CLUMPED, FINAL, FINE_TOL, NOTHING, START, Found, Sample, span_of
+from kernel.split.types cimport (
+    CLUMPED, FINAL, FINE_TOL, NOTHING, ROUGH_TOL, START, Found, Sample, span_of,
+)
 
 
 cdef inline float _least_growth(const Sample* sample, double tol) noexcept nogil:
     """2-means on the sample goes on while a step multiplies the gain by more than this."""
+    if sample.values and tol >= ROUGH_TOL:
+        return 1.02
     if sample.by_column:  # Few columns make steps cheap.
         return 1.0001
     if not sample.values:

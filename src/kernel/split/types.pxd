@@ -14,6 +14,8 @@ cdef extern from *:
     const double ONE_DIRECTION "1e-30"
     # Below this `tol`, a split takes the pains that lower a tree's SSE by about as much.
     const double FINE_TOL "0.01"
+    # From this one on, any fair cut will do, as for the leaves that summarise the rows.
+    const double ROUGH_TOL "1.0"
 
 cdef struct Rows:
     # Some rows of the source, in the source's order. Narrow rows are copied and stored by column;
@@ -49,6 +51,9 @@ cdef enum:
     NARROW_TILE = 256
     PACKED_COLUMNS = 16  # From this width on, a sample is stored by row.
     MANY_COLUMNS = 256  # From this width on, a pass over the rows costs what reading them does.
+    # Up to so many splits and columns, a vector of rows may take all the side tests of a tree.
+    FEW_SPLITS = 64
+    FEW_COLUMNS = 32
     # The floats of a sample's scratch, for each padded row and column.
     ROW_SCRATCH = 4
     COLUMN_SCRATCH = 8
@@ -92,7 +97,8 @@ cdef struct FlatTree:
     const double* pivots
     const double* offsets
     const double* origin
-    double* planes  # Wide only. For each split: span values of normal, then level, slope, floor.
+    double* planes  # Or NULL. For each split: span values of normal, then level, slope, floor.
+    int64_t splits  # Each comes after its parent.
 
 cdef struct RowKernels:
     # The kernels for one way of storing rows: narrow, wide or sparse.
