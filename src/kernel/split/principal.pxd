@@ -170,7 +170,10 @@ cdef inline Found principal(
         # A gap may raise this split's SSE by 10 tol, and may cost half of its gain.
         slack = <float>(10 * tol * (sample.mean_square * s.weight - gain))
         if seek_gap(&s, gain, max(gain - slack, gain / 2), direction, middle):
-            found = FINAL  # Lloyd's loop would only move the plane out of the gap.
+            # Lloyd's loop would only move the plane out of the gap. But among clumped long rows,
+            # a sample shows too roughly where that is.
+            if not (found == CLUMPED and has_long_rows(sample)):
+                found = FINAL
     for j in range(sample.d):  # The second pivot is the higher in the column that differs most.
         if fabs(direction[j]) > fabs(largest):
             largest = direction[j]
