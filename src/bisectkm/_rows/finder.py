@@ -16,7 +16,7 @@ from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.types import Floats, Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.distance_table import engine_distances
-from bisectkm._rows.distances import sse_about, weighted_total
+from bisectkm._rows.distances import distances_to, sse_about, weighted_total
 from bisectkm._rows.nearest import nearest, team_for
 from bisectkm._rows.ranking import PackedCenters
 from bisectkm._rows.sparse_ranking import rank_sparse
@@ -47,10 +47,13 @@ class CenterFinder:
     def _nearest(self, data: Data, team: Team) -> Labels:
         if data.is_sparse:
             return self._index.nearest(data, team)
-        # Many rows repay preparing the centres again, for a search that measures no distance.
-        if data.n > self._k // 4:
+        if self._is_many(data):
             return nearest(data, self.centers, team)
         return self._n_nearest(data, 1, team)[0].reshape(-1)
+
+    def _is_many(self, data: Data) -> bool:
+        """Many dense rows repay preparing the centres again, for a search that measures few."""
+        return bool(not data.is_sparse and data.n > self._k // 4)
 
     def sse(self, data: Data, threads: int | None) -> float:
         """The weighted SSE of the rows about their nearest centres, in the engine's space."""
@@ -79,7 +82,13 @@ class CenterFinder:
         distance 1 from every centre.
         """
         with _team(data, self._k + 16 * n, threads) as team:
-            return self._n_nearest(data, n, team)
+            if n > 1 or not self._is_many(data):
+                return self._n_nearest(data, n, team)
+            labels = self._nearest(data, team)
+            squares = distances_to(data, self.centers, labels, team)
+        if data.scale is not None:
+            squares[data.scale == 0] = 1
+        return labels[:, None], squares[:, None]
 
     def _n_nearest(self, data: Data, n: int, team: Team) -> tuple[Labels, Floats]:
         labels, squares = np.empty((data.n, n), np.int32), np.empty((data.n, n))

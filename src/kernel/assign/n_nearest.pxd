@@ -9,23 +9,20 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
+from common.lane_squares cimport four_squares
 from common.lanes cimport as_float, float_bits_above
 from common.matrix cimport aligned, carve, padded, scale_of
 from common.platform cimport atomic_get, atomic_set, lowest_bit
 from common.read_rows cimport Tile, load_tile
-from common.simd cimport (
-    FLOAT_WIDTH, LANES, WIDTH, fold, load, load_float, splat, splat_float, store, vd,
-)
+from common.simd cimport FLOAT_WIDTH, LANES, fold, load_float, splat_float, vf
 from common.team cimport Crew, interrupted, run
-from kernel.assign.heap cimport Heap, has_near_ties, offer, sort_heap
+from kernel.assign.candidates cimport RUN, Candidates, has_near_ties, sort_candidates
 from kernel.assign.quantize cimport ROW_BLOCK, TINY, UP, VAST
 from kernel.assign.types cimport Assignment, Batch, Listed, Query, Search
 
 
 cdef enum:
     QUERY_ROWS = 64  # At most this many rows share one read of the centres.
-    TOGETHER = 4  # Distances that are summed side by side, since each sum is a serial chain.
-    LITERAL_COLUMNS = 16  # With fewer, lanes save nothing, and ties are common.
 
 cdef struct Job:
     Query* query
@@ -43,81 +40,68 @@ cdef struct Scratch:
     double* row
     float* lines
     int32_t* minima
+    Candidates found  # None yet.
 
 
 cdef inline void _measure(
-    const Query* query, const double* row, const int32_t* labels, int count, bint literal,
-    Heap* heap,
+    const Query* query, const double* row, Candidates* found, int64_t start, bint literal
 ) noexcept nogil:
-    """Offer up to TOGETHER centres. Sums in lanes are quicker than the literal ones."""
+    """Set the squares of the candidates from `start` on, and put all in order.
+
+    Sums in lanes are quicker than the literal ones.
+    """
     cdef const Assignment* task = query.search.task
-    cdef const double* centers[TOGETHER]
-    cdef double totals[TOGETHER]
-    cdef double lanes[TOGETHER][LANES]
-    cdef vd sums[TOGETHER][LANES]
-    cdef vd steps
+    cdef const double* rows[4]
+    cdef const double* centers[4]
+    cdef double totals[4]
+    cdef double lanes[4 * LANES]
+    cdef int32_t* labels = found.listed.labels
+    cdef double* squares = found.listed.squares
     cdef double step
-    cdef int64_t j
-    cdef int i, part
-    for i in range(TOGETHER):
-        centers[i], totals[i] = task.centers + labels[i if i < count else 0] * task.stride, 0
-        for part in range(LANES // WIDTH):
-            sums[i][part] = splat(0)
-    if literal:
-        for j in range(task.source.d):
-            for i in range(TOGETHER):
-                step = row[j] - centers[i][j]
-                totals[i] += step * step
-    else:
-        for j in range(0, task.stride, 8):
-            for i in range(TOGETHER):
-                for part in range(LANES // WIDTH):
-                    steps = load(row + j + part * WIDTH) - load(centers[i] + j + part * WIDTH)
-                    sums[i][part] = sums[i][part] + steps * steps
-        for i in range(TOGETHER):
-            for part in range(LANES // WIDTH):
-                store(&lanes[i][part * WIDTH], sums[i][part])
-            totals[i] = fold(lanes[i])
-    for i in range(count):
-        offer(heap, totals[i] + (query.prices[labels[i]] if query.prices else 0), labels[i])
+    cdef int64_t at, j
+    cdef int i
+    for i in range(4):
+        labels[found.count + i] = labels[found.count - 1]
+    for at in range(start, found.count, 4):
+        for i in range(4):
+            rows[i], centers[i], totals[i] = row, task.centers + labels[at + i] * task.stride, 0
+        if literal:
+            for j in range(task.source.d):
+                for i in range(4):
+                    step = row[j] - centers[i][j]
+                    totals[i] += step * step
+        else:
+            four_squares(rows, centers, task.source.d, 0, lanes)
+            for i in range(4):
+                totals[i] = fold(lanes + i * LANES)
+        for i in range(4):
+            step = totals[i] + (query.prices[labels[at + i]] if query.prices else 0)
+            squares[at + i] = step if step < INFINITY else INFINITY
+    sort_candidates(found)
 
 
-cdef inline float _ceiling(const Search* search, const Heap* heap) noexcept nogil:
-    """A centre with a score above this cannot enter a full heap."""
-    return <float>(heap.squares[0] * search.scale * search.scale) * UP + TINY
-
-
-cdef inline void _measure_between(
-    const Query* query, const Scratch* scratch, const float* line, float floor, float ceiling,
-    bint literal, Heap* heap,
+cdef inline void _list_between(
+    const Search* search, const float* line, float floor, float ceiling, Candidates* found
 ) noexcept nogil:
-    """Offer the centres whose scores are above `floor`, and not above `ceiling`."""
-    cdef const Search* search = query.search
-    cdef int32_t labels[TOGETHER]
-    cdef int64_t start = 0, place, k = search.task.k
-    cdef int count = 0, part
-    cdef unsigned beyond, within
-    while start < k:
-        beyond = 0
+    """Add the centres whose scores are above `floor`, and not above `ceiling`."""
+    cdef int64_t start, place, count = found.count, k = search.task.k
+    cdef int part
+    cdef unsigned within
+    cdef vf scores
+    for start in range(0, k, 32):
+        within = 0
         for part in range(32 // FLOAT_WIDTH):
-            beyond |= <unsigned>float_bits_above(
-                load_float(line + start + part * FLOAT_WIDTH), splat_float(ceiling)
-            ) << part * FLOAT_WIDTH
-        within = ~beyond
+            scores = load_float(line + start + part * FLOAT_WIDTH)
+            within |= (
+                float_bits_above(scores, splat_float(floor))
+                & ~float_bits_above(scores, splat_float(ceiling))) << part * FLOAT_WIDTH
+        within &= ~<unsigned>0 >> max(start + 32 - k, 0)
         while within:
             place = start + lowest_bit(within)
             within &= within - 1
-            if place < k and line[place] > floor:
-                labels[count] = search.member[place]
-                count += 1
-            if count == TOGETHER:
-                _measure(query, scratch.row, labels, TOGETHER, literal, heap)
-                count = 0
-                if heap.size == heap.room:
-                    ceiling = min(ceiling, _ceiling(search, heap))
-        start += 32
-    if count:
-        _measure(query, scratch.row, labels, count, literal, heap)
+            found.listed.labels[count] = search.member[place]
+            count += 1
+    found.count = count
 
 
 cdef inline float _threshold(const Job* job, const float* line, int32_t* minima) noexcept nogil:
@@ -157,15 +141,13 @@ cdef inline void _answer_row(
 ) noexcept nogil:
     cdef Query* query = job.query
     cdef const Search* search = query.search
-    cdef Heap heap = Heap(
-        query.squares + row * query.n, query.labels + row * query.n, 0, query.n, INFINITY)
+    cdef Candidates found = scratch.found
     cdef float* line = scratch.lines + slot * job.pitch
-    cdef int64_t i, k = search.task.k
-    cdef float threshold
-    cdef bint literal = query.source.d < LITERAL_COLUMNS
+    cdef int64_t i, measured, k = search.task.k, n = query.n, d = query.source.d
+    cdef float threshold, ceiling
     if scale_of(query.source, row) == 0:  # It has no direction, and is as far from every centre.
-        for i in range(query.n):
-            heap.squares[i], heap.labels[i] = 1, <int32_t>i
+        for i in range(n):
+            query.squares[row * n + i], query.labels[row * n + i] = 1, <int32_t>i
         return
     if search.floats_overflow or not scratch.batch.norms[slot] < VAST:
         memset(line, 0, 4 * k)  # Without estimates, every centre is measured.
@@ -176,18 +158,22 @@ cdef inline void _answer_row(
         line[i] = 1024 * VAST
     load_tile(query.source, Tile(&row, 1, 0, NULL, scratch.row, 0, 1))
     threshold = _threshold(job, line, scratch.minima)
-    while True:
-        _measure_between(query, scratch, line, -INFINITY, threshold, literal, &heap)
-        if _ceiling(search, &heap) > threshold:
-            _measure_between(
-                query, scratch, line, threshold, _ceiling(search, &heap), literal, &heap)
-        if not heap.squares[0] < INFINITY:
-            atomic_set(&query.failed, 1)
-        sort_heap(&heap)
-        # Two orders of summing d squares differ by less than this share.
-        if literal or not has_near_ties(&heap, (query.source.d + 8) * 4.5e-16):
-            return
-        literal, heap.size = True, 0
+    _list_between(search, line, -INFINITY, threshold, &found)
+    _measure(query, scratch.row, &found, 0, d < LANES)
+    ceiling = <float>(found.listed.squares[n - 1] * search.scale * search.scale) * UP + TINY
+    measured = found.count
+    if ceiling > threshold:
+        _list_between(search, line, threshold, ceiling, &found)
+    if found.count > measured:
+        _measure(query, scratch.row, &found, measured, d < LANES)
+    # Two orders of summing d squares differ by less than this share.
+    if d >= LANES and has_near_ties(&found, n, (d + 8) * 4.5e-16):
+        _measure(query, scratch.row, &found, 0, True)
+    if found.listed.squares[n - 1] == INFINITY:
+        atomic_set(&query.failed, 1)
+    for i in range(n):
+        query.squares[row * n + i] = found.listed.squares[i]
+        query.labels[row * n + i] = found.listed.labels[i]
 
 
 cdef inline int64_t _lay_out(const Job* job, char* base, Scratch* scratch) noexcept nogil:
@@ -198,6 +184,12 @@ cdef inline int64_t _lay_out(const Job* job, char* base, Scratch* scratch) noexc
     scratch.row = <double*>carve(base, &used, 8 * step)
     scratch.lines = <float*>carve(base, &used, 4 * job.rows * job.pitch)
     scratch.minima = <int32_t*>carve(base, &used, 4 * job.buckets)
+    cdef int64_t room = job.query.search.task.k + RUN
+    scratch.found.count = 0
+    scratch.found.listed.squares = <double*>carve(base, &used, 8 * room)
+    scratch.found.spare.squares = <double*>carve(base, &used, 8 * room)
+    scratch.found.listed.labels = <int32_t*>carve(base, &used, 4 * room)
+    scratch.found.spare.labels = <int32_t*>carve(base, &used, 4 * room)
     cdef void* words = carve(base, &used, 4 * job.rows * job.query.search.pitch)
     if base:
         scratch.batch.words = <int32_t*>words

@@ -3,10 +3,10 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from common.lane_squares cimport four_squares
 from common.matrix cimport F32, F64, Source, fit_weight, item_size
-from common.platform cimport prefetch
-from common.read_rows cimport Tile, load_tile, widen
-from common.simd cimport LANES, WIDTH, above, add_if, dot, fold_eight, load, real, splat, store, vd
+from common.read_rows cimport Tile, load_tile
+from common.simd cimport LANES, WIDTH, dot, fold_eight, load, real, splat, store, vd
 from common.team cimport Crew, interrupted, run
 from kernel.update.types cimport SSE_ROWS, TALLY_ROWS, Sse
 
@@ -40,43 +40,6 @@ cdef inline void _narrow_squares(
             store(squares + first + part * WIDTH, totals[part])
 
 
-cdef inline void _four_rows(
-    const real** rows, const double** centers, int64_t d, int64_t ahead, double* lanes
-) noexcept nogil:
-    """LANES partial sums for each of four rows, which so do not wait for each other.
-
-    The last step overlaps the one before. `ahead` is the bytes to the rows that come next.
-    """
-    cdef double places[8]
-    cdef vd totals[4][8]
-    cdef vd step
-    cdef int64_t j = 0, at
-    cdef int r, part
-    for r in range(4):
-        for part in range(LANES // WIDTH):
-            totals[r][part] = splat(0)
-    while j + LANES <= d:
-        for r in range(4):
-            prefetch(<const char*>(rows[r] + j) + ahead)
-            for part in range(LANES // WIDTH):
-                step = widen(rows[r] + j + part * WIDTH) - load(centers[r] + j + part * WIDTH)
-                totals[r][part] = totals[r][part] + step * step
-        j += LANES
-    if j < d:
-        for r in range(8):
-            places[r] = r + 1
-        for r in range(4):
-            for part in range(LANES // WIDTH):
-                at = d - LANES + part * WIDTH
-                step = widen(rows[r] + at) - load(centers[r] + at)
-                totals[r][part] = add_if(
-                    above(load(places + part * WIDTH), splat(j + LANES - d)), totals[r][part],
-                    step * step)
-    for r in range(4):
-        for part in range(LANES // WIDTH):
-            store(lanes + r * LANES + part * WIDTH, totals[r][part])
-
-
 cdef inline void _rows_squares(
     const Sse* job, const real* values, int64_t pitch, int64_t count, const int32_t* labels,
     double* squares,
@@ -93,7 +56,7 @@ cdef inline void _rows_squares(
                 row = first + 4 * half + r
                 rows[r] = <const real*>(<const char*>values + min(row, count - 1) * pitch)
                 centers[r] = job.centers + labels[row] * job.stride
-            _four_rows(rows, centers, job.source.d, 4 * pitch, &lanes[4 * half * LANES])
+            four_squares(rows, centers, job.source.d, 4 * pitch, &lanes[4 * half * LANES])
         fold_eight(lanes, squares + first)
 
 
