@@ -1,8 +1,9 @@
-"""k-means under limits: beside k-means-constrained, with weights, on many rows, and as an index.
+"""k-means under limits: beside k-means-constrained, with weights, at scale, and as an index.
 
     python benchmarks/limits.py sizes --data FOLDER --peer PYTHON
     python benchmarks/limits.py loads --data FOLDER
     python benchmarks/limits.py scale
+    python benchmarks/limits.py zones --data FOLDER [--rows 1000000]
     python benchmarks/limits.py index --vectors FILE.npy
 
 FOLDER has points/*.npz and tables/world_cities.csv. k-means-constrained pins its dependencies, so
@@ -35,6 +36,7 @@ SIZES = [
     ("unbalance", 8, 1, 1),
     ("d31", 20, 0.8, 1.2),
     ("cloud", 10, 0.5, 1.5),
+    ("dim032", 10, 1, 1),
     ("spam", 10, 0.5, 1.5),
     ("mnist10k", 10, 1, 1),
     ("d18512", 20, 0.9, 1.1),
@@ -113,6 +115,41 @@ def scale(args: argparse.Namespace) -> None:
             row([name, f"{len(rows):,}", *figures])
 
 
+def towns(n: int) -> Any:
+    """Points about 300 towns whose sizes follow a power law."""
+    rng = np.random.default_rng(1)
+    places, people = 100 * rng.random((300, 2)), 1 + rng.pareto(1.2, 300)
+    town = rng.choice(300, n, p=people / people.sum())
+    return places[town] + rng.standard_normal((n, 2)) * (0.3 * people[town, None] ** 0.4)
+
+
+def zones(args: argparse.Namespace) -> None:
+    n, rng = args.rows, np.random.default_rng(1)
+    uniform, clustered = rng.random((n, 2)), towns(n)
+    load = rng.integers(1, 50, n)
+    cases: list[tuple[str, Any, dict[str, Any]]] = [
+        ("uniform", uniform, {"max_size": 50}),
+        ("uniform", uniform, {"max_radius": round(5 / math.sqrt(n), 3)}),
+        ("towns", clustered, {"max_size": 50}),
+        ("towns", clustered, {"n_clusters": 2000, "balanced": True}),
+        ("towns, weighted", clustered, {"max_size": 1500, "weights": load}),
+    ]
+    if args.data:
+        for name, most in ("pla85900", 40), ("skin", 250), ("letter", 40):
+            X = np.load(args.data / "points" / f"{name}.npz")["X"]
+            cases.append((name, X, {"max_size": most}))
+    columns = "Zones", "SSE", "ms"
+    plain = (f"Plain tree: {column}" for column in columns)
+    header("Thousands of zones", "Data", "Rows", "Limit", *columns, *plain)
+    for name, X, limit in cases:
+        shown = ", ".join(f"{key}={value}" for key, value in limit.items() if key != "weights")
+        cells: list[Any] = [name, f"{len(X):,}", shown]
+        for call in bisectkm.kmeans, partial(bisectkm.bisect, refine=False):
+            seconds, fit = best_time(partial(call, X, **limit), 0.2)
+            cells += [f"{fit.n_clusters:,}", f"{fit.sse:.4g}", ms(seconds)]
+        row(cells)
+
+
 def recalls(fit: Any, queries: Any, truth: Any, scanned: list[int]) -> Any:
     """Recall@10 of an inverted index at some mean numbers of rows scanned."""
     probes = fit.nearest(queries, 128)[0]
@@ -135,11 +172,12 @@ def index(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (sizes, loads, scale, index)}
+    tables = {table.__name__: table for table in (sizes, loads, scale, zones, index)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--vectors", type=Path)
+    parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--peer", default=sys.executable)
     args = parser.parse_args()
     tables[args.table](args)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class PricedCenters:
         shape = data.n, min(n, len(self.centers))
         labels, squares = np.empty(shape, np.int32), np.empty(shape)
         added = np.zeros(len(self.centers)) if prices is None else prices - prices.min()
-        boxes = data.boxes(self._team) if isinstance(data, Subset) and _fits_boxes(data) else None
+        boxes = data.boxes(self._team) if has_boxes(data) else None
         is_small = data.d <= MOST_DIRECT_COLUMNS and len(added) * (data.d + 6) <= _DIRECT_WORK
         if (boxes or is_small) and shape[1] <= MOST_ANSWERS:
             centers = np.ascontiguousarray(self.centers)
@@ -94,7 +95,7 @@ class PricedCenters:
 
     def _repays_boxes(self, data: Data) -> bool:
         is_large = min(len(self.centers), data.n) >= _CENTERS_FOR_BOXES
-        return is_large and _fits_boxes(data) and not isinstance(data, Subset)
+        return is_large and data.d <= MOST_COLUMNS and not has_boxes(data)
 
     def _bring_within(
         self, data: Data, left: Ids, prices: Floats, reach: float, labels: Labels
@@ -120,10 +121,10 @@ def blocks(data: Data, rows: Ids, n: int) -> Iterator[tuple[Ids, Data]]:
 
 def order_by_place(data: Data, rows: Ids, team: Team) -> Ids | None:
     """An order of some finite rows in which neighbours lie together, if they have few columns."""
-    if not _fits_boxes(data):
+    if data.d > MOST_COLUMNS:
         return None
     return np.array(Boxes(np.ascontiguousarray(data.rows(rows)), team).ids, np.int64)
 
 
-def _fits_boxes(data: Data) -> bool:
-    return bool(data.d <= MOST_COLUMNS and data.n < 2**31)
+def has_boxes(data: Data) -> TypeGuard[Subset]:
+    return isinstance(data, Subset) and data.d <= MOST_COLUMNS

@@ -36,7 +36,7 @@ cdef struct Query:
     const Source* source
     const int64_t* ids
     const Box* boxes
-    const int32_t* tops  # The boxes that are items of work.
+    const int64_t* tops  # The boxes that are items of work.
     const double* centers
     const double* prices
     int64_t d, k, n
@@ -187,7 +187,7 @@ cdef class Boxes:
 
     cdef const double[:, ::1] rows
     cdef readonly int64_t[::1] ids
-    cdef int32_t[::1] tops
+    cdef int64_t[::1] tops
     cdef double[::1] memory
     cdef Box* boxes
     cdef int64_t n_boxes, n_tops, depth, top_rows
@@ -195,7 +195,8 @@ cdef class Boxes:
     def __init__(self, const double[:, ::1] rows, Team team not None):
         cdef int64_t n = rows.shape[0], most_boxes = 8 * n // LEAF_ROWS + 1
         self.rows, self.ids = rows, np.arange(n, dtype=np.int64)
-        self.memory, self.tops = np.empty(most_boxes * sizeof(Box) // 8), np.empty(1024, np.int32)
+        self.memory = np.empty(most_boxes * sizeof(Box) // 8)
+        self.tops = np.empty(8 * 64 + 8, np.int64)  # A box has an eighth of its parent or more.
         self.boxes, self.top_rows = <Box*>&self.memory[0], max(n // 64, 2048)
         with nogil:
             self.add_box(0, n, 1, False, &team.crew)
@@ -221,7 +222,7 @@ cdef class Boxes:
                 widest, mean = j, total / (stop - start)
         box.start, box.stop, box.second = start, stop, 0
         if not is_in_top and stop - start <= self.top_rows:
-            self.tops[self.n_tops], is_in_top = <int32_t>self.n_boxes, True
+            self.tops[self.n_tops], is_in_top = self.n_boxes, True
             self.n_tops += 1
         self.n_boxes, self.depth = self.n_boxes + 1, max(self.depth, depth)
         if stop - start <= LEAF_ROWS or interrupted(crew, 0, 16 * (stop - start)):

@@ -22,7 +22,7 @@ OFFERED = 3  # Centres for each row, besides its own.
 _WORK = 100  # Edges for each row that a solve may look at: about the time of some searches.
 _ROUGH_WORK = 8  # Times as much, where a full search is to be avoided.
 _SLACK = 1 / 4  # Of the mean row: how far loads may be off while the centres still move.
-_CROWD = 2  # Times a mean cluster's rows: the most that one round of offers may bring to a centre.
+_CROWD = 2  # Times a mean cluster's rows: the most that a first round of offers brings to a centre.
 _PENALTY = 30  # While the centres move, squared distance beyond the radius costs this much more.
 _SWEEPS = 24  # Each frees the tied rows of at least one more link in a chain of centres.
 _PINNINGS = 6  # Halvings of the greatest size that may still be split.
@@ -43,7 +43,7 @@ class Assignment:
         self.slack = 0 if self.targets.sizes is None else _SLACK * self.targets.sizes.mean()
         self.prices: Floats = np.zeros(k)
         self._flow = Transport(data.n, k, self.targets.sizes, team)
-        self._rows, self._work = np.arange(data.n, dtype=np.int64), _WORK * data.n
+        self._rows, self.work = np.arange(data.n, dtype=np.int64), _WORK * data.n
 
     def pose(
         self,
@@ -59,6 +59,7 @@ class Assignment:
         rules, flow = self._rules, self._flow
         self._centers, self._is_rough = PricedCenters(centers, self._team), near is not None
         self._prices_are_wild = known is None  # They may be far from suiting the other centres.
+        self._crowd = _CROWD * len(self._rows) // self._k + 8
         flow.reset(self.prices)
         if known is not None:  # First, so that a tie moves no row.
             self._offer_all(known[0][:, None], known[1][:, None])
@@ -76,12 +77,13 @@ class Assignment:
     def solve(self, exact: bool, has_slack: bool = False) -> None:
         """With rows that may be split. `exact` asks for the optimum among all the centres."""
         rules, flow = self._rules, self._flow
-        work = self._work * (_ROUGH_WORK if self._is_rough else 1)
+        work = self.work * (_ROUGH_WORK if self._is_rough else 1)
         while True:
             outcome = flow.solve(*self.targets.aimed, self.slack if has_slack else 0, work)
             self.prices = flow.prices()
             if outcome == PAUSED:  # The prices have moved far, and other centres are now cheap.
                 self._offer_cheapest()
+                work *= 2  # Offers undo some of the work, so equal spells might never end.
             elif outcome == STUCK:
                 self._prices_are_wild = True
                 self._open_way(1 if flow.stuck(1).any() else -1)
@@ -114,7 +116,7 @@ class Assignment:
             if not least or (sizes <= heaviest).sum() < 4 * self._k:
                 break
             flow.pin(heaviest)
-            flow.solve(*aimed, 0, self._work, persist=True)
+            flow.solve(*aimed, 0, self.work, persist=True)
             labels = self.rounded()[0]
             if (miss := self.miss(labels)) < least:
                 best, least = labels, miss
@@ -207,7 +209,7 @@ class Assignment:
         A price that suits the arcs offered so far may draw nearly all other rows. A few of them are
         enough to correct it. The rest are offered their nearest centres for now.
         """
-        most, best = _CROWD * len(self._rows) // self._k + 8, found[:, 0]
+        most, best = self._crowd, found[:, 0]
         is_crowded = np.bincount(best, minlength=self._k) > 2 * most
         if is_crowded[best].sum() > len(self._rows) / 8:
             labels, costs = self.rounded()
@@ -220,6 +222,7 @@ class Assignment:
                 places = rows.searchsorted(ids)
                 found[places], squares[places] = self._centers.cheapest(block, OFFERED, None)
                 self._prices_are_wild = True
+            self._crowd += most // 2  # So the rounds are few.
         return self._flow.offer(rows, found, squares)
 
     def _check_reach(self) -> None:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-
 import numpy as np
 
 from bisectkm._base.native import Team
 from bisectkm._base.types import Floats, Labels
 from bisectkm._kmeans.limits.assignment import OFFERED, Assignment
 from bisectkm._kmeans.limits.rules import Rules
-from bisectkm._kmeans.limits.transport import Transport
+from bisectkm._kmeans.limits.transport import PAUSED, Transport
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.priced import PricedCenters, Subset
@@ -57,7 +55,8 @@ class Border:
         flow.reset(full.prices, self._others)
         flow.offer(ids, old[:, None], squares[:, None])
         flow.offer(ids, *PricedCenters(centers, self._team).cheapest(data, OFFERED, full.prices))
-        flow.solve(*full.targets.aimed, full.slack, sys.maxsize, persist=True)
+        if flow.solve(*full.targets.aimed, full.slack, full.work, persist=True) == PAUSED:
+            return False  # The border is too narrow for so large a change.
         new, costs = flow.assignment()
         if (new == old).all() or (full.targets.sizes is None and costs.sum() >= squares.sum()):
             return False

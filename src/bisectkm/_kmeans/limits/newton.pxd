@@ -19,7 +19,6 @@ cdef struct Model:
     int32_t* heads
     int64_t* starts
     double* steps  # The change in each price.
-    double longest  # No step is longer.
 
 
 cdef inline void _add_conductances(const Network* net, Model* model, int32_t center) noexcept nogil:
@@ -38,7 +37,6 @@ cdef inline void _add_conductances(const Network* net, Model* model, int32_t cen
     if not total > 0:
         return
     cheap, e = total / mass / 4, net.nodes[center].first_edge
-    model.longest = max(model.longest, cheap * net.k)
     while e >= 0:
         edge, mass = &net.edges[e], 0
         rise = net.nodes[edge.head].price - net.nodes[center].price
@@ -63,13 +61,22 @@ cdef inline void _measure(const Network* net, Model* model) noexcept nogil:
         model.starts[center + 1] = count
 
 
+cdef inline double _longest_step(const Network* net) noexcept nogil:
+    """About what shifts each border by a cluster's width. Stuck centres would drift far."""
+    cdef double total = 0
+    cdef int64_t arc
+    for arc in range(net.n_arcs):
+        total += net.arcs[arc].cost * net.arcs[arc].flow
+    return 8 * sqrt(<double>net.k) * total / (net.n * net.mean_size)
+
+
 cdef inline void _solve(Network* net, Model* model) noexcept nogil:
     """By projected successive over-relaxation.
 
     From one centre to the next the model is mostly noise, so the last two sweeps only average.
     """
     cdef double side = sqrt(<double>net.k), factor = 2 / (1 + 3 / side)
-    cdef double total, pull, load, price, step
+    cdef double total, pull, load, price, step, longest = _longest_step(net)
     cdef int64_t sweeps_left, center, i
     for sweeps_left in range(<int64_t>(2 * side) + 2, 0, -1):
         for center in range(net.k):
@@ -83,7 +90,7 @@ cdef inline void _solve(Network* net, Model* model) noexcept nogil:
                     step + (load - net.high) * total, min(step + (load - net.low) * total, -price))
             elif total > 0 and (price + step) * (price + pull / total) > 0:
                 step = pull / total
-            model.steps[center] = max(min(step, model.longest), -model.longest)
+            model.steps[center] = max(min(step, longest), -longest)
         if interrupted(net.crew, 0, net.n_edges):
             return
 
@@ -130,7 +137,6 @@ cdef inline int64_t _lay_out(const Network* net, Model* model, char* base) noexc
     model.heads = <int32_t*>carve(base, &used, 4 * net.n_edges + 4)
     model.starts = <int64_t*>carve(base, &used, 8 * net.k + 8)
     model.steps = <double*>carve(base, &used, 8 * net.k)
-    model.longest = 0
     return used
 
 

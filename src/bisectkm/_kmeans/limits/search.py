@@ -19,9 +19,11 @@ from bisectkm._rows.data import Data
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.distances import distances_to
 from bisectkm._rows.nearest import nearest
+from bisectkm._rows.priced import PricedCenters, has_boxes
 
 _PROBED = 4  # Near centres of each row that a probed search gives.
-_MOST_FAILURES = 3  # Of mending in one run, each of which has taken all the time it may.
+_MOST_FAILURES = 3  # Of mending in one run: it is slow, and partly a matter of luck.
+_SLOW_ROWS = 10_000  # From so many on, mending that gains nothing counts as a failure too.
 _AHEAD = 0.7  # In steps. Below 1, the cost still falls.
 _LEAST_GAIN = 1e-13  # New labels must lower the cost by more than rounding could.
 _LEAST_RELAXED_GAIN = 1e-4  # Below this, rounding split rows costs more than a step gains.
@@ -85,8 +87,13 @@ class LimitedSearch(DenseSearch):
 
     def _assign_nearest(self) -> Labels:
         data, self._sites = self._data, np.array(self.centers())
-        labels = nearest(data, self._sites, self._team, self.labels() if self._labelled else None)
-        costs = distances_to(data, self._sites, labels, self._team)
+        if has_boxes(data):
+            found, squares = PricedCenters(self._sites, self._team).cheapest(data, 1, None)
+            labels, costs = found[:, 0], squares[:, 0]
+        else:
+            guess = self.labels() if self._labelled else None
+            labels = nearest(data, self._sites, self._team, guess)
+            costs = distances_to(data, self._sites, labels, self._team)
         self._fill_empty(labels, costs)
         self.cost = self._total(costs)
         return labels
@@ -117,31 +124,41 @@ class LimitedSearch(DenseSearch):
         assignment.pose(self._sites, known, near)
         assignment.solve(exact, has_slack=not self._strict)
         labels, costs = assignment.rounded()
-        if self._strict and not exact and np.array_equal(labels, old):  # The run may end here.
-            assignment.solve(exact=True)
-            labels, costs = assignment.rounded()
+        is_repeated = np.array_equal(labels, old)
         if not self._strict:
             before, self._relaxed_cost = self._relaxed_cost, assignment.relaxed_cost(labels, costs)
-            self._strict = self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
-            self._strict |= np.array_equal(labels, old)
+            self._strict = is_repeated or self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
             if self._strict:
-                assignment.solve(exact)
+                assignment.solve(exact or is_repeated)
+        elif is_repeated and not exact:  # The run may end here.
+            assignment.solve(exact=True)
+            labels, costs = assignment.rounded()
         if self._strict and rules.sizes is not None:
-            is_hopeless = known is not None and self._failures >= _MOST_FAILURES
-            labels, costs = assignment.polished(old) if is_hopeless else assignment.mended()
-            self._failures, exact = self._failures + (assignment.miss(labels) > 0), True
-        self._complete(labels, costs)
-        if self._strict and known and not self._is_better(labels, *known):
-            if rules.sizes is not None:  # Mending is a matter of luck, and has had less this time.
-                labels, costs = assignment.polished(old)
-                self._complete(labels, costs)
-            if rules.sizes is None or not self._is_better(labels, *known):
+            labels, exact = self._whole_rows(known), True
+        else:
+            self._complete(labels, costs)
+            if self._strict and known and not self._is_better(labels, *known):
                 labels = old
         self._was_full = True
         self._border, moved = None, int(np.count_nonzero(labels != old))
         if not (exact or near) and is_worthwhile(data.n, len(self._sites), moved):
             self._border = Border(data, rules, assignment, labels, moved, self._team)
         return labels
+
+    def _whole_rows(self, known: tuple[Labels, Floats] | None) -> Labels:
+        """Labels for rows of unequal weight: mended ones, or the known ones after some swaps."""
+        if known is None or self._failures < _MOST_FAILURES:
+            labels, costs = self.assignment.mended()
+            self._complete(labels, costs)
+            is_taken = known is None or self._is_better(labels, *known)
+            is_wasted = not is_taken and self._data.n >= _SLOW_ROWS
+            self._failures += is_wasted or self.assignment.miss(labels) > 0
+            if is_taken:
+                return labels
+        assert known is not None
+        labels, costs = self.assignment.polished(known[0])
+        self._complete(labels, costs)
+        return labels if self._is_better(labels, *known) else known[0]
 
     def _probed(self, old: Labels) -> tuple[Labels, Floats] | None:
         if self.probe is None:
