@@ -14,9 +14,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from common import best_time, blobs, header, ms, row, times  # isort: skip
+from common import best_time, blobs, embeddings, header, ms, row, times  # isort: skip
 
 import numpy as np
+import pandas
 import scipy.sparse
 from matplotlib.figure import Figure
 from sklearn import cluster
@@ -152,11 +153,43 @@ def interfaces() -> None:
     header(title, "Class", "Data", "k", *(f"`{method}`" for method in methods))
     shapes = (200, 5, 4), (100_000, 2, 8), (100_000, 17, 50), (30_000, 100, 8), (10_000, 768, 100)
     sets = [(f"{n:,} x {d}", blobs(n, d, 37, seed=d), k) for n, d, k in shapes]
+    sets += [
+        ("40,000 x 384 float32", embeddings(40_000, 384), 12),
+        ("50,000 x 9 frame", pandas.DataFrame(blobs(50_000, 9, 37)).add_prefix("x"), 5),
+    ]
     for name in names:
         for shape, X, k in [*sets, ("20,000 sparse rows", terms(20_000), 20)]:
             pair = getattr(estimators, name)(k), getattr(cluster, name)(k, random_state=0)
             seconds = [[timed(getattr(each, method), X)[0] for each in pair] for method in methods]
             row([name, shape, k, *(f"{ms(ours)}, {times(peer / ours)}" for ours, peer in seconds)])
+
+
+def features() -> None:
+    """The estimators' options beside the library's, whose peers are in the other scripts."""
+    columns = "Library, ms", "Estimator, ms", "`predict`, ms", "Estimator at 10x the rows"
+    header("Options through the estimators", "Class", "Option", "Data", "k", *columns)
+    places, vectors = blobs(200_000, 2, 37), embeddings(200_000, 96)
+    flat, tree = (bisectkm.kmeans, estimators.KMeans), (bisectkm.bisect, estimators.BisectingKMeans)
+    for (function, kind), given, more, k in [
+        (flat, {"effort": "quick"}, vectors, 1000),
+        (flat, {"effort": "quick", "metric": "cosine"}, vectors, 300),
+        (flat, {"metric": "cosine"}, terms(100_000), 6),
+        (flat, {"balanced": True}, places, 40),
+        (flat, {"balanced": True}, places[:3000], 5),
+        (flat, {"max_radius": 5}, places, None),
+        (tree, {"refine": True}, places, 40),
+        (tree, {"refine": True}, vectors, 40),
+        (tree, {"balanced": True}, places, 40),
+    ]:
+        X, estimator = more[: more.shape[0] // 10], kind(k, **given)
+        larger, own = timed(estimator.fit, more)[0], timed(estimator.fit, X)[0]
+        seconds = timed(function, X, k, **given)[0], own, timed(estimator.predict, X)[0]
+        row([kind.__name__, given, X.shape, k, *map(ms, seconds), times(larger / own)])
+    header("`partial_fit` of a batch", "Data", "k", "ms", "Faster than MiniBatchKMeans")
+    for X, k in (places[:256], 8), (places[:20_000], 100), (vectors[:1024], 16), (vectors, 500):
+        pair = estimators.KMeans(k), cluster.MiniBatchKMeans(k, random_state=0)
+        ours, peer = (timed(each.partial_fit(X).partial_fit, X)[0] for each in pair)
+        row([X.shape, k, ms(ours), times(peer / ours)])
 
 
 def results() -> None:
@@ -191,7 +224,9 @@ def results() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = {table.__name__: table for table in (shapes, kinds, options, interfaces, results)}
+    tables = {
+        table.__name__: table for table in (shapes, kinds, options, interfaces, features, results)
+    }
     print(bisectkm.cpu_level())
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.grouping import by_label
 from bisectkm._base.types import Ids
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -38,9 +39,8 @@ def roots_of(links: NDArray[Any]) -> NDArray[Any]:
 
 def by_cluster(labels: NDArray[Any], n_clusters: int) -> list[NDArray[np.intp]]:
     """The places of each cluster's rows, in order. A row with the label -1 is in none."""
-    narrow = labels.astype(np.int16) if n_clusters < 2**15 else labels  # NumPy sorts these faster.
-    ends = np.bincount(labels + 1, minlength=n_clusters + 1).cumsum()
-    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])[1:]
+    order, starts = by_label(np.add(labels, 1, dtype=np.int32), n_clusters + 1)
+    return np.split(order, starts[1:-1])[1:]
 
 
 def sample_of(n: int, count: int) -> Ids:

@@ -1,7 +1,6 @@
 from bisectkm._base.native import Matrix, Team
 from bisectkm._base.types import Floats, Ids, Labels
 
-def by_label(labels: Labels, count: int) -> tuple[Ids, Ids]: ...
 def bisect_cells(
     matrix: Matrix,
     team: Team,

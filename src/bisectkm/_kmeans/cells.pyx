@@ -8,22 +8,6 @@ from bisectkm._base.native cimport Matrix, Team, kernel_table
 from kernel.summary.types cimport Cells, SummaryKernels
 
 
-def by_label(const int32_t[::1] labels, int64_t count):
-    """The places of the labels in stable order, and where each of `count` labels starts there."""
-    cdef int64_t[::1] order = np.empty(labels.shape[0], np.int64)
-    cdef int64_t[::1] starts = np.zeros(count + 2, np.int64)
-    cdef int64_t i
-    with nogil:
-        for i in range(labels.shape[0]):
-            starts[labels[i] + 2] += 1
-        for i in range(count):
-            starts[i + 2] += starts[i + 1]
-        for i in range(labels.shape[0]):
-            order[starts[labels[i] + 1]] = i
-            starts[labels[i] + 1] += 1
-    return order.base, starts.base[: count + 1]
-
-
 def bisect_cells(
     Matrix matrix not None, Team team not None, const double[:, ::1] origins, double scale,
     const int64_t[::1] rows, const int64_t[::1] row_starts, const double[::1] weights,

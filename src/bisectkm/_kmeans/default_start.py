@@ -12,15 +12,15 @@ import copy
 
 import numpy as np
 
-from bisectkm._base.sparse import SparseRows, dense, stack, take
+from bisectkm._base.sparse import dense, stack, take
 from bisectkm._bisect.fit import grow_leaves, grow_tree
 from bisectkm._kmeans import starts
 from bisectkm._kmeans.engine import Lloyd, rows_apart
-from bisectkm._kmeans.plan import Plan, Shape, hartigan_passes, make_plan
+from bisectkm._kmeans.plan import Plan, hartigan_passes, make_plan
 from bisectkm._kmeans.probed import ProbedLloyd
 from bisectkm._kmeans.random_starts import Start
 from bisectkm._kmeans.sparse_start import hartigan_labels
-from bisectkm._kmeans.summary import Leaves, float_leaves, has_even_weights
+from bisectkm._kmeans.summary import Leaves, float_leaves
 from bisectkm._kmeans.ward import merge
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.dense_search import WIDEST_BOX
@@ -29,14 +29,8 @@ from bisectkm._rows.distances import distances_to
 _HEAVIEST = 1e8  # Beside a row of more times their weight, a split loses sight of the other rows.
 
 
-def shape_of(lloyd: Lloyd) -> Shape:
-    data, rows = lloyd.data, lloyd.rows
-    n = data.n if rows is None else len(rows)
-    return Shape(n, data.d, isinstance(data.values, SparseRows), has_even_weights(data, rows))
-
-
 def default_start(lloyd: Lloyd, k: int, effort: str, max_iter: int) -> Start:
-    shape = shape_of(lloyd)
+    shape = lloyd.shape
     plan = make_plan(shape, k, effort, max_iter)
     if passes := hartigan_passes(shape, k, plan.max_iter):
         labels = hartigan_labels(lloyd.data, lloyd.rows, k, passes, lloyd.team)
@@ -65,7 +59,7 @@ def _float_leaves(lloyd: Lloyd, plan: Plan) -> Leaves | None:
         leaves = float_leaves(data, rows, plan.leaves, lloyd.team)
     except OverflowError:
         return None
-    wanted = min(plan.leaves, data.n if rows is None else len(rows))
+    wanted = min(plan.leaves, lloyd.shape.n)
     # With many fewer, floats may have made different rows equal.
     return leaves if len(leaves.weights) >= 0.9 * wanted else None
 

@@ -12,7 +12,9 @@ from bisectkm._base.sparse import SparseRows, Vectors, stack, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans.dense_means import DenseMeans
 from bisectkm._kmeans.lloyd import farthest_first
+from bisectkm._kmeans.plan import Shape
 from bisectkm._kmeans.sparse_engine import SparseLloyd
+from bisectkm._kmeans.summary import has_even_weights
 from bisectkm._rows.data import Data, row_vectors
 from bisectkm._rows.dense_search import DenseSearch
 from bisectkm._rows.distances import distances_to
@@ -65,6 +67,12 @@ class Lloyd:
             return both, both
         search = self._given or exact_search(self.data, self.team)
         return search, DenseMeans(search, self.data.spherical)
+
+    @cached_property
+    def shape(self) -> Shape:
+        data, rows = self.data, self.rows
+        n = data.n if rows is None else len(rows)
+        return Shape(n, data.d, data.is_sparse, has_even_weights(data, rows))
 
     def using(self, search: DenseSearch | None) -> Lloyd:
         """An engine on the same rows with another search."""

@@ -14,7 +14,7 @@ from bisectkm._base.sparse import SparseRows, Vectors, dense, take, weighted_mea
 from bisectkm._base.steps import Step
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import random_starts
-from bisectkm._kmeans.default_start import default_start, shape_of
+from bisectkm._kmeans.default_start import default_start
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.lloyd import Watcher, conclude, iterate, take_steps
 from bisectkm._kmeans.options import Options
@@ -68,7 +68,7 @@ def best_run(
         try:
             lloyd = Lloyd(data, rows, team)
             own_start = isinstance(options.init, str) and not options.random
-            plan = make_plan(shape_of(lloyd), most, options.effort, max_iter, own_start=own_start)
+            plan = make_plan(lloyd.shape, most, options.effort, max_iter, own_start=own_start)
             quick = options.effort == "quick"
             if not (quick and plan.probed):
                 store_by_rows(data, team)

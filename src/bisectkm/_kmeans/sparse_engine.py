@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from bisectkm._base.grouping import by_label
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
 from bisectkm._base.types import Floats, Ids, Labels
@@ -95,14 +96,14 @@ class SparseLloyd:
         k, width, moved = self._k, self._centers.width, before != after
         touched = np.zeros(k + 1, np.uint8)  # The last is for the label -1.
         touched[before[moved]] = touched[after[moved]] = True
-        order = np.argsort(after.astype(np.min_scalar_type(k)), kind="stable")
+        order, starts = by_label(after, k)
         room = np.minimum(np.bincount(after, self._lengths, k), width) * touched[:k]
         indptr, columns, values, shifts = cluster_means(
             self._matrix,
             self._team,
             as_matrix(self._centers),
             self._fitted[order],
-            _starts(np.bincount(after, minlength=k)),
+            starts,
             touched,
             _starts(room),
             self._data.spherical,

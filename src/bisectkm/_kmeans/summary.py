@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bisectkm._base.grouping import by_label
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import Vectors, dense
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import encoding
-from bisectkm._kmeans.cells import bisect_cells, by_label
+from bisectkm._kmeans.cells import bisect_cells
 from bisectkm._kmeans.center_groups import CenterGroups
 from bisectkm._rows.data import Data
 

@@ -7,11 +7,11 @@ import itertools
 
 import numpy as np
 
+from bisectkm._base.grouping import by_label
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import SparseRows, Vectors, take
 from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._kmeans import starts
-from bisectkm._kmeans.cells import by_label
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.summary import float_leaves
 from bisectkm._rows.data import Data

@@ -204,8 +204,9 @@ class Clustering(Immutable):
     ) -> tuple[Labels, Floats, Data, Gaps | None]:
         """The checked labels of the rows, and their distances: NaN for a row without values."""
         data, gaps = self._data_and_gaps(X, threads, weights)
-        given = self.predict(X, threads=threads) if labels is None else labels
-        given = numeric_array("labels", frames.aligned("labels", given, X))
+        if labels is None:
+            labels = self._checked_labels(data, gaps, self._assign(data, threads))
+        given = numeric_array("labels", frames.aligned("labels", labels, X))
         if given.shape != (data.n,) or given.dtype.kind not in "iu":
             raise ValueError(f"labels must be {data.n} whole numbers, one a row")
         empty = np.empty(0, np.intp) if gaps is None else gaps.empty_rows
@@ -222,6 +223,10 @@ class Clustering(Immutable):
 
     def predict(self, X: Any, *, threads: int | None = None) -> Labels:
         """The cluster of each row of X."""
+        raise NotImplementedError
+
+    def _assign(self, data: Data, threads: int | None) -> Labels:
+        """The search of `predict`."""
         raise NotImplementedError
 
     def nearest(self, X: Any, n: int = 1, *, threads: int | None = None) -> tuple[Labels, Floats]:
@@ -268,10 +273,15 @@ class Clustering(Immutable):
             raise ValueError(f"X has no values in row {gaps.empty_rows[0]}")
         return data
 
-    def _labels(self, X: Any, threads: int | None, search: Callable[[Data], Labels]) -> Labels:
-        """The labels that `search` gives to new rows. A row with gaps has its nearest centre."""
+    def _labels(
+        self, X: Any, threads: int | None, search: Callable[[Data, int | None], Labels]
+    ) -> Labels:
+        """The labels that `search` gives to new rows."""
         data, gaps = self._data_and_gaps(X, threads)
-        labels = search(data)
+        return self._checked_labels(data, gaps, search(data, threads))
+
+    def _checked_labels(self, data: Data, gaps: Gaps | None, labels: Labels) -> Labels:
+        """Warn if the rows are unlike the fitted ones. A row with gaps has its nearest centre."""
         if self.columns or self._preparation.header:
             warn_if_far(self, data, labels)
         if gaps is not None:

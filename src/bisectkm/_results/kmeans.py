@@ -11,6 +11,7 @@ from bisectkm._base.sparse import take
 from bisectkm._base.types import Ids, Labels
 from bisectkm._results import territories
 from bisectkm._results.clustering import Clustering
+from bisectkm._rows.data import Data
 
 
 class FlatClustering(Clustering):
@@ -52,9 +53,11 @@ class FlatClustering(Clustering):
         >>> fit.predict([[4], [8]]).tolist()
         [0, 1]
         """
-        if own := territories.Territories.of(vars(self)):
-            return self._labels(X, threads, lambda data: own.owners_of(data, threads))
-        return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
+        return self._labels(X, threads, self._assign)
+
+    def _assign(self, data: Data, threads: int | None) -> Labels:
+        own = territories.Territories.of(vars(self))
+        return own.owners_of(data, threads) if own else self._finder.nearest(data, threads)
 
     def _without_territories(self) -> Self:
         """The same clusters, whose `predict` takes the nearest centre even after limits."""

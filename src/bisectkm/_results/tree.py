@@ -16,6 +16,7 @@ from bisectkm._results import territories
 from bisectkm._results.clustering import Clustering
 from bisectkm._results.history import MAX_CLUSTERS, size_lines
 from bisectkm._results.nodes import Nodes, summed_upwards
+from bisectkm._rows.data import Data
 from bisectkm._rows.routes import Routes
 
 
@@ -217,9 +218,10 @@ class Hierarchy(Clustering):
         [0, 2]
         """
         one_of("route", route, ("tree", "nearest"))
-        if route == "tree":
-            return self._labels(X, threads, lambda data: self._routes.descend(data, threads))
-        return self._labels(X, threads, lambda data: self._finder.nearest(data, threads))
+        return self._labels(X, threads, self._assign if route == "tree" else self._finder.nearest)
+
+    def _assign(self, data: Data, threads: int | None) -> Labels:
+        return self._routes.descend(data, threads)
 
     @cached_property
     def _routes(self) -> Routes:

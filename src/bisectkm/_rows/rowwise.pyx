@@ -11,6 +11,8 @@ from kernel.split.types cimport TILE, Rows, SplitKernels, span_of, work_size
 
 import numpy as np
 
+from bisectkm._base.grouping import by_label
+
 
 cdef struct RowPass:
     const SplitKernels* kernels
@@ -123,7 +125,7 @@ def squared_distances(
         points = np.empty(team.crew.size * sizeof(Point) // 8)
         dense = np.zeros(team.crew.size * matrix.source.d)
         laid = np.full(team.crew.size, -1, np.int64)
-        order = np.asarray(labels, np.min_scalar_type(centers.source.n)).argsort(kind="stable")
+        order = by_label(labels, centers.source.n)[0]
         job.points, job.work = <Point*>&points[0], &dense[0]
         job.order, job.laid = &order[0], &laid[0]
     run_job(&job, matrix, team, out)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base import machine
+from bisectkm._base.grouping import by_label
 from bisectkm._base.types import Floats, Ids
 from bisectkm._bisect.growth import Goal, Growth
 from bisectkm._bisect.nodes import Records
@@ -97,9 +98,8 @@ def _cut(block: Block, plan: tuple[Router, Ids]) -> list[_Piece]:
     router, groups = plan
     labels = router.labels(block)
     ids = np.flatnonzero((labels >= 0) & (labels < groups[-1]))
-    labels = labels[ids]
-    ids = ids[labels.astype(np.min_scalar_type(groups[-1])).argsort(kind="stable")]
-    edges = np.append(0, np.bincount(labels, minlength=groups[-1]).cumsum())
+    order, edges = by_label(labels[ids], groups[-1])
+    ids = ids[order]
     pieces, weights = [], block.data.weights
     for low, high in pairwise(groups):
         own = ids[edges[low] : edges[high]]

@@ -16,18 +16,18 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_parallelism_enabled
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_random_state
 
-from bisectkm._base.checks import ClusteringWarning, numeric_array
+from bisectkm._base.checks import ClusteringWarning
 from bisectkm._base.machine import available_threads, team
 from bisectkm._base.metrics import METRICS, sse_unit, to_degrees
 from bisectkm._base.sparse import Vectors, dense, rounds_to, take
 from bisectkm._base.types import Labels
-from bisectkm._base.vector_columns import frame_columns, holds_vectors, is_from
 from bisectkm._results.clustering import Clustering
-from bisectkm._rows.data import DTYPES, Data
+from bisectkm._rows.data import Data
 from bisectkm._rows.distances import sse_about
 from bisectkm._rows.finder import CenterFinder
+from bisectkm.sklearn._input import checked, float_type, row_weights
 
 POSITIVE = Interval(Integral, 1, None, closed="left")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -77,14 +77,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         [[1.0], [10.0]]
         """
         self._validate_params()
-        X = self._checked(X, reset=True)
+        X = checked(self, X, reset=True)
         if X.shape[0] < (self.n_clusters or 1):
             raise ValueError(
                 f"X has n_samples={X.shape[0]}, which is fewer than n_clusters={self.n_clusters}"
             )
         seed = self.random_state
         options = {
-            "weights": _weights(sample_weight, X),
+            "weights": row_weights(sample_weight, X),
             "metric": self.metric,
             "max_iter": self.max_iter,
             "tol": self.tol,
@@ -172,7 +172,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         >>> estimator.transform([[4]]).tolist()
         [[3.0, 6.0]]
         """
-        X = self._checked(X, reset=False)
+        X = checked(self, X, reset=False)
         data = Data(X, None, self._fitted_metric, self._threads())
         return self._finder().distances(data, float_type(X), self._threads())
 
@@ -244,66 +244,14 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             raise ValueError(str(error).replace("X has", "cluster_centers_ has")) from None
         return CenterFinder(given.rows(np.arange(given.n)))
 
-    def _checked(self, X: Any, *, reset: bool) -> Any:
-        """No copy and no pass over the values: the library reports any that are not finite."""
-        rows = _plain_rows(X)
-        if rows is not None and not reset and self._has_fitted_columns(X):
-            return rows  # scikit-learn's checks would take longer than a small prediction.
-        if not reset:
-            check_is_fitted(self)
-        if rows is None:
-            X = numeric_array("X", X) if _is_read_here(X) else X
-            X = validate_data(
-                self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=False
-            )
-        else:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            X = rows
-        if not reset and (shape := np.shape(self.cluster_centers_))[1:] != X.shape[1:]:
-            raise ValueError(f"X has {X.shape[1]} columns, but cluster_centers_ has shape {shape}")
-        return X
-
-    def _has_fitted_columns(self, X: Any) -> bool:
-        names = X.columns.tolist() if hasattr(X, "columns") else []
-        width = np.shape(getattr(self, "cluster_centers_", ()))[1:]
-        same_width = X.shape[1:] == width == (getattr(self, "n_features_in_", 0),)
-        return same_width and names == list(getattr(self, "feature_names_in_", []))
-
     def _data(self, X: Any, sample_weight: Any = None) -> Data:
-        X = self._checked(X, reset=False)
-        return Data(X, _weights(sample_weight, X), self._fitted_metric, self._threads())
+        X = checked(self, X, reset=False)
+        return Data(X, row_weights(sample_weight, X), self._fitted_metric, self._threads())
 
     def _threads(self) -> int:
         if self.n_jobs is not None and self.n_jobs > 0:
             return int(self.n_jobs)
         count = available_threads()
-        if (
-            _openmp_parallelism_enabled()
-        ):  # threadpoolctl sets this limit on scikit-learn's threads.
+        if _openmp_parallelism_enabled():  # threadpoolctl sets this limit.
             count = min(count, _openmp_effective_n_threads(only_physical_cores=False))
         return int(max(1, count + 1 + (self.n_jobs or -1)))
-
-
-def float_type(X: Any) -> type:
-    """The dtype that scikit-learn gives results in."""
-    return np.float32 if X.dtype == np.float32 else np.float64
-
-
-def _plain_rows(X: Any) -> Any:
-    """X as scikit-learn would pass it on, if that is plain to see; else None."""
-    if is_from(X, "pandas", "DataFrame") and all(
-        isinstance(dtype, np.dtype) and dtype in DTYPES for dtype in X.dtypes
-    ):
-        X = X.to_numpy()
-    plain = type(X) is np.ndarray or is_from(X, "scipy.sparse", "csr_matrix", "csr_array")
-    return X if plain and X.ndim == 2 and X.dtype in DTYPES and min(X.shape) else None
-
-
-def _is_read_here(X: Any) -> bool:
-    """Whether scikit-learn would refuse X, drop its mask, or load it from disk without a word."""
-    kinds = ("numpy.ma", "MaskedArray"), ("torch", "Tensor"), ("h5py", "Dataset"), ("zarr", "Array")
-    return any(is_from(X, *kind) for kind in kinds) or holds_vectors(X) or bool(frame_columns(X))
-
-
-def _weights(sample_weight: Any, X: Any) -> Any:
-    return np.full(X.shape[0], sample_weight) if isinstance(sample_weight, Real) else sample_weight

@@ -16,7 +16,8 @@ from bisectkm._base.types import Labels
 from bisectkm._bisect.growth import SELECTS
 from bisectkm._bisect.splitter import STARTS, TOL
 from bisectkm._rows.data import Data
-from bisectkm.sklearn._base import Estimator, float_type
+from bisectkm.sklearn._base import Estimator
+from bisectkm.sklearn._input import float_type
 
 _STRATEGIES = {"biggest_inertia": "sse", "largest_cluster": "size"}
 

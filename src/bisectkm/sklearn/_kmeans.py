@@ -25,7 +25,8 @@ from bisectkm._results.kmeans import FlatClustering
 from bisectkm._results.territories import Territories
 from bisectkm._rows.data import Data
 from bisectkm._rows.distances import sse_about
-from bisectkm.sklearn._base import POSITIVE, Estimator, float_type
+from bisectkm.sklearn._base import POSITIVE, Estimator
+from bisectkm.sklearn._input import float_type
 
 _AUTO_RUNS = 10  # What n_init="auto" means in scikit-learn for a "random" or callable start.
 

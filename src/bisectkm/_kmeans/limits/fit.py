@@ -19,7 +19,6 @@ from bisectkm._base.types import Ids, Labels
 from bisectkm._bisect.fit import fit_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
-from bisectkm._kmeans.default_start import shape_of
 from bisectkm._kmeans.engine import Lloyd
 from bisectkm._kmeans.fit import Run, best_run, start_of, watcher
 from bisectkm._kmeans.limits.count import divide, grow, prune
@@ -124,7 +123,7 @@ def rank(fields: dict[str, Any]) -> tuple[int, float]:
 
 def _steps(engine: LimitedLloyd, options: Options) -> int:
     """The most iterations under the limits. A quick run with many wide rows is also probed."""
-    plan = make_plan(shape_of(engine), options.k, options.effort, options.max_iter)
+    plan = make_plan(engine.shape, options.k, options.effort, options.max_iter)
     if options.effort == "quick" and plan.probed and options.max_iter:
         if not engine.rules.has_radius:
             engine.search.probe = ProbedSearch(engine.data, None, engine.team, MISSES_AT_END)

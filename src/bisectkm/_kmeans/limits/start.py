@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from bisectkm._base.grouping import by_label
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import dense
 from bisectkm._base.types import Floats, Labels
@@ -86,7 +87,7 @@ def _sample(
     sizes, (low, high), _ = rules.targets(k, may_be_empty=True)
     rows = np.arange(data.n)
     if strata is not None:
-        rows = strata.astype(np.min_scalar_type(k)).argsort(kind="stable")
+        rows = by_label(strata, k)[0]
     total = data.n if sizes is None else sizes.sum()
     # The tighter limit is to be a whole number of rows, or its rounding would loosen it.
     if high * k - total <= total - low * k:

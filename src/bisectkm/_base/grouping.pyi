@@ -1,0 +1,3 @@
+from bisectkm._base.types import Ids, Labels
+
+def by_label(labels: Labels, count: int) -> tuple[Ids, Ids]: ...
