@@ -135,7 +135,7 @@ def zones(args: argparse.Namespace) -> None:
         ("towns, weighted", clustered, {"max_size": 1500, "weights": load}),
     ]
     if args.data:
-        for name, most in ("pla85900", 40), ("skin", 250), ("letter", 40):
+        for name, most in ("pla85900", 40), ("letter", 40):
             X = np.load(args.data / "points" / f"{name}.npz")["X"]
             cases.append((name, X, {"max_size": most}))
     columns = "Zones", "SSE", "ms"

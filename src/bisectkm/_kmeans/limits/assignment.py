@@ -210,8 +210,10 @@ class Assignment:
         enough to correct it. The rest are offered their nearest centres for now.
         """
         most, best = self._crowd, found[:, 0]
-        is_crowded = np.bincount(best, minlength=self._k) > 2 * most
-        if is_crowded[best].sum() > len(self._rows) / 8:
+        counts = np.bincount(best, minlength=self._k)
+        is_crowded = counts > 2 * most
+        # A few small crowds, such as copies of a row make, are quicker to send back.
+        if counts.max() > 8 * most or counts[is_crowded].sum() > len(self._rows) / 8:
             labels, costs = self.rounded()
             labels, costs = labels[rows], costs[rows]
             crowd = np.flatnonzero(is_crowded[best] & (best != labels))

@@ -56,7 +56,7 @@ class LimitedSearch(DenseSearch):
     def plan(self, steps: int, strict: bool = False) -> None:
         """Begin a run whose last assignment follows at most `steps` others."""
         self._steps_left, self._steps_taken, self._failures = steps, 0, 0
-        self._strict, self._relaxed_cost = strict or self.rules.sizes is None, math.inf
+        self._strict, self._relaxed_costs = strict or self.rules.sizes is None, 3 * [math.inf]
         self._border: Border | None = None
         self._was_full, self._is_settled = True, False
 
@@ -126,8 +126,7 @@ class LimitedSearch(DenseSearch):
         labels, costs = assignment.rounded()
         is_repeated = np.array_equal(labels, old)
         if not self._strict:
-            before, self._relaxed_cost = self._relaxed_cost, assignment.relaxed_cost(labels, costs)
-            self._strict = is_repeated or self._relaxed_cost >= before * (1 - _LEAST_RELAXED_GAIN)
+            self._strict = is_repeated or self._has_stalled(assignment.relaxed_cost(labels, costs))
             if self._strict:
                 assignment.solve(exact or is_repeated)
         elif is_repeated and not exact:  # The run may end here.
@@ -144,6 +143,15 @@ class LimitedSearch(DenseSearch):
         if not (exact or near) and is_worthwhile(data.n, len(self._sites), moved):
             self._border = Border(data, rules, assignment, labels, moved, self._team)
         return labels
+
+    def _has_stalled(self, cost: float) -> bool:
+        """Whether the cost with split rows has stopped falling. Single steps may raise it."""
+        costs = self._relaxed_costs
+        costs.append(cost)
+        least_gain = _LEAST_RELAXED_GAIN * abs(cost)
+        return (
+            abs(costs[-2] - cost) <= least_gain or min(costs[-3:]) >= min(costs[:-3]) - least_gain
+        )
 
     def _whole_rows(self, known: tuple[Labels, Floats] | None) -> Labels:
         """Labels for rows of unequal weight: mended ones, or the known ones after some swaps."""
