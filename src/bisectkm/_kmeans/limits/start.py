@@ -14,13 +14,13 @@ import numpy as np
 from bisectkm._base.grouping import by_label
 from bisectkm._base.native import Team
 from bisectkm._base.sparse import dense
-from bisectkm._base.types import Floats, Labels
+from bisectkm._base.types import Floats, Ids, Labels
 from bisectkm._bisect.fit import fit_tree, grow_tree
 from bisectkm._bisect.growth import Goal
 from bisectkm._bisect.splitter import Policy
 from bisectkm._kmeans.limits.assignment import Assignment
 from bisectkm._kmeans.limits.engine import LimitedLloyd, Seed
-from bisectkm._kmeans.limits.rules import Limits, Rules
+from bisectkm._kmeans.limits.rules import Band, Limits, Rules
 from bisectkm._rows.data import Data
 from bisectkm._rows.priced import Subset
 
@@ -29,6 +29,8 @@ _SAMPLE_ROWS = 256  # and at least this many for each cluster,
 _RACE_ROWS = 48  # or this many if it is to compare starts.
 _TIGHT = 0.1  # Limits are tight if this share of the load must leave its free cluster.
 _FAR = 1.5  # Times the root of k, that share tells how many clusters the rows must cross.
+_REGIONS, _CLUSTERS_FOR_REGIONS = 16, 512  # A small share between regions also has far to go.
+_FAR_BETWEEN = 0.6  # As _FAR, for that share. Uniform rows reach about 0.45 by chance.
 _RACE_WORK = 1 << 21  # Starts are compared only up to so many rows times columns and clusters.
 _GOLDEN = 0.6180339887498949
 
@@ -43,19 +45,30 @@ def default_seed(
     centers = np.resize(free.centers, (k, data.d))
     if not aimed.misses(loads).any():
         return Seed(centers, free.labels)
-    surplus, lack = np.maximum(loads - aimed.high, 0).sum(), np.maximum(aimed.low - loads, 0).sum()
-    displaced = max(surplus, lack) / loads.sum()
-    is_tight = displaced > _TIGHT
+    displaced = _displaced(loads, aimed, 1)
+    # Far from the limits, centres that ignore them take the longest to settle.
+    is_far = displaced > _TIGHT and displaced * math.sqrt(k) >= _FAR
+    if not is_far and k >= _CLUSTERS_FOR_REGIONS:
+        regions = grow_tree(Data(centers), _REGIONS, team).labels
+        between = _displaced(np.bincount(regions, loads), aimed, np.bincount(regions))
+        is_far = between * math.sqrt(k) >= _FAR_BETWEEN
+    is_tight = is_far or displaced > _TIGHT
     counts = _sample_sizes(data.n, k, is_tight)
     engines = (LimitedLloyd(*_sample(data, rules, k, n, free.labels), team) for n in counts)
     seed = Seed(centers, None if counts else free.labels)
     if is_tight:
         engine = next(engines, None) or LimitedLloyd(data, rules, team)
-        seeds = _rivals(engine, seed, displaced)
+        seeds = _rivals(engine, seed, not is_far)
         seed = _best(engine, seeds, max_iter, tol) if counts or len(seeds) > 1 else seeds[0]
     for engine in engines:
         seed = _best(engine, [seed._replace(labels=None)], max_iter, tol)
     return seed._replace(labels=None) if counts else seed
+
+
+def _displaced(loads: Floats, band: Band, clusters: Ids | int) -> float:
+    """The share of the load that must move, when each load is that of some clusters."""
+    surplus, lack = loads - band.high * clusters, band.low * clusters - loads
+    return float(max(np.maximum(surplus, 0).sum(), np.maximum(lack, 0).sum()) / loads.sum())
 
 
 def first_prices(data: Data, rules: Rules, centers: Floats, team: Team) -> Floats:
@@ -106,12 +119,10 @@ def _sample(
     return sample, Rules(sample, None, limits)
 
 
-def _rivals(engine: LimitedLloyd, free: Seed, displaced: float) -> list[Seed]:
+def _rivals(engine: LimitedLloyd, free: Seed, is_near: bool) -> list[Seed]:
     """The starts that are worth a try under tight limits."""
     data, team, k = engine.data, engine.team, len(free.centers)
     work = data.n * (data.d + k)
-    # Far from the limits, centres that ignore them take the longest to settle.
-    is_near = displaced * math.sqrt(k) < _FAR
     trees = []
     if work <= _RACE_WORK or not is_near:
         trees.append(fit_tree(data, None, Goal(k, balanced=True), Policy(balanced=True), team))
