@@ -50,7 +50,7 @@ def default_seed(
     is_far = displaced > _TIGHT and displaced * math.sqrt(k) >= _FAR
     if not is_far and k >= _CLUSTERS_FOR_REGIONS:
         regions = grow_tree(Data(centers), _REGIONS, team).labels
-        between = _displaced(np.bincount(regions, loads), aimed, np.bincount(regions))
+        between = _displaced(np.bincount(regions, loads).astype(float), aimed, np.bincount(regions))
         is_far = between * math.sqrt(k) >= _FAR_BETWEEN
     is_tight = is_far or displaced > _TIGHT
     counts = _sample_sizes(data.n, k, is_tight)
