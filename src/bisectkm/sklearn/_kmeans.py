@@ -130,7 +130,6 @@ class KMeans(Estimator):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight)
-        self._validate_params()
         if limits := read_limits(self.min_size, self.max_size, self.max_radius, self.balanced):
             raise ValueError(f"partial_fit cannot keep {limits}: fit on all the rows")
         data, old = self._data(X, sample_weight), self._model()
@@ -174,7 +173,7 @@ class KMeans(Estimator):
         assert isinstance(result, FlatClustering)
         super()._keep(result, count, dtype)
         self.n_iter_, self._territories = result.n_iter, Territories.of(vars(result))
-        self._weights = np.pad(result.weights, (0, count - result.n_clusters))
+        self._weights = np.append(result.weights, np.zeros(count - result.n_clusters))
         self._total_sse = result._sse
 
     def _model(self) -> FlatClustering:
