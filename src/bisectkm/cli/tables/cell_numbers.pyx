@@ -1,14 +1,20 @@
-"""Reading and writing many numbers, with the results of `float` and `repr`.
+"""Many cells to and from numbers, without a Python object for each.
 
-Numbers of ordinary size are converted here, several times as fast. Python gets the others, and any
-whose rounding is in doubt.
+The values are those of `float` and `repr`. Any rounding is left to the processor, or to a library.
 """
 
 import numpy as np
 
-from libc.math cimport NAN, fabs, floor, isnan
+from cpython.conversion cimport PyOS_double_to_string
+from cpython.mem cimport PyMem_Free
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdlib cimport strtod
+from libc.string cimport memcpy, strlen
+
+
+cdef extern from "Python.h":
+    int Py_DTSF_ADD_DOT_0
 
 cdef enum:  # What a cell holds. cells.py explains them.
     EMPTY, WHOLE, DECIMAL, UNUSUAL, WORD
@@ -71,7 +77,7 @@ cdef inline int _read(
         n_whole -= at[0] == c"0"
         is_plain = False
         at += 1
-    if n_whole + n_decimals <= 19 and n_exponent <= 3:
+    if n_whole + n_decimals <= 19 and n_exponent <= 3 and n_decimals < 1000:
         value[0] = _scaled(digits, power - n_decimals) * (-1 if is_negative else 1)
     if not is_plain or n_whole + n_decimals > 15:
         return UNUSUAL
@@ -97,29 +103,15 @@ cdef inline int64_t _read_digits(
 
 
 cdef inline double _scaled(uint64_t digits, int64_t power) noexcept nogil:
-    """Digits times a power of ten, correctly rounded; or NaN if that is not sure."""
-    cdef double high = <double>digits, ten, quotient, rest
-    if not -22 <= power <= 22:
-        return NAN
-    if digits < 1ULL << 53:  # Both are exact, so there is one rounding (Clinger, 1990).
-        return high / TENS[-power] if power < 0 else high * TENS[power]
-    if power > 0:
-        return NAN
-    # A quotient's remainder is exact, so `rest` is what the quotient lacks to within 2^-51 of it.
-    ten = TENS[-power]
-    quotient = high / ten
-    rest = (high - quotient * ten) - _product_error(quotient, ten)
-    rest = (rest + <int64_t>(digits - <uint64_t>high)) / ten
-    if quotient + rest * (1 - 1e-12) != quotient + rest * (1 + 1e-12):
-        return NAN
-    return quotient + rest
-
-
-cdef inline double _product_error(double a, double b) noexcept nogil:
-    """What rounding takes from a * b, exactly (Dekker, 1971)."""
-    cdef double a1 = a * 134217729.0, b1 = b * 134217729.0
-    a1, b1 = a1 - (a1 - a), b1 - (b1 - b)
-    return a1 * b1 - a * b + a1 * (b - b1) + (a - a1) * b1 + (a - a1) * (b - b1)
+    """Digits times a power of ten, correctly rounded."""
+    cdef uint8_t[32] text
+    if digits < 1ULL << 53 and -22 <= power <= 22:  # Both are exact, so there is one rounding.
+        return digits / TENS[-power] if power < 0 else digits * TENS[power]
+    cdef int64_t size = _write(text, digits, False)  # Without a point, the locale plays no part.
+    text[size] = c"e"
+    size += 1 + _write(text + size + 1, max(power, -power), power < 0)
+    text[size] = 0
+    return strtod(<const char*>text, NULL)
 
 
 def write_integers(const int64_t[:] values):
@@ -127,8 +119,10 @@ def write_integers(const int64_t[:] values):
     cdef uint8_t[::1] data = np.empty(20 * values.shape[0], np.uint8)
     cdef int64_t[::1] offsets = np.zeros(values.shape[0] + 1, np.int64)
     cdef int64_t i
+    cdef uint64_t digits
     for i in range(values.shape[0]):
-        offsets[i + 1] = offsets[i] + _write(&data[offsets[i]], values[i], 0)
+        digits = -<uint64_t>values[i] if values[i] < 0 else <uint64_t>values[i]
+        offsets[i + 1] = offsets[i] + _write(&data[offsets[i]], digits, values[i] < 0)
     return data.base[:offsets[values.shape[0]]], offsets.base
 
 
@@ -136,52 +130,25 @@ def write_floats(const double[:] values):
     """As `write_integers`, with the fewest digits that are read back as the same value."""
     cdef uint8_t[::1] data = np.empty(24 * values.shape[0], np.uint8)
     cdef int64_t[::1] offsets = np.zeros(values.shape[0] + 1, np.int64)
-    cdef int64_t i, size
+    cdef int64_t i
+    cdef char* text
     for i in range(values.shape[0]):
-        size = _write_float(&data[offsets[i]], values[i])
-        if not size:
-            text = repr(values[i]).encode()
-            size = len(text)
-            memcpy(&data[offsets[i]], <const char*>text, size)
-        offsets[i + 1] = offsets[i] + size
+        text = PyOS_double_to_string(values[i], c"r", 0, Py_DTSF_ADD_DOT_0, NULL)
+        offsets[i + 1] = offsets[i] + strlen(text)
+        memcpy(&data[offsets[i]], text, offsets[i + 1] - offsets[i])
+        PyMem_Free(text)
     return data.base[:offsets[values.shape[0]]], offsets.base
 
 
-cdef inline int64_t _write_float(uint8_t* target, double value) noexcept:
-    """Try 15, 16 and 17 digits. Return the length of the text, or 0 to leave it to Python."""
-    cdef double x = fabs(value), rest, back
-    cdef int64_t digits, decimals, fewest = 18
-    if not 1e-4 <= x < 1e14:
-        return 0
-    while x * TENS[fewest] >= 1e15:
-        fewest -= 1
-    for decimals in range(fewest, fewest + 3):
-        digits = <int64_t>(x * TENS[decimals])
-        rest = (x * TENS[decimals] - digits) + _product_error(x, TENS[decimals]) + 0.5
-        digits += <int64_t>floor(rest)
-        back = _scaled(digits, -decimals)
-        if isnan(back) or rest == floor(rest):
-            return 0
-        if back == x:
-            while decimals > 1 and digits % 10 == 0:
-                digits, decimals = digits // 10, decimals - 1
-            return _write(target, -digits if value < 0 else digits, decimals)
-    return 0
-
-
-cdef inline int64_t _write(uint8_t* target, int64_t number, int64_t decimals) noexcept:
-    """Write a number with a point before its last `decimals` digits. Return the length."""
-    cdef uint64_t digits = -<uint64_t>number if number < 0 else <uint64_t>number
+cdef inline int64_t _write(uint8_t* target, uint64_t digits, bint is_negative) noexcept nogil:
+    """Write a whole number, and return its length."""
     cdef uint8_t[24] text
     cdef int64_t size = 0
-    while digits or size <= decimals:
-        if decimals and size == decimals:
-            size += 1
-            text[24 - size] = c"."
+    while digits or not size:
         size += 1
         text[24 - size] = c"0" + digits % 10
         digits //= 10
-    if number < 0:
+    if is_negative:
         size += 1
         text[24 - size] = c"-"
     memcpy(target, &text[24 - size], size)
