@@ -92,7 +92,7 @@ cdef inline void _list_between(
         within = 0
         for part in range(32 // FLOAT_WIDTH):
             scores = load_float(line + start + part * FLOAT_WIDTH)
-            within |= (
+            within |= <unsigned>(
                 float_bits_above(scores, splat_float(floor))
                 & ~float_bits_above(scores, splat_float(ceiling))) << part * FLOAT_WIDTH
         within &= ~<unsigned>0 >> max(start + 32 - k, 0)
