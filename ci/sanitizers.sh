@@ -17,6 +17,6 @@ python=(
 )
 "${python[@]}" -c 'import bisectkm; print(bisectkm.__file__)' | grep sanitizers/package
 "${python[@]}" -m pytest -q --capture=sys "${CORE[@]}" tests/rows tests/results \
-    tests/project/test_embedding.py \
+    tests/project/test_embedding.py tests/cli/test_cells.py \
     tests/dask/test_dask_bisect.py::test_default_fit_makes_the_same_splits
 same_bits "${python[@]}"

@@ -74,12 +74,12 @@ cdef inline void _post(
 ) noexcept nogil:
     """Add a row to cluster c, or take it out. The products are with sums that lack the row."""
     cdef float weight = sign * row.weight
-    cdef double* crosses = h.crosses + c * h.k
+    cdef double* crosses = h.crosses + c * h.k if h.crosses else NULL
     cdef float* sums = h.sums + c
     cdef int64_t i, stride = h.stride
     for i in range(row.start, row[1].start):
         sums[h.entries[i].line * stride] += weight * h.entries[i].value
-    if h.crosses:
+    if crosses:
         for i in range(h.k):
             crosses[i] += weight * products[i]
     h.counts[c] += sign
