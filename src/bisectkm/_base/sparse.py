@@ -115,7 +115,7 @@ def weighted_mean(vectors: Vectors, weights: NDArray[np.float64]) -> Vectors:
         anchor = vectors[shares.argmax()]
         mean: Vectors = anchor + ((vectors - anchor) * shares[:, None]).sum(axis=0, keepdims=True)
         return mean
-    numbered, _, used = narrowed(vectors, vectors.take(np.arange(0)))
+    numbered, used = narrowed_alone(vectors)
     sums = np.bincount(numbered.columns, vectors.values * shares.repeat(np.diff(vectors.indptr)))
     places = np.flatnonzero(sums != 0)
     columns = places.astype(np.int32) if used is None else used[places]
@@ -134,13 +134,14 @@ def all_equal(vectors: Vectors) -> bool:
 
 def rounds_to(vectors: Vectors, array: NDArray[Any]) -> bool:
     """Whether a dense array has just these vectors, rounded to float32 if that is its type."""
+    if array.shape != vectors.shape:
+        return False
     values = stored(vectors).astype(np.float32 if array.dtype == np.float32 else float, copy=False)
-    if array.shape != vectors.shape or not isinstance(vectors, SparseRows):
-        return np.array_equal(array, values) and array.shape == vectors.shape
-    places = vectors.columns + (np.arange(len(array)) * vectors.width).repeat(
-        np.diff(vectors.indptr)
+    if not isinstance(vectors, SparseRows):
+        return np.array_equal(array, values)
+    same = np.array_equal(
+        array.take(vectors.entry_rows() * vectors.width + vectors.columns), values
     )
-    same = np.array_equal(array.take(places), values)
     return same and np.count_nonzero(array != 0) == np.count_nonzero(values != 0)
 
 
@@ -161,6 +162,12 @@ def narrowed(
         centers._replace(columns=theirs, width=len(used)),
         used,
     )
+
+
+def narrowed_alone(rows: SparseRows) -> tuple[SparseRows, NDArray[np.int32] | None]:
+    """As `narrowed`, for rows without centres."""
+    numbered, _, used = narrowed(rows, rows.take(np.arange(0)))
+    return numbered, used
 
 
 def stack(first: Vectors, *others: Vectors) -> Vectors:

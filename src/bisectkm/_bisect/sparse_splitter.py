@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base.arrays import enlarged
-from bisectkm._base.sparse import SparseRows, narrowed, sparse
+from bisectkm._base.sparse import SparseRows, narrowed_alone, sparse
 from bisectkm._base.types import Floats, Ids
 from bisectkm._bisect.node_columns import NodeVectors, renumber
 from bisectkm._bisect.nodes import Records
@@ -22,7 +22,7 @@ class SparseSplitter(MemorySplitter):
     def root(self, nodes: Records) -> None:
         rows = self._values = sparse(self._data.values)
         self._centers, self._pivots = NodeVectors(self._team), NodeVectors(self._team)
-        numbered = narrowed(rows, rows.take(np.arange(0)))[0]
+        numbered = narrowed_alone(rows)[0]
         #: For each entry, the number of its column in the last split of its row.
         self._numbers = numbered.columns.copy()
         #: For each node, the number of columns in that split.

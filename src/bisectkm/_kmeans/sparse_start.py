@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from bisectkm._base.native import Team
-from bisectkm._base.sparse import narrowed, sparse
+from bisectkm._base.sparse import narrowed_alone, sparse
 from bisectkm._base.types import Ids, Labels
 from bisectkm._kmeans import starts
 from bisectkm._kmeans.hartigan import Partition
@@ -33,12 +33,13 @@ def hartigan_labels(data: Data, rows: Ids | None, k: int, passes: int, team: Tea
     ids = _shuffled(data.n) if rows is None else rows[_shuffled(len(rows))]
     count = max(_LEAST_EACH * k, min(_MOST_EACH * k, len(ids) // _LEAST_ROWS, _MOST))
     values, count = sparse(data.values), -(-count // _LANES) * _LANES
+    if len(ids) < 2 * count:
+        return None
     weights = np.ones(1) if data.weights is None else data.weights[ids]
-    matrix = data.view(narrowed(values, values.take(np.arange(0)))[0])
+    matrix = data.view(narrowed_alone(values)[0])
     partition = Partition(matrix, ids, weights.max())
     if not (
-        len(ids) >= 2 * count
-        and 1e-20 < partition.longest <= _LONGEST * partition.mean_square < 1e20
+        1e-20 < partition.longest <= _LONGEST * partition.mean_square < 1e20
         and partition.lines * count <= _SUMS + _SUMS_AN_ENTRY * len(values.values)
     ):
         return None

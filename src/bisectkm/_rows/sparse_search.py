@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisectkm._base.native import Matrix, Team
-from bisectkm._base.sparse import SparseRows, Vectors, narrowed, sparse
+from bisectkm._base.sparse import SparseRows, Vectors, narrowed_alone, sparse
 from bisectkm._base.types import Floats, Labels
 from bisectkm._rows.data import Data
 from bisectkm._rows.sparse_index import CenterIndex
@@ -24,7 +24,7 @@ class IndexedCenters:
         numbered = self.centers
         self._used: NDArray[np.int32] | None = None
         if self.centers.width > 4 * entries:
-            numbered, _, self._used = narrowed(numbered, numbered.take(np.arange(0)))
+            numbered, self._used = narrowed_alone(numbered)
         self._index = CenterIndex(as_matrix(self.centers), as_matrix(numbered))
 
     def nearest(self, data: Data, team: Team, squares: Floats | None = None) -> Labels:

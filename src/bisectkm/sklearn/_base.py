@@ -195,7 +195,9 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _score(self, data: Data) -> float:
         """The SSE of the rows about the centres of their labels, in the engine's space."""
-        labels, centers = self._assign(data)
+        return self._sse(data, *self._assign(data))
+
+    def _sse(self, data: Data, labels: Labels, centers: Vectors) -> float:
         with team(self._threads(), data.work) as threads:
             return sse_about(data, centers, labels, threads)
 

@@ -12,7 +12,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from bisectkm._api.kmeans import kmeans
-from bisectkm._base.machine import team
 from bisectkm._base.metrics import sse_unit
 from bisectkm._base.sparse import Vectors
 from bisectkm._base.steps import Step
@@ -24,7 +23,6 @@ from bisectkm._results.clustering import Clustering
 from bisectkm._results.kmeans import FlatClustering
 from bisectkm._results.territories import Territories
 from bisectkm._rows.data import Data
-from bisectkm._rows.distances import sse_about
 from bisectkm.sklearn._base import POSITIVE, Estimator
 from bisectkm.sklearn._input import float_type
 
@@ -135,9 +133,7 @@ class KMeans(Estimator):
         data, old = self._data(X, sample_weight), self._model()
         new = old._with(**updated_fields(old, data, self._threads()))
         self._keep(new, new.n_clusters, float_type(np.asarray(self.cluster_centers_)))
-        with team(self._threads(), data.work) as threads:
-            sse = sse_about(data, new._vectors, new.labels, threads)
-        self.inertia_ = sse * sse_unit(data.metric)
+        self.inertia_ = self._sse(data, new.labels, new._vectors) * sse_unit(data.metric)
         return self
 
     def _cluster(self, X: Any, options: dict[str, Any]) -> Clustering:
